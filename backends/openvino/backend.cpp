@@ -1,0 +1,217 @@
+#include "runtime/backend.h"
+
+#include <algorithm>
+#include <mutex>
+#include <openvino/core/version.hpp>
+#include <openvino/frontend/manager.hpp>
+#include <openvino/runtime/core.hpp>
+#if __has_include(<openvino/core/log.hpp>)
+#include <openvino/core/log.hpp>
+#endif
+
+#include "convert.h"
+
+namespace inferry::openvino {
+namespace {
+
+using runtime::CompileRequest;
+
+std::string with_case(std::string text, int (*convert)(int)) {
+  std::ranges::transform(text, text.begin(), [&](unsigned char c) { return static_cast<char>(convert(c)); });
+  return text;
+}
+
+class Context : public runtime::Context {
+ public:
+  Context(ov::InferRequest request, std::vector<ov::Output<const ov::Node>> inputs)
+      : request_(std::move(request)), inputs_(std::move(inputs)) {}
+
+  void bind_input(std::size_t index, const Tensor& tensor) override {
+    if (inputs_[index].get_node() == nullptr) return;
+    with_plain_errors([&] { request_.set_tensor(inputs_[index], wrap(tensor)); });
+  }
+
+  void bind_output(std::size_t index, const Tensor& tensor) override {
+    bound_outputs_[index] = wrap(tensor);
+    with_plain_errors([&] { request_.set_output_tensor(index, bound_outputs_[index]); });
+    bound_shapes_[index] = bound_outputs_[index].get_shape();
+  }
+
+  void execute() override {
+    with_plain_errors([&] { request_.infer(); });
+    // It silently shrinks a bound tensor that is too large for a dynamic output.
+    for (auto& [index, tensor] : bound_outputs_) {
+      if (tensor.get_shape() == bound_shapes_[index]) continue;
+      const std::string actual = tensor.get_shape().to_string();
+      tensor.set_shape(bound_shapes_[index]);
+      throw std::runtime_error("output " + std::to_string(index) + " is " + actual + ", but it is bound as " +
+                               bound_shapes_[index].to_string());
+    }
+  }
+
+  void view_output(std::size_t index, Tensor& tensor) override {
+    ov::Tensor output = request_.get_output_tensor(index);
+    tensor.shape.assign(output.get_shape().begin(), output.get_shape().end());
+    tensor.data = output.data();
+  }
+
+ private:
+  static ov::Tensor wrap(const Tensor& tensor) {
+    const ov::Shape shape(tensor.shape.begin(), tensor.shape.end());
+    return ov::shape_size(shape) == 0 ? ov::Tensor(to_element_type(tensor.type), shape)
+                                      : ov::Tensor(to_element_type(tensor.type), shape, tensor.data);
+  }
+
+  ov::InferRequest request_;
+  std::vector<ov::Output<const ov::Node>> inputs_;
+  std::map<std::size_t, ov::Tensor> bound_outputs_;
+  std::map<std::size_t, ov::Shape> bound_shapes_;
+};
+
+class Executable : public runtime::Executable {
+ public:
+  Executable(ov::CompiledModel compiled, const CompileRequest& request) : compiled_(std::move(compiled)) {
+    // An ONNX input that nothing reads is dropped, and keeps an empty port here.
+    for (const std::string& name : request.input_names) {
+      const auto& ports = compiled_.inputs();
+      const auto port = std::ranges::find_if(ports, [&](const auto& it) { return it.get_names().count(name) > 0; });
+      input_ports_.push_back(port == ports.end() ? ov::Output<const ov::Node>() : *port);
+    }
+    if (request.format != runtime::Format::onnx) {
+      input_ports_ = compiled_.inputs();
+      for (const auto& port : input_ports_) inputs.push_back(describe(port, name_of(port, "input", inputs.size())));
+    }
+    const auto& names = request.outputs.empty() ? request.output_names : request.outputs;
+    for (const auto& port : compiled_.outputs()) {
+      const std::size_t index = outputs.size();
+      outputs.push_back(describe(port, names.empty() ? name_of(port, "output", index) : names.at(index)));
+    }
+  }
+
+  std::unique_ptr<runtime::Context> create_context() override {
+    return with_plain_errors([&] { return std::make_unique<Context>(compiled_.create_infer_request(), input_ports_); });
+  }
+
+ private:
+  static std::string name_of(const ov::Output<const ov::Node>& port, const char* role, std::size_t index) {
+    return port.get_names().empty() ? role + std::to_string(index) : port.get_any_name();
+  }
+
+  static TensorInfo describe(const ov::Output<const ov::Node>& port, const std::string& name) {
+    return describe_port(name, port.get_element_type(), port.get_partial_shape());
+  }
+
+  ov::CompiledModel compiled_;
+  std::vector<ov::Output<const ov::Node>> input_ports_;
+};
+
+ov::AnyMap settings_for(const CompileRequest& request) {
+  // Its own default is bfloat16 or float16 wherever the processor has them.
+  constexpr std::array precisions{ov::element::f32, ov::element::f16, ov::element::bf16};
+  const auto [workers, threads] = request.concurrency;
+  ov::AnyMap settings{ov::hint::performance_mode(workers > 1 ? ov::hint::PerformanceMode::THROUGHPUT
+                                                             : ov::hint::PerformanceMode::LATENCY),
+                      ov::hint::inference_precision(precisions.at(static_cast<std::size_t>(request.precision)))};
+  if (request.device == "cpu") {
+    settings.insert({ov::num_streams(workers), ov::inference_num_threads(workers * threads),
+                     ov::hint::enable_cpu_pinning(false), ov::hint::enable_hyper_threading(true)});
+    if (request.precision == Precision::float32) settings.insert(ov::hint::dynamic_quantization_group_size(0));
+  }
+  return settings;
+}
+
+/// Applies to an IR model what ONNX models arrive with.
+std::shared_ptr<ov::Model> customised(std::shared_ptr<ov::Model> model, const CompileRequest& request) {
+  if (!request.outputs.empty()) {
+    ov::OutputVector outputs;
+    for (const std::string& name : request.outputs) {
+      const auto layers = model->get_ordered_ops();
+      const auto layer = std::ranges::find(layers, name, &ov::Node::get_friendly_name);
+      const bool by_layer = layer != layers.end() && (*layer)->get_output_size() == 1;
+      outputs.push_back(by_layer ? (*layer)->output(0) : model->add_output(name).get_node()->input_value(0));
+    }
+    model = std::make_shared<ov::Model>(outputs, model->get_parameters());
+  }
+  std::map<std::string, ov::PartialShape> shapes;
+  for (const auto& [name, shape] : request.shapes) shapes[name] = ov::PartialShape(shape);
+  if (!shapes.empty()) model->reshape(shapes);
+  return model;
+}
+
+class Backend : public runtime::Backend {
+ public:
+  explicit Backend(const runtime::Host& host) : log_(host.log) {
+#if __has_include(<openvino/core/log.hpp>)
+    ov::util::set_log_callback(forward_log_);
+#endif
+  }
+
+  std::string version() const override {
+    const std::string build = ov::get_openvino_version().buildNumber;
+    return build.substr(0, build.find('-'));
+  }
+
+  bool reads(runtime::Format format) const override {
+    return format == runtime::Format::onnx || format == runtime::Format::openvino_ir;
+  }
+
+  std::vector<std::string> device_names() const override { return {"cpu", "gpu", "npu"}; }
+
+  DeviceStatus device(const std::string& name) const override {
+    const std::string kind = name.substr(0, name.find('.'));
+    if (std::ranges::count(device_names(), kind) == 0) {
+      return {.name = name, .problem = "it has no device \"" + name + "\"; use cpu, gpu or npu"};
+    }
+    try {
+      const std::string upper = with_case(name, std::toupper);
+      if (!core_.get_property(with_case(kind, std::toupper), ov::available_devices).empty()) {
+        return {.name = name, .description = core_.get_property(upper, ov::device::full_name), .usable = true};
+      }
+    } catch (const ov::Exception& error) {
+      log_(LogLevel::debug, "openvino", error.what());
+    }
+    return {.name = name,
+            .problem = "it found no Intel " + with_case(name, std::toupper) +
+                       "; install its driver and join the render group"};
+  }
+
+  std::unique_ptr<runtime::Executable> compile(const CompileRequest& request) override {
+    return with_plain_errors([&] {
+      const ov::AnyMap settings = settings_for(request);
+      auto compiled = core_.compile_model(read(request), with_case(request.device, std::toupper), settings);
+      const ov::element::Type used = compiled.get_property(ov::hint::inference_precision);
+      if (used != settings.at(ov::hint::inference_precision.name()).as<ov::element::Type>()) {
+        log_(LogLevel::warning, "openvino",
+             "the " + request.device + " lacks the precision that was asked for, and computes in " + used.get_type_name());
+      }
+      return std::make_unique<Executable>(std::move(compiled), request);
+    });
+  }
+
+ private:
+  std::shared_ptr<ov::Model> read(const CompileRequest& request) {
+    if (request.format == runtime::Format::openvino_ir) return customised(core_.read_model(request.path.string()), request);
+    const std::lock_guard lock(frontend_mutex_);
+    const auto frontend = frontends_.load_by_framework("onnx");
+    std::istringstream stream{std::string(request.bytes)};
+    // External weights are looked for beside this path; the file itself is not opened.
+    const std::string location = (request.path / "model.onnx").string();
+    return frontend->convert(frontend->load(static_cast<std::istream*>(&stream), location));
+  }
+
+  decltype(runtime::Host::log) log_;
+  // OpenVINO keeps a reference to this.
+  std::function<void(std::string_view)> forward_log_ = [this](std::string_view text) {
+    log_(LogLevel::debug, "openvino", text);
+  };
+  ov::Core core_;
+  std::mutex frontend_mutex_;
+  ov::frontend::FrontEndManager frontends_;
+};
+
+}  // namespace
+}  // namespace inferry::openvino
+
+const inferry_plugin* inferry_plugin_entry() {
+  return inferry::runtime::backend_module<inferry::openvino::Backend>("openvino");
+}

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "inferry/export.h"
+#include "inferry/frame.h"
+#include "inferry/recipe.h"
+#include "inferry/result.h"
+#include "inferry/tensor.h"
+
+namespace inferry {
+
+enum class Profile {
+  latency,      ///< All threads work on one execution.
+  throughput,   ///< One thread an execution, for callers that run several at once.
+  power_saving  ///< Half of the threads, which sleep instead of spinning while they wait.
+};
+
+/// What the runtime may compute in. It does not change the types of inputs and outputs.
+enum class Precision { float32, float16, bfloat16 };
+
+struct ModelOptions {
+  /// In order of preference, each "runtime" or "runtime:device". Empty, or "auto", tries every installed one.
+  std::vector<std::string> runtimes{};
+  bool strict = false;  ///< Fail instead of falling back to the CPU after `runtimes`.
+
+  Profile profile = Profile::latency;
+  Precision precision = Precision::float32;
+  int threads = 0;  ///< 0, and the upper bound, is what the process's affinity and cgroup quota allow.
+
+  bool as_exported = false;  ///< Never rewrite the graph for speed.
+  Recipe recipe{};           ///< Beats the recipe file, the model's metadata and what its graph shows.
+};
+
+/// A model held in memory. Everything is copied while it is opened.
+struct ModelBytes {
+  std::span<const std::byte> model{};
+
+  /// External weights, by the file name that the model gives them.
+  std::map<std::string, std::span<const std::byte>> weights{};
+};
+
+/// A runtime that was passed over.
+struct RuntimeAttempt {
+  std::string runtime{};
+  std::string reason{};
+};
+
+struct RuntimeChoice {
+  std::string runtime{};  ///< As "runtime:device".
+  std::string version{};
+  std::vector<RuntimeAttempt> rejected{};
+};
+
+struct Layer {
+  std::string name{};
+  std::string op{};
+  std::vector<std::string> inputs{};
+  std::vector<std::string> outputs{};
+  bool custom = false;  ///< The op is not one of ONNX's own.
+};
+
+/// What a model file holds.
+struct ModelInfo {
+  std::string name{};
+  std::string format{};
+  std::vector<TensorInfo> inputs{};
+  std::vector<TensorInfo> outputs{};
+  std::vector<Layer> layers{};  ///< Empty for compiled formats.
+  std::map<std::string, std::string> metadata{};
+};
+
+namespace detail {
+struct ModelAccess;
+}
+
+/// A network and the runtimes that may run it. Any number of threads may use it; copies share everything.
+///
+/// Opening reads and checks the file and finds a usable runtime. The network is compiled when it is first
+/// needed, in the shape that is needed. A runtime that fails then, or later, gives way to the next one.
+class INFERRY_API Model {
+ public:
+  /// Opens a file, an exported folder, or "hf://OWNER/REPO/FILE".
+  explicit Model(const std::filesystem::path& path, const ModelOptions& options = {});
+  explicit Model(const ModelBytes& bytes, const ModelOptions& options = {});
+
+  /// Opens one network that is stored in several formats; each runtime takes the first that it reads.
+  static Model from_files(const std::vector<std::filesystem::path>& paths, const ModelOptions& options = {});
+
+  Result predict(const std::filesystem::path& image) const;
+  Result predict(const Frame& frame) const;
+
+  /// For `cv::Mat`, include <inferry/opencv.h>.
+  template <class Picture, class = decltype(&FrameAdapter<Picture>::convert)>
+  Result predict(const Picture& picture) const {
+    return predict(FrameAdapter<Picture>::convert(picture));
+  }
+
+  ModelInfo info() const;
+
+  /// How `predict` reads this model. Throws where the model leaves that open, naming the option to set.
+  Recipe recipe() const;
+
+  /// Which runtime is in use, and why not the earlier ones. Compiles the network if nothing has yet.
+  RuntimeChoice runtime() const;
+
+ private:
+  friend struct detail::ModelAccess;
+  struct Impl;
+  explicit Model(std::shared_ptr<Impl> impl);
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace inferry

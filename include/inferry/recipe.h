@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "inferry/export.h"
+#include "inferry/frame.h"
+#include "inferry/result.h"
+#include "inferry/tensor.h"
+
+namespace inferry {
+
+enum class Resize { letterbox, stretch, crop };
+enum class Alignment { center, top_left };
+enum class ColorOrder { rgb, bgr };
+enum class Head { yolov5, yolov8, yolox, end2end, detr };
+
+/// What still has to be applied to a model's scores to make them probabilities.
+enum class Activation { none, sigmoid, softmax };
+
+/// How a picture becomes a model's input and how its outputs are read. Each member is a key of a recipe
+/// file (see docs/recipes.md). What is left empty is worked out from the model.
+struct INFERRY_API Recipe {
+  std::optional<Size> size{};
+  std::optional<Resize> resize{};
+  std::optional<Alignment> align{};
+  std::optional<int> pad{};
+  std::optional<float> crop{};
+  std::optional<bool> antialias{};
+  std::optional<ColorOrder> color{};
+  std::optional<std::array<float, 3>> mean{};
+  std::optional<std::array<float, 3>> std{};
+  std::optional<Layout> layout{};
+
+  std::optional<TaskKind> task{};
+  std::optional<Head> head{};
+  std::optional<Activation> activation{};
+  std::vector<float> anchors{};
+  std::vector<std::string> labels{};
+  std::optional<float> conf{};
+  std::optional<float> iou{};
+  std::vector<std::string> classes{};
+  std::optional<int> max_detections{};
+  std::optional<int> top_k{};
+
+  std::vector<std::string> outputs{};    ///< Tensors or layers to read instead of the model's outputs.
+  std::map<std::string, Shape> shape{};  ///< Shapes of inputs, by name.
+
+  /// Sets a key from text as it is typed on the command line: `set("size", "640x384")`.
+  void set(std::string_view key, std::string_view value);
+
+  static Recipe read(const std::filesystem::path& file);
+  std::string to_toml() const;
+};
+
+}  // namespace inferry

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "inferry/export.h"
+#include "inferry/frame.h"
+#include "inferry/tensor.h"
+
+namespace inferry {
+
+/// Corners, in pixels of the upright source picture.
+struct Box {
+  float x1 = 0;
+  float y1 = 0;
+  float x2 = 0;
+  float y2 = 0;
+};
+
+struct Detection {
+  std::string label{};
+  int class_id = 0;
+  float score = 0;
+  Box box{};
+};
+
+struct Classification {
+  std::string label{};
+  int class_id = 0;
+  float score = 0;
+};
+
+enum class TaskKind { detect, classify, raw };
+
+/// What a model made of one input. `task` says which list is in use; lists are sorted best first.
+struct INFERRY_API Result {
+  std::string source{};    ///< The file or stream.
+  std::int64_t frame = 0;  ///< Position in `source`, from 0.
+  double time = 0;         ///< Seconds since the start of `source`.
+  Size size{};             ///< Of the upright picture; 0 where the input was none.
+  std::string runtime{};   ///< What computed this result, as "runtime:device".
+
+  TaskKind task = TaskKind::raw;
+  std::vector<Detection> detections{};
+  std::vector<Classification> classes{};
+  std::vector<Tensor> outputs{};
+
+  Frame picture{};  ///< The input, sharing its pixels.
+
+  /// One line, as the command prints it, without the line break.
+  std::string to_json() const;
+
+  /// Writes the picture with the results drawn on it, as JPEG or PNG.
+  void save(const std::filesystem::path& file) const;
+};
+
+}  // namespace inferry

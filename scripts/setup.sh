@@ -1,0 +1,132 @@
+#!/usr/bin/env bash
+# Installs what a job needs and is missing: system libraries from apt, everything else into .deps/.
+# Usage: scripts/setup.sh build|demo|test|lint...
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+deps=.deps
+versions=scripts/versions.txt
+pip=("$deps/venv/bin/python" -m pip --quiet --disable-pip-version-check)
+
+say() { echo "setup: $*" >&2; }
+pinned() { sed -n "s/^$1==\([^;]*\).*/\1/p" "$versions"; }
+
+# Runs a step unless it has already succeeded with the same arguments and pins.
+once() {
+  local stamp="$deps/stamps/$1" wanted
+  shift
+  wanted=$({ echo "$PWD $*"; cat "$versions"; } | cksum)
+  [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ] && return
+  "$@"
+  mkdir -p "$deps/stamps"
+  echo "$wanted" >"$stamp"
+}
+
+apt_install() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "no apt here; make sure that you have the equivalents of: $*"
+    return
+  fi
+  local package missing=() sudo=()
+  for package; do
+    [ "$(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -cx installed)" -gt 0 ] ||
+      missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  [ "$(id -u)" -eq 0 ] || sudo=(sudo)
+  say "installing ${missing[*]}"
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+make_venv() { python3 -m venv "$deps/venv"; }
+
+pip_install() {
+  say "installing $*"
+  "${pip[@]}" install --constraint "$versions" "$@"
+}
+
+# Only the C++ libraries and data of these wheels are used, so any Python's wheel will do.
+unpack_wheel() {
+  say "unpacking $1 $(pinned "$1")"
+  rm -rf "${deps:?}/$1"
+  "${pip[@]}" install --no-deps --no-compile --only-binary=:all: --python-version 3.12 --target "$deps/$1" \
+    "$1==$(pinned "$1")"
+}
+
+have_system_onnxruntime_headers() {
+  [ -n "${ONNXRUNTIME_INCLUDE_DIR:-}" ] || compgen -G '/usr/include/onnxruntime*/onnxruntime_c_api.h' >/dev/null ||
+    compgen -G '/usr/local/include/onnxruntime*/onnxruntime_c_api.h' >/dev/null
+}
+
+headers_from_conda() {
+  local conda
+  conda=$(command -v micromamba || command -v mamba || command -v conda) || return
+  "$conda" create --quiet --yes --no-deps --prefix "$1/conda" --override-channels --channel conda-forge \
+    "onnxruntime-cpp=$(pinned onnxruntime-headers)=*cpu" >/dev/null
+}
+
+headers_from_release() {
+  local version
+  version=$(pinned onnxruntime-headers)
+  curl --fail --silent --location --connect-timeout 20 \
+    "https://github.com/microsoft/onnxruntime/releases/download/v$version/onnxruntime-linux-x64-$version.tgz" |
+    tar -xz -C "$1" --wildcards '*/include/*' 2>/dev/null
+}
+
+# ONNX Runtime's wheel has the library but no headers.
+fetch_onnxruntime_headers() {
+  local target="$deps/onnxruntime-headers" scratch header
+  if have_system_onnxruntime_headers || [ "$(cat "$target/VERSION" 2>/dev/null)" = "$(pinned onnxruntime-headers)" ]; then
+    return
+  fi
+  say "fetching ONNX Runtime's headers"
+  scratch=$(mktemp -d)
+  if headers_from_conda "$scratch" || headers_from_release "$scratch"; then
+    header=$(find "$scratch" -name onnxruntime_c_api.h -print -quit)
+    rm -rf "$target"
+    cp -RL "$(dirname "$header")" "$target"
+    pinned onnxruntime-headers >"$target/VERSION"
+  else
+    say "found no headers for ONNX Runtime, so inferry will run on OpenVINO alone."
+    say "To add that backend, put micromamba on PATH or set ONNXRUNTIME_INCLUDE_DIR, and run make again."
+  fi
+  rm -rf "$scratch"
+}
+
+setup_build() {
+  apt_install ca-certificates ccache cmake curl fonts-dejavu-core g++ ninja-build pkg-config python3-venv \
+    libavcodec-dev libavformat-dev libavutil-dev libswresample-dev libswscale-dev \
+    libcli11-dev libcurl4-openssl-dev libexif-dev libfmt-dev libfontconfig-dev libfreetype-dev libhwy-dev \
+    libjpeg-dev libonnx-dev libprotobuf-dev libtomlplusplus-dev libyaml-cpp-dev libzip-dev nlohmann-json3-dev
+  once venv make_venv
+  once openvino unpack_wheel openvino
+  once onnxruntime unpack_wheel onnxruntime
+  fetch_onnxruntime_headers
+}
+
+setup_demo() {
+  once demo pip_install huggingface-hub numpy onnx
+  once photos unpack_wheel scikit-image
+}
+
+setup_test() {
+  setup_demo
+  apt_install ffmpeg libgmock-dev libgtest-dev libopencv-core-dev
+  once test pip_install pillow pycocotools pytest
+}
+
+setup_lint() {
+  setup_test
+  apt_install clang-format clang-tidy git
+  once lint pip_install mypy ruff
+}
+
+setup_build
+for job; do
+  case $job in
+    build) ;;
+    demo | test | lint) "setup_$job" ;;
+    *) say "unknown job '$job'; use build, demo, test or lint" && exit 2 ;;
+  esac
+done

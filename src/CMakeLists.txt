@@ -1,0 +1,28 @@
+# Each layer may use those before it; docs/architecture.md has the picture.
+set(layers core graph runtime kernels media tasks sdk pipeline)
+list(TRANSFORM layers APPEND /*.cpp OUTPUT_VARIABLE patterns)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+
+# Unit tests link these objects directly, to reach what the shared library hides.
+add_library(inferry_objects OBJECT ${sources})
+target_link_libraries(inferry_objects
+  PUBLIC inferry_private_headers fmt::fmt Threads::Threads PkgConfig::highway
+  PRIVATE ${CMAKE_DL_LIBS} CURL::libcurl JPEG::JPEG nlohmann_json::nlohmann_json onnx tomlplusplus::tomlplusplus
+          PkgConfig::exif PkgConfig::ffmpeg PkgConfig::fonts PkgConfig::yaml PkgConfig::zip)
+
+add_library(inferry SHARED)
+add_library(inferry::inferry ALIAS inferry)
+target_link_libraries(inferry PRIVATE inferry_objects)
+target_compile_features(inferry PUBLIC cxx_std_20)
+target_include_directories(inferry PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_options(inferry PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/cmake/library.map)
+# The promise is source compatibility, so each minor release has its own soname.
+set_target_properties(inferry PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+# The command sees the public headers only.
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(inferry_cli ${cli_sources})
+target_link_libraries(inferry_cli PRIVATE inferry CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+set_target_properties(inferry_cli PROPERTIES OUTPUT_NAME inferry)

@@ -1,0 +1,58 @@
+#include "core/module.h"
+
+#include <dlfcn.h>
+
+#include "core/error.h"
+#include "core/log.h"
+#include "core/text.h"
+
+namespace inferry {
+namespace {
+
+const inferry_plugin* load_entry(const fs::path& file) {
+  void* library = dlopen(fs::absolute(file).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) fail("cannot load it: {}", dlerror());
+  const auto entry = reinterpret_cast<decltype(&inferry_plugin_entry)>(dlsym(library, "inferry_plugin_entry"));
+  if (entry == nullptr) fail("not an inferry plugin, for it does not export inferry_plugin_entry");
+
+  const inferry_plugin* plugin = entry();
+  if (plugin == nullptr) fail("its inferry_plugin_entry returned null");
+  if (plugin->abi_version != INFERRY_ABI_VERSION) {
+    fail("it was built for plugin ABI {}, and this inferry has {}; rebuild it against this installation",
+         plugin->abi_version, INFERRY_ABI_VERSION);
+  }
+  if (plugin->struct_size < sizeof(inferry_plugin)) fail("set struct_size to sizeof(inferry_plugin)");
+  if (plugin->name == nullptr || *plugin->name == '\0' || plugin->version == nullptr) {
+    fail("the plugin needs a name and a version");
+  }
+  for (std::size_t i = 0; i < plugin->interface_count; ++i) {
+    if (plugin->interfaces == nullptr || plugin->interfaces[i].id == nullptr ||
+        plugin->interfaces[i].table == nullptr) {
+      fail("interface {} needs an id and a table", i);
+    }
+  }
+  return plugin;
+}
+
+// Resolved at load: the path may be relative to a working directory that the program later leaves.
+const fs::path library_folder = []() noexcept {
+  Dl_info info{};
+  dladdr(reinterpret_cast<void*>(&load_entry), &info);
+  std::error_code ignored;
+  return fs::canonical(info.dli_fname, ignored).parent_path();
+}();
+
+}  // namespace
+
+Module::Module(const fs::path& file) : entry_(about(file.string(), [&] { return load_entry(file); })) {
+  log::debug("loaded {} {} from {}", name(), version(), file.string());
+}
+
+std::vector<fs::path> module_path(const char* variable, std::string_view subfolder) {
+  const auto listed = split(environment(variable).value_or(""), ":");
+  std::vector<fs::path> folders(listed.begin(), listed.end());
+  folders.push_back(library_folder / "inferry" / subfolder);
+  return folders;
+}
+
+}  // namespace inferry

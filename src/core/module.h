@@ -1,0 +1,38 @@
+// The one loader behind backends and plugins.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/files.h"
+#include "inferry/plugin.h"
+
+namespace inferry {
+
+/// A loaded library. It stays mapped until the process ends, since its threads may outlive its users.
+class Module {
+ public:
+  /// Loads the library and checks its entry. Errors name the file.
+  explicit Module(const fs::path& file);
+
+  std::string_view name() const { return entry_->name; }
+  std::string_view version() const { return entry_->version; }
+
+  /// Every table of one kind that the module provides.
+  template <class Table>
+  std::vector<const Table*> tables(std::string_view id) const {
+    std::vector<const Table*> found;
+    for (std::size_t i = 0; i < entry_->interface_count; ++i) {
+      if (entry_->interfaces[i].id == id) found.push_back(static_cast<const Table*>(entry_->interfaces[i].table));
+    }
+    return found;
+  }
+
+ private:
+  const inferry_plugin* entry_;
+};
+
+/// The folders in the colon-separated `variable`, then lib/inferry/`subfolder` of this installation.
+std::vector<fs::path> module_path(const char* variable, std::string_view subfolder);
+
+}  // namespace inferry

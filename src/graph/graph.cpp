@@ -1,0 +1,170 @@
+#include "graph/graph.h"
+
+#include <onnx/defs/schema.h>
+
+#include <climits>
+#include <set>
+
+#include "core/error.h"
+#include "graph/external_weights.h"
+#include "graph/index.h"
+#include "graph/types.h"
+
+namespace inferry::graph {
+namespace {
+
+/// Smaller constants stay in the graph, where they can be read: shapes, scales and the like.
+constexpr std::size_t smallest_shared_weight = 1024;
+
+bool is_channel_count(std::int64_t size) { return size == 1 || size == 3 || size == 4; }
+
+Layout input_layout(const Shape& shape) {
+  if (shape.size() != 4) return Layout::any;
+  if (is_channel_count(shape[1]) && !(shape[1] == 1 && shape[3] == 3)) return Layout::nchw;
+  return is_channel_count(shape[3]) ? Layout::nhwc : Layout::any;
+}
+
+/// Follows a tensor back through operators that keep its axes, to one that defines them.
+Layout output_layout(const Index& index, const std::string& name) {
+  static const std::set<std::string_view> keeps_axes{"Add",  "Cast", "Concat",         "DequantizeLinear", "Identity",
+                                                     "Mul",  "Relu", "QuantizeLinear", "LeakyRelu",        "Sigmoid"};
+  const Node* node = index.producer(name);
+  for (int steps = 0; node != nullptr && node->input_size() > 0 && steps < 16; ++steps) {
+    const auto* permutation = find_attribute(*node, "perm");
+    const auto* kernel = find_attribute(*node, "kernel_shape");
+    if (kernel != nullptr && kernel->ints_size() == 2) return Layout::nchw;
+    if (permutation != nullptr && std::ranges::equal(permutation->ints(), std::array{0, 2, 3, 1})) {
+      return Layout::nhwc;
+    }
+    if (!keeps_axes.contains(node->op_type())) break;
+    node = index.producer(node->input(0));
+  }
+  return Layout::any;
+}
+
+std::optional<Quantization> quantization_of(const Index& index, const Node* node, std::string_view op) {
+  if (node == nullptr || node->op_type() != op || node->input_size() < 2) return std::nullopt;
+  const auto scale = index.numbers(node->input(1));
+  const auto zero = node->input_size() > 2 ? index.numbers(node->input(2)) : std::vector<double>{};
+  if (scale.size() != 1 || !(scale[0] > 0)) return std::nullopt;
+  return Quantization{static_cast<float>(scale[0]), zero.empty() ? 0 : static_cast<std::int32_t>(zero[0])};
+}
+
+TensorInfo declared(const onnx::ValueInfoProto& value) {
+  const auto& tensor = value.type().tensor_type();
+  // An output that was picked from inside the graph has no type until a runtime infers it.
+  const auto type = value.has_type() ? from_onnx_type(tensor.elem_type()) : DataType::float32;
+  if (!type) {
+    fail("\"{}\" is not a tensor of a supported type (float, integer or bool); cast it in the model, or read "
+         "another tensor with --outputs", value.name());
+  }
+  TensorInfo info{.name = value.name(), .type = *type};
+  if (!tensor.has_shape()) info.shape = {dynamic};
+  for (const auto& axis : tensor.shape().dim()) info.shape.push_back(axis.dim_value() > 0 ? axis.dim_value() : dynamic);
+  return info;
+}
+
+/// Old exporters list weights among the inputs, which hides from runtimes that they are constant.
+void hide_initializers_from_inputs(onnx::ModelProto& model) {
+  std::set<std::string_view> initializers;
+  for (const auto& initializer : model.graph().initializer()) initializers.insert(initializer.name());
+  remove_if(*model.mutable_graph()->mutable_input(),
+            [&](const auto& input) { return initializers.contains(input.name()); });
+  model.set_ir_version(std::max<std::int64_t>(model.ir_version(), 4));
+}
+
+bool is_custom(const Node& node) {
+  // The standard operators that are newer than the oldest ONNX library that we build with.
+  static const std::set<std::string_view> recent{
+      "AffineGrid", "Attention", "BitCast", "BitwiseAnd", "BitwiseNot", "BitwiseOr", "BitwiseXor", "CenterCropPad",
+      "Col2Im", "CumProd", "DeformConv", "Gelu", "GroupNormalization", "ImageDecoder", "Mish", "RegexFullMatch",
+      "RMSNormalization", "RotaryEmbedding", "StringConcat", "StringSplit", "Swish", "TensorScatter"};
+  if (!is_standard(node)) return !node.domain().starts_with("ai.onnx.");
+  return !recent.contains(node.op_type()) && onnx::OpSchemaRegistry::Schema(node.op_type()) == nullptr;
+}
+
+}  // namespace
+
+Graph::Graph(std::string_view bytes, const WeightFiles& weight_files)
+    : proto_(std::make_unique<onnx::ModelProto>()) {
+  // The list of operator sets follows the graph, so a file that was cut between them lacks it.
+  if (bytes.size() > INT_MAX || !proto_->ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
+      proto_->graph().output_size() == 0 || proto_->opset_import_size() == 0) {
+    fail("the ONNX file is truncated or damaged ({} bytes); copy, download or export it again", bytes.size());
+  }
+  if (!load_external_weights(*proto_, weight_files)) weight_folder_ = fs::absolute(weight_files.folder);
+  hide_initializers_from_inputs(*proto_);
+  for (auto& initializer : *proto_->mutable_graph()->mutable_initializer()) {
+    if (initializer.raw_data().size() >= smallest_shared_weight) {
+      weights_[initializer.name()].reset(initializer.release_raw_data());
+    }
+  }
+}
+
+Graph::Graph(const Graph& other)
+    : proto_(std::make_unique<onnx::ModelProto>(*other.proto_)),
+      weights_(other.weights_),
+      weight_folder_(other.weight_folder_) {}
+Graph::Graph(Graph&& other) noexcept = default;
+Graph& Graph::operator=(Graph&& other) noexcept = default;
+Graph::~Graph() = default;
+
+std::vector<TensorInfo> Graph::inputs() const {
+  const Index index(proto_->graph());
+  std::vector<TensorInfo> tensors;
+  for (const auto& value : proto_->graph().input()) {
+    TensorInfo& info = tensors.emplace_back(declared(value));
+    info.layout = input_layout(info.shape);
+    for (const Node* reader : index.consumers(info.name)) {
+      if (reader->input_size() > 0 && reader->input(0) == info.name && !info.quantization) {
+        info.quantization = quantization_of(index, reader, "DequantizeLinear");
+      }
+    }
+  }
+  return tensors;
+}
+
+std::vector<TensorInfo> Graph::outputs() const {
+  const Index index(proto_->graph());
+  std::vector<TensorInfo> tensors;
+  for (const auto& value : proto_->graph().output()) {
+    TensorInfo& info = tensors.emplace_back(declared(value));
+    const Node* producer = index.producer(info.name);
+    if (producer != nullptr && producer->op_type() == "Identity" && producer->input_size() == 1) {
+      producer = index.producer(producer->input(0));
+    }
+    info.layout = output_layout(index, info.name);
+    info.quantization = quantization_of(index, producer, "QuantizeLinear");
+  }
+  return tensors;
+}
+
+std::vector<Layer> Graph::layers() const {
+  std::vector<Layer> layers;
+  for (const Node& node : proto_->graph().node()) {
+    layers.push_back({.name = node.name(),
+                      .op = is_standard(node) ? node.op_type() : node.domain() + "::" + node.op_type(),
+                      .inputs = {node.input().begin(), node.input().end()},
+                      .outputs = {node.output().begin(), node.output().end()},
+                      .custom = is_custom(node)});
+  }
+  return layers;
+}
+
+std::map<std::string, std::string> Graph::metadata() const {
+  std::map<std::string, std::string> entries;
+  for (const auto& entry : proto_->metadata_props()) entries[entry.key()] = entry.value();
+  return entries;
+}
+
+std::string Graph::serialize() const {
+  onnx::ModelProto whole = *proto_;
+  for (auto& initializer : *whole.mutable_graph()->mutable_initializer()) {
+    if (const auto found = weights_.find(initializer.name()); found != weights_.end()) {
+      initializer.set_raw_data(*found->second);
+    }
+  }
+  return whole.SerializeAsString();
+}
+
+}  // namespace inferry::graph

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/files.h"
+#include "inferry/model.h"
+
+namespace onnx {
+class ModelProto;
+}
+
+namespace inferry::graph {
+
+/// Where a model's external weights are.
+struct WeightFiles {
+  fs::path folder{};  ///< Empty for a model in memory.
+  std::map<std::string, std::span<const std::byte>> in_memory{};
+  std::function<void(const std::string& name)> fetch{};  ///< If set, brings a missing file into `folder`.
+};
+
+/// An ONNX model. Large weights are held apart and shared, so a copy to edit costs little.
+/// Protobuf keeps the fields that it does not know, so models newer than our ONNX library pass through whole.
+class Graph {
+ public:
+  Graph(std::string_view bytes, const WeightFiles& weight_files);
+  Graph(const Graph& other);
+  Graph(Graph&& other) noexcept;
+  Graph& operator=(Graph&& other) noexcept;
+  ~Graph();
+
+  std::vector<TensorInfo> inputs() const;
+  std::vector<TensorInfo> outputs() const;
+  std::vector<Layer> layers() const;
+  std::map<std::string, std::string> metadata() const;
+
+  /// A self-contained ONNX file, unless `weight_folder` is set.
+  std::string serialize() const;
+
+  /// Set only where the weights are too large for one protobuf message and so stay in their files.
+  const fs::path& weight_folder() const { return weight_folder_; }
+
+  const onnx::ModelProto& proto() const { return *proto_; }
+  onnx::ModelProto& proto() { return *proto_; }
+
+ private:
+  std::unique_ptr<onnx::ModelProto> proto_;
+  std::map<std::string, std::shared_ptr<const std::string>> weights_;
+  fs::path weight_folder_;
+};
+
+}  // namespace inferry::graph

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <set>
+
+#include "graph/graph.h"
+
+namespace inferry::graph {
+
+/// What a graph's structure tells about the meaning of its outputs. All is empty for a compiled file.
+struct Traits {
+  /// For each output, the operators that computed its values, in the order that they are concatenated,
+  /// looking through whatever only moves or converts values. YOLOv8's is {"Mul", "Sigmoid"}.
+  std::map<std::string, std::vector<std::string>> origins;
+
+  std::set<std::string> ops;
+
+  /// The first convolution cuts the picture into patches, as a vision transformer does.
+  bool embeds_patches = false;
+};
+
+Traits traits_of(const Graph& graph);
+
+}  // namespace inferry::graph

@@ -1,0 +1,112 @@
+// What a backend module implements. This interface is private: modules are built with the library that loads
+// them, so C++ types and exceptions may cross it. Modules do not link that library; they use only what is
+// inline in its headers.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "inferry/devices.h"
+#include "inferry/log.h"
+#include "inferry/model.h"
+#include "inferry/plugin.h"
+#include "inferry/tensor.h"
+
+namespace inferry::runtime {
+
+enum class Format { onnx, openvino_ir, rknn, dlc, tensorrt_plan };
+
+/// How the thread budget is spent: `workers` executions at once, with `threads` each.
+struct Concurrency {
+  int workers = 1;
+  int threads = 1;
+
+  auto operator<=>(const Concurrency&) const = default;
+};
+
+struct CompileRequest {
+  Format format = Format::onnx;
+  std::string_view bytes{};
+  std::filesystem::path path{};  ///< The file for a compiled format; for ONNX, the folder of external weights.
+
+  /// ONNX models arrive with these applied already.
+  std::map<std::string, Shape> shapes{};
+  std::vector<std::string> outputs{};
+
+  /// What an ONNX model declares, for runtimes that rename or drop tensors.
+  std::vector<std::string> input_names{};
+  std::vector<std::string> output_names{};
+
+  std::string device{};
+  Profile profile = Profile::latency;
+  Precision precision = Precision::float32;
+  Concurrency concurrency{};
+};
+
+/// One thread's state for executing. Tensors are dense, and addressed by position.
+class Context {
+ public:
+  virtual ~Context() = default;
+
+  /// The memory is used in place, by every execution until it is bound anew.
+  virtual void bind_input(std::size_t index, const Tensor& tensor) = 0;
+  virtual void bind_output(std::size_t index, const Tensor& tensor) = 0;
+
+  virtual void execute() = 0;
+
+  /// Sets the shape and data of an output that is not bound. They hold until the next execution.
+  virtual void view_output(std::size_t index, Tensor& tensor) = 0;
+};
+
+/// A compiled network. It is shared between threads, and outlives its contexts.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+  virtual std::unique_ptr<Context> create_context() = 0;
+
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+};
+
+/// Any function may throw std::exception with a message for the user.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+  virtual std::string version() const = 0;
+  virtual bool reads(Format format) const = 0;
+
+  /// The devices worth listing, the default first.
+  virtual std::vector<std::string> device_names() const = 0;
+  virtual DeviceStatus device(const std::string& name) const = 0;
+
+  virtual std::unique_ptr<Executable> compile(const CompileRequest& request) = 0;
+};
+
+struct Host {
+  void (*log)(LogLevel level, std::string_view origin, std::string_view text);
+  std::filesystem::path vendor_folder;  ///< Where this installation keeps the runtime's libraries, if it does.
+};
+
+struct BackendTable {
+  static constexpr const char* id = "inferry.backend/" INFERRY_VERSION;
+
+  /// Throws, with the cure, if the runtime cannot be used on this machine.
+  std::unique_ptr<Backend> (*create)(const Host& host);
+};
+
+/// What a module's `inferry_plugin_entry` returns.
+template <class Implementation>
+const inferry_plugin* backend_module(const char* name) {
+  static const BackendTable table{
+      [](const Host& host) -> std::unique_ptr<Backend> { return std::make_unique<Implementation>(host); }};
+  static const inferry_interface interface{BackendTable::id, &table};
+  static const inferry_plugin plugin{INFERRY_ABI_VERSION, sizeof(plugin), name, INFERRY_VERSION, &interface, 1};
+  return &plugin;
+}
+
+}  // namespace inferry::runtime

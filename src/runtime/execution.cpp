@@ -1,0 +1,93 @@
+#include "runtime/execution.h"
+
+#include "core/error.h"
+#include "core/tensor.h"
+
+namespace inferry::runtime {
+namespace {
+
+/// The caller's memory under the model's description.
+Tensor checked_binding(std::string_view role, const TensorInfo& wanted, const Tensor& given, bool check_shape) {
+  if (given.type != wanted.type || !is_static(given.shape) || (check_shape && !fits(given.shape, wanted.shape))) {
+    fail_usage("{} \"{}\": expected {}, got {}", role, wanted.name, describe(wanted), describe(given));
+  }
+  if (given.data == nullptr && given.element_count() > 0) fail_usage("{} \"{}\": no memory given", role, wanted.name);
+  if (!is_dense(given) || reinterpret_cast<std::uintptr_t>(given.data) % size_of(given.type) != 0) {
+    fail_usage("{} \"{}\": bound memory is used in place, so it must be dense and aligned to its elements; "
+               "bind a clone() instead", role, wanted.name);
+  }
+  Tensor bound = given;
+  static_cast<TensorInfo&>(bound) = wanted;
+  bound.shape = given.shape;
+  return bound;
+}
+
+}  // namespace
+
+Execution::Execution(std::shared_ptr<Executable> executable)
+    : executable_(std::move(executable)),
+      output_is_bound_(executable_->outputs.size()),
+      context_(call_backend([&] { return executable_->create_context(); })) {
+  bool inputs_are_static = true;
+  for (const TensorInfo& info : executable_->inputs) {
+    inputs_.push_back({info});
+    if (is_static(info.shape)) bind_input(inputs_.size() - 1, Tensor::allocate(info));
+    inputs_are_static &= is_static(info.shape);
+  }
+  // With dynamic inputs, exporters often declare the output shapes of their example input.
+  for (const TensorInfo& info : executable_->outputs) {
+    outputs_.push_back({info});
+    if (inputs_are_static && is_static(info.shape)) bind_output(outputs_.size() - 1, Tensor::allocate(info));
+  }
+}
+
+const Tensor& Execution::resize_input(std::size_t index, const Shape& shape) {
+  if (inputs_[index].data == nullptr || inputs_[index].shape != shape) {
+    TensorInfo info = executable_->inputs[index];
+    if (!fits(shape, info.shape)) {
+      fail_usage("input \"{}\" is {}, so it cannot be {}; change the data, or override the shape with --shape",
+                 info.name, describe(info), format_shape(shape));
+    }
+    info.shape = shape;
+    bind_input(index, Tensor::allocate(std::move(info)));
+  }
+  return inputs_[index];
+}
+
+void Execution::bind_input(std::size_t index, const Tensor& tensor) {
+  Tensor bound = checked_binding("input", executable_->inputs[index], tensor, true);
+  call_backend([&] { context_->bind_input(index, bound); });
+  inputs_[index] = std::move(bound);
+}
+
+void Execution::bind_output(std::size_t index, const Tensor& tensor) {
+  const TensorInfo& wanted = executable_->outputs[index];
+  const bool shape_is_certain =
+      is_static(wanted.shape) &&
+      std::ranges::all_of(executable_->inputs, [](const TensorInfo& input) { return is_static(input.shape); });
+  Tensor bound = checked_binding("output", wanted, tensor, shape_is_certain);
+  call_backend([&] { context_->bind_output(index, bound); });
+  outputs_[index] = std::move(bound);
+  output_is_bound_[index] = true;
+}
+
+void Execution::execute() {
+  for (const Tensor& input : inputs_) {
+    if (!is_static(input.shape)) {
+      fail_usage("input \"{}\" is {} and has no data; resize or bind it first", input.name, describe(input));
+    }
+  }
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    if (!output_is_bound_[i]) outputs_[i].data = nullptr;  // The runtime frees it, even if it then fails.
+  }
+  call_backend([&] {
+    context_->execute();
+    for (std::size_t i = 0; i < outputs_.size(); ++i) {
+      if (output_is_bound_[i]) continue;
+      context_->view_output(i, outputs_[i]);
+      set_dense_strides(outputs_[i]);
+    }
+  });
+}
+
+}  // namespace inferry::runtime

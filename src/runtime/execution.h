@@ -1,0 +1,32 @@
+#pragma once
+
+#include "runtime/network.h"
+
+namespace inferry::runtime {
+
+/// One thread's context on a compiled network, with the buffers that are bound to it.
+class Execution {
+ public:
+  explicit Execution(std::shared_ptr<Executable> executable);
+
+  const std::vector<Tensor>& inputs() const { return inputs_; }
+  const std::vector<Tensor>& outputs() const { return outputs_; }
+  const Executable& executable() const { return *executable_; }
+
+  /// Keeps the buffer if it has that shape already.
+  const Tensor& resize_input(std::size_t index, const Shape& shape);
+  void bind_input(std::size_t index, const Tensor& tensor);
+  void bind_output(std::size_t index, const Tensor& tensor);
+
+  /// Throws `RuntimeFailure` if the runtime fails.
+  void execute();
+
+ private:
+  std::shared_ptr<Executable> executable_;
+  std::vector<Tensor> inputs_;
+  std::vector<Tensor> outputs_;
+  std::vector<bool> output_is_bound_;
+  std::unique_ptr<Context> context_;  // Last, so that it lets go of the buffers before they are freed.
+};
+
+}  // namespace inferry::runtime

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/files.h"
+#include "runtime/backend.h"
+
+namespace inferry::runtime {
+
+/// Tells a model's format from its content. For anything else it throws, saying what the file is and how
+/// to get a model from it.
+Format sniff_format(std::string_view bytes, const fs::path& path);
+
+std::string_view format_name(Format format);
+
+/// The one runtime that reads a compiled format; empty for ONNX.
+std::string_view native_runtime(Format format);
+
+}  // namespace inferry::runtime

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/backend.h"
+
+namespace inferry::runtime {
+
+/// Every runtime that inferry knows or finds a module for, in the order that "auto" tries them.
+std::vector<std::string> runtime_names();
+
+bool is_installed(const std::string& runtime);
+
+/// Loads the runtime's module on first use. Throws, each time, with the reason why it cannot be used.
+Backend& backend_for(const std::string& runtime);
+
+}  // namespace inferry::runtime
