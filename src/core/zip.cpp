@@ -1,0 +1,57 @@
+#include "core/zip.h"
+
+#include <zip.h>
+
+#include <array>
+
+#include "core/error.h"
+#include "core/tensor.h"
+
+namespace inferry {
+namespace {
+
+[[noreturn]] void fail_damaged(std::string_view cause) {
+  fail("the archive is truncated or damaged ({}); copy or make it again", cause);
+}
+
+}  // namespace
+
+ZipReader::ZipReader(std::string_view bytes) : archive_(nullptr, zip_discard) {
+  zip_error_t error;
+  zip_error_init(&error);
+  zip_source_t* source = zip_source_buffer_create(bytes.data(), bytes.size(), 0, &error);
+  if (source != nullptr) archive_.reset(zip_open_from_source(source, ZIP_RDONLY, &error));
+  const std::string cause = zip_error_strerror(&error);
+  zip_error_fini(&error);
+  if (archive_) return;
+  zip_source_free(source);
+  fail_damaged(cause);
+}
+
+std::vector<std::string> ZipReader::names() const {
+  std::vector<std::string> names;
+  for (zip_int64_t i = 0; i < zip_get_num_entries(archive_.get(), 0); ++i) {
+    if (const char* name = zip_get_name(archive_.get(), i, 0)) names.emplace_back(name);
+  }
+  return names;
+}
+
+std::string ZipReader::read(const std::string& name) const {
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen(archive_.get(), name.c_str(), 0), zip_fclose);
+  zip_stat_t stated{};
+  if (!file || zip_stat(archive_.get(), name.c_str(), 0, &stated) != 0) {
+    fail_damaged(fmt::format("{}: {}", name, zip_strerror(archive_.get())));
+  }
+  if (stated.size > max_tensor_bytes) fail("{} is over the limit of {} GiB; split it", name, max_tensor_bytes >> 30U);
+  // The stated size is not trusted with memory; the checksum is compared when the end is read.
+  std::string bytes;
+  std::array<char, 1U << 16U> chunk{};
+  while (const zip_int64_t count = zip_fread(file.get(), chunk.data(), chunk.size())) {
+    if (count < 0) fail_damaged(fmt::format("{}: {}", name, zip_file_strerror(file.get())));
+    if (bytes.size() + count > stated.size) fail_damaged(name + " is longer than stated");
+    bytes.append(chunk.data(), count);
+  }
+  return bytes;
+}
+
+}  // namespace inferry

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "core/image_transform.h"
+#include "kernels/resample.h"
+
+namespace inferry::kernels {
+
+/// Turns pictures into tensors in one pass. It keeps its scratch memory, so each thread needs its own.
+class Preprocessor {
+ public:
+  /// `tensor` is one picture of 1 or 3 channels, as [1,C,H,W] or [1,H,W,C] by its layout, with any strides.
+  void run(const Frame& frame, const ImageTransform& transform, const Tensor& tensor);
+
+ private:
+  ResampleJob job_;
+};
+
+/// The picture as upright RGB with square pixels, in new memory.
+Frame to_upright_rgb(const Frame& frame, Size size);
+
+}  // namespace inferry::kernels

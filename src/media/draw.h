@@ -1,0 +1,10 @@
+#pragma once
+
+#include "inferry/result.h"
+
+namespace inferry::media {
+
+/// Draws a result's boxes and labels on its upright picture in RGB.
+void draw_result(const Result& result, const Frame& rgb);
+
+}  // namespace inferry::media

@@ -1,0 +1,97 @@
+#include "media/npy.h"
+
+#include <bit>
+
+#include "core/error.h"
+#include "core/tensor.h"
+#include "core/text.h"
+#include "core/zip.h"
+
+namespace inferry::media {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr std::string_view magic = "\x93NUMPY";
+constexpr std::size_t max_axes = 64;
+
+[[noreturn]] void fail_damaged(std::string_view detail) {
+  fail("the NumPy data is truncated or damaged ({}); save it again with numpy.save", detail);
+}
+
+/// What follows a key of the header, which is a Python dictionary.
+std::string_view value_of(std::string_view header, std::string_view key) {
+  const std::size_t colon = header.find(':', header.find(key));
+  if (colon == std::string_view::npos) fail_damaged(fmt::format("its header lacks {}", key));
+  return trim(header.substr(colon + 1));
+}
+
+DataType type_of(std::string_view code) {
+  // In the order of `DataType`.
+  constexpr std::array<std::string_view, 12> codes{"f4", "f2", "f8", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "b1"};
+  const auto* found = std::ranges::find(codes, code);
+  if (found == codes.end()) fail("its elements are not plain floats, integers or bools; convert them with astype");
+  return static_cast<DataType>(found - codes.begin());
+}
+
+Shape shape_of(std::string_view text) {
+  const std::size_t end = text.find(')');
+  if (!text.starts_with('(') || end == std::string_view::npos) fail_damaged("its shape is not a tuple");
+  Shape shape;
+  for (const std::string& axis : split(text.substr(1, end - 1), ",L")) {
+    shape.push_back(parse_number<std::int64_t>(axis).value_or(dynamic));
+  }
+  if (!is_static(shape) || shape.size() > max_axes) fail_damaged("its shape is not valid");
+  return shape;
+}
+
+Tensor parse_npy(std::string_view bytes) {
+  if (!bytes.starts_with(magic) || bytes.size() < 12) fail_damaged("it has no header");
+  const std::size_t length_bytes = bytes[6] == 1 ? 2 : 4;
+  std::uint32_t header_size = 0;
+  bytes.copy(reinterpret_cast<char*>(&header_size), length_bytes, 8);
+  bytes.remove_prefix(8 + length_bytes);
+  if (header_size > bytes.size()) fail_damaged("it ends in its header");
+  const std::string_view header = bytes.substr(0, header_size);
+  bytes.remove_prefix(header_size);
+
+  const std::string_view element = value_of(header, "descr");  // Such as '<f4'.
+  const DataType type = type_of(element.size() > 4 && element[4] == element[0] ? element.substr(2, 2) : "");
+  Shape shape = shape_of(value_of(header, "shape"));
+  const bool transposed = value_of(header, "fortran_order").starts_with("True");
+  if (transposed) std::ranges::reverse(shape);
+
+  Tensor stored;
+  try {
+    stored = Tensor::wrap(const_cast<char*>(bytes.data()), bytes.size(), type, shape);
+  } catch (const UsageError& error) {
+    fail_damaged(error.what());
+  }
+  if (transposed) {
+    std::ranges::reverse(stored.shape);
+    std::ranges::reverse(stored.strides);
+  }
+  Tensor tensor = stored.clone();
+  auto* data = static_cast<std::byte*>(tensor.data);
+  for (std::size_t at = 0; element[1] == '>' && at < tensor.byte_size(); at += size_of(type)) {
+    std::reverse(data + at, data + at + size_of(type));
+  }
+  return tensor;
+}
+
+}  // namespace
+
+std::vector<Tensor> parse_tensors(std::string_view bytes) {
+  if (!bytes.starts_with("PK")) return {parse_npy(bytes)};
+  const ZipReader archive(bytes);
+  std::vector<Tensor> tensors;
+  for (const std::string& name : archive.names()) {
+    if (!name.ends_with(".npy")) continue;
+    tensors.push_back(about(name, [&] { return parse_npy(archive.read(name)); }));
+    tensors.back().name = name.substr(0, name.size() - 4);
+  }
+  if (tensors.empty()) fail("a zip archive without NumPy arrays; unpack it, or save tensors with numpy.savez");
+  return tensors;
+}
+
+}  // namespace inferry::media
