@@ -16,6 +16,7 @@ include(cmake/Backends.cmake)
 add_subdirectory(src)
 add_subdirectory(backends/onnxruntime)
 add_subdirectory(backends/openvino)
+add_subdirectory(plugins/rknn_template)
 include(cmake/Install.cmake)
 
 if(INFERRY_BUILD_TESTS)

@@ -10,12 +10,17 @@ target_link_libraries(inferry_objects
   PRIVATE ${CMAKE_DL_LIBS} CURL::libcurl JPEG::JPEG nlohmann_json::nlohmann_json onnx tomlplusplus::tomlplusplus
           PkgConfig::exif PkgConfig::ffmpeg PkgConfig::fonts PkgConfig::yaml PkgConfig::zip)
 
+# The headers alone, which is all that a plugin needs.
+add_library(inferry_plugin INTERFACE)
+add_library(inferry::plugin ALIAS inferry_plugin)
+set_target_properties(inferry_plugin PROPERTIES EXPORT_NAME plugin)
+target_compile_features(inferry_plugin INTERFACE cxx_std_20)
+target_include_directories(inferry_plugin INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
 add_library(inferry SHARED)
 add_library(inferry::inferry ALIAS inferry)
-target_link_libraries(inferry PRIVATE inferry_objects)
-target_compile_features(inferry PUBLIC cxx_std_20)
-target_include_directories(inferry PUBLIC
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(inferry PUBLIC inferry_plugin PRIVATE inferry_objects)
 target_link_options(inferry PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/cmake/library.map)
 # The promise is source compatibility, so each minor release has its own soname.
 set_target_properties(inferry PROPERTIES

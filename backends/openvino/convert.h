@@ -1,6 +1,7 @@
 // Between OpenVINO's types and ours.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <openvino/core/except.hpp>
 #include <openvino/core/partial_shape.hpp>

@@ -10,6 +10,7 @@
 
 #include "inferry/export.h"
 #include "inferry/frame.h"
+#include "inferry/input.h"
 #include "inferry/recipe.h"
 #include "inferry/result.h"
 #include "inferry/tensor.h"
@@ -36,6 +37,9 @@ struct ModelOptions {
 
   bool as_exported = false;  ///< Never rewrite the graph for speed.
   Recipe recipe{};           ///< Beats the recipe file, the model's metadata and what its graph shows.
+
+  std::vector<std::string> plugins{};             ///< Names or paths.
+  std::map<std::string, std::string> settings{};  ///< The plugins' options, as "key" or "plugin.key".
 };
 
 /// A model held in memory. Everything is copied while it is opened.
@@ -95,6 +99,9 @@ class INFERRY_API Model {
 
   Result predict(const std::filesystem::path& image) const;
   Result predict(const Frame& frame) const;
+
+  /// Each call stands alone: a stateful model starts from zeros. A `Pipeline` carries state along a source.
+  Result predict(const Input& input) const;
 
   /// For `cv::Mat`, include <inferry/opencv.h>.
   template <class Picture, class = decltype(&FrameAdapter<Picture>::convert)>

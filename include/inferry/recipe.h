@@ -51,6 +51,13 @@ struct INFERRY_API Recipe {
   std::vector<std::string> outputs{};    ///< Tensors or layers to read instead of the model's outputs.
   std::map<std::string, Shape> shape{};  ///< Shapes of inputs, by name.
 
+  std::map<std::string, std::string> feedback{};           ///< For each output that is state, the input it feeds.
+  std::map<std::string, std::vector<double>> constants{};  ///< Inputs that never change, by name.
+  std::optional<int> sample_rate{};
+  std::optional<int> window{};
+  std::optional<int> hop{};
+  std::optional<std::string> plugin_task{};
+
   /// Sets a key from text as it is typed on the command line: `set("size", "640x384")`.
   void set(std::string_view key, std::string_view value);
 

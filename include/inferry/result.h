@@ -33,7 +33,8 @@ struct Classification {
   float score = 0;
 };
 
-enum class TaskKind { detect, classify, raw };
+/// `custom` is a plugin's task that gave neither detections nor classes.
+enum class TaskKind { detect, classify, raw, custom };
 
 /// What a model made of one input. `task` says which list is in use; lists are sorted best first.
 struct INFERRY_API Result {
@@ -42,13 +43,19 @@ struct INFERRY_API Result {
   double time = 0;         ///< Seconds since the start of `source`.
   Size size{};             ///< Of the upright picture; 0 where the input was none.
   std::string runtime{};   ///< What computed this result, as "runtime:device".
+  std::string model{};     ///< The model's name, in a pipeline that names its models.
+  bool state_reset = false;  ///< Input was missed before this, so a stateful model started afresh.
 
   TaskKind task = TaskKind::raw;
   std::vector<Detection> detections{};
   std::vector<Classification> classes{};
   std::vector<Tensor> outputs{};
 
+  std::string custom{};  ///< One JSON value from a plugin's task, or empty.
+
   Frame picture{};  ///< The input, sharing its pixels.
+  std::optional<std::string> text{};
+  std::shared_ptr<void> attachment{};
 
   /// One line, as the command prints it, without the line break.
   std::string to_json() const;

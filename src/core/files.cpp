@@ -72,6 +72,8 @@ std::string from_utf16(std::string_view bytes, bool big_endian) {
   return text;
 }
 
+}  // namespace
+
 std::string to_utf8(std::string_view bytes) {
   if (bytes.starts_with("\xFF\xFE")) return from_utf16(bytes.substr(2), false);
   if (bytes.starts_with("\xFE\xFF")) return from_utf16(bytes.substr(2), true);
@@ -85,8 +87,6 @@ std::string to_utf8(std::string_view bytes) {
   }
   return text;
 }
-
-}  // namespace
 
 void fail_on_file(const fs::path& path, std::string_view action, int error_number) {
   fail("{}: cannot {} it: {}{}", path.string(), action, lower(std::generic_category().message(error_number)),

@@ -57,6 +57,9 @@ class AtomicFile {
 std::string read_file(const fs::path& path);
 void write_file(const fs::path& path, std::string_view bytes);
 
+/// From UTF-8 or UTF-16 with a byte order mark, which is removed, or from UTF-8 or Latin-1 without.
+std::string to_utf8(std::string_view bytes);
+
 /// UTF-8 with "\n" line ends, from a file saved with any byte order mark and line ends, or in Latin-1.
 std::string read_text(const fs::path& path);
 

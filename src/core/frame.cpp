@@ -91,4 +91,21 @@ Frame allocate_frame(PixelFormat format, Size size) {
   return frame;
 }
 
+Frame copy_frame(const Frame& frame) {
+  check_frame(frame);
+  const Frame fresh = allocate_frame(frame.format, frame.size);
+  const auto formats = plane_formats(frame.format);
+  for (std::size_t i = 0; i < formats.size() && formats[i].channels > 0; ++i) {
+    const Plane& from = frame.planes[i];
+    const std::ptrdiff_t row_bytes = fresh.planes[i].stride;
+    for (int y = 0; y < formats[i].height(frame.size); ++y) {
+      std::copy_n(from.data + y * from.stride, row_bytes, pixels_of(fresh, i) + y * row_bytes);
+    }
+  }
+  Frame copy = frame;
+  copy.planes = fresh.planes;
+  copy.owner = fresh.owner;
+  return copy;
+}
+
 }  // namespace inferry

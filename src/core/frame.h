@@ -28,6 +28,9 @@ void check_picture_size(std::int64_t width, std::int64_t height);
 /// Throws unless the planes that the format needs are there and wide enough.
 void check_frame(const Frame& frame);
 
+/// The same picture in memory of its own.
+Frame copy_frame(const Frame& frame);
+
 /// A frame that owns new, uninitialised pixels; `pixels_of` lets its maker write them.
 Frame allocate_frame(PixelFormat format, Size size);
 inline std::uint8_t* pixels_of(const Frame& frame, std::size_t plane = 0) {

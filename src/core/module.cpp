@@ -9,8 +9,8 @@
 namespace inferry {
 namespace {
 
-const inferry_plugin* load_entry(const fs::path& file) {
-  void* library = dlopen(fs::absolute(file).c_str(), RTLD_NOW | RTLD_LOCAL);
+const inferry_plugin* load_entry(const fs::path& file, Module::Scope scope) {
+  void* library = dlopen(fs::absolute(file).c_str(), RTLD_NOW | (scope == Module::Scope::global ? RTLD_GLOBAL : RTLD_LOCAL));
   if (library == nullptr) fail("cannot load it: {}", dlerror());
   const auto entry = reinterpret_cast<decltype(&inferry_plugin_entry)>(dlsym(library, "inferry_plugin_entry"));
   if (entry == nullptr) fail("not an inferry plugin, for it does not export inferry_plugin_entry");
@@ -44,14 +44,16 @@ const fs::path library_folder = []() noexcept {
 
 }  // namespace
 
-Module::Module(const fs::path& file) : entry_(about(file.string(), [&] { return load_entry(file); })) {
+Module::Module(const fs::path& file, Scope scope) : entry_(about(file.string(), [&] { return load_entry(file, scope); })) {
   log::debug("loaded {} {} from {}", name(), version(), file.string());
 }
+
+fs::path module_folder() { return library_folder / "inferry"; }
 
 std::vector<fs::path> module_path(const char* variable, std::string_view subfolder) {
   const auto listed = split(environment(variable).value_or(""), ":");
   std::vector<fs::path> folders(listed.begin(), listed.end());
-  folders.push_back(library_folder / "inferry" / subfolder);
+  folders.push_back(module_folder() / subfolder);
   return folders;
 }
 

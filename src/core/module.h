@@ -12,9 +12,14 @@ namespace inferry {
 /// A loaded library. It stays mapped until the process ends, since its threads may outlive its users.
 class Module {
  public:
-  /// Loads the library and checks its entry. Errors name the file.
-  explicit Module(const fs::path& file);
+  /// `global` lets the libraries that are loaded later use this one's symbols.
+  enum class Scope { local, global };
 
+  /// Loads the library and checks its entry. Errors name the file.
+  explicit Module(const fs::path& file, Scope scope = Scope::local);
+  explicit Module(const inferry_plugin* entry) : entry_(entry) {}
+
+  const inferry_plugin* entry() const { return entry_; }
   std::string_view name() const { return entry_->name; }
   std::string_view version() const { return entry_->version; }
 
@@ -31,6 +36,9 @@ class Module {
  private:
   const inferry_plugin* entry_;
 };
+
+/// lib/inferry of this installation.
+fs::path module_folder();
 
 /// The folders in the colon-separated `variable`, then lib/inferry/`subfolder` of this installation.
 std::vector<fs::path> module_path(const char* variable, std::string_view subfolder);

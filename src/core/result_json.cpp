@@ -96,6 +96,10 @@ std::string Result::to_json() const {
   json.raw(R"(, "time": )").rounded(time, 1e6);
   if (size.width > 0) json.raw(R"(, "width": )").number(size.width).raw(R"(, "height": )").number(size.height);
   json.raw(R"(, "runtime": )").text(runtime);
+  if (!model.empty()) json.raw(R"(, "model": )").text(model);
+  if (state_reset) json.raw(R"(, "state_reset": true)");
+  if (text) json.raw(R"(, "text": )").text(*text);
+  if (!custom.empty()) json.raw(R"(, "result": )").raw(custom);
   switch (task) {
     case TaskKind::detect:
       json.raw(R"(, "detections": [)").each(detections, [&](const auto& item) { write(json, item); }).raw("]");
@@ -107,6 +111,7 @@ std::string Result::to_json() const {
     case TaskKind::raw:
       json.raw(R"(, "outputs": {)").each(outputs, [&](const auto& item) { write(json, item); }).raw("}");
       break;
+    case TaskKind::custom: break;
   }
   return json.raw("}").take();
 }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include "core/tensor.h"
 
 #include <array>
@@ -208,11 +209,18 @@ void fill(const Tensor& tensor, std::span<const double> values) {
   });
 }
 
-Tensor batch_item(const Tensor& tensor, std::size_t index) {
+Tensor batch_item(const Tensor& tensor, std::size_t index, std::size_t axis) {
   Tensor item = tensor;
-  item.shape[0] = 1;
-  item.data = static_cast<std::byte*>(tensor.data) + static_cast<std::int64_t>(index) * tensor.strides[0];
+  item.shape[axis] = 1;
+  item.data = static_cast<std::byte*>(tensor.data) + static_cast<std::int64_t>(index) * tensor.strides[axis];
   return item;
+}
+
+Tensor as_float32(const Tensor& tensor) {
+  if (tensor.type == DataType::float32 && is_dense(tensor)) return tensor;
+  Tensor floats = Tensor::allocate({.name = tensor.name, .shape = tensor.shape, .layout = tensor.layout});
+  copy_values(tensor, floats);
+  return floats;
 }
 
 }  // namespace inferry

@@ -60,8 +60,11 @@ void copy_values(const Tensor& from, const Tensor& to);
 /// Repeats `values` over the whole tensor.
 void fill(const Tensor& tensor, std::span<const double> values);
 
-/// One item of a batch, keeping the first axis with a size of 1.
-Tensor batch_item(const Tensor& tensor, std::size_t index);
+/// One item of a batch, keeping the batch's axis with a size of 1.
+Tensor batch_item(const Tensor& tensor, std::size_t index, std::size_t axis = 0);
+
+/// The tensor itself if it is dense float32; else its real values in new memory.
+Tensor as_float32(const Tensor& tensor);
 
 template <class Info>
 std::vector<std::string> names_of(const std::vector<Info>& items) {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include "graph/edit.h"
 
 #include <climits>

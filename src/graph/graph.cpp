@@ -1,3 +1,4 @@
+#include <algorithm>
 #include "graph/graph.h"
 
 #include <onnx/defs/schema.h>

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include "graph/index.h"
 
 #include "core/tensor.h"

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include "graph/traits.h"
 
 #include "graph/index.h"
@@ -20,8 +21,9 @@ std::vector<std::string> origins_of(const Index& index, const std::string& outpu
   for (std::size_t steps = 0; !pending.empty() && steps < max_steps; ++steps) {
     const Node* node = index.producer(pending.back());
     pending.pop_back();
-    if (node == nullptr || node->op_type() == "Constant") continue;
-    if (node->op_type() == "Concat") {
+    if (node == nullptr || node->op_type().starts_with("Constant")) {
+      origins.emplace_back("Constant");
+    } else if (node->op_type() == "Concat") {
       pending.insert(pending.end(), node->input().rbegin(), node->input().rend());
     } else if (only_moves_values(*node)) {
       pending.push_back(node->input(0));

@@ -5,6 +5,7 @@
 #include FT_FREETYPE_H
 
 #include <map>
+#include <utility>
 #include <mutex>
 #include <span>
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include "media/npy.h"
 
 #include <bit>

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include "runtime/execution.h"
 
 #include "core/error.h"

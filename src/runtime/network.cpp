@@ -1,3 +1,4 @@
+#include <algorithm>
 #include "runtime/network.h"
 
 #include <chrono>

@@ -1,0 +1,10 @@
+// The whole C++ API, but for the OpenCV adapter.
+#pragma once
+
+#include "inferry/devices.h"
+#include "inferry/error.h"
+#include "inferry/log.h"
+#include "inferry/model.h"
+#include "inferry/pipeline.h"
+#include "inferry/run_file.h"
+#include "inferry/session.h"

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "inferry/export.h"
+#include "inferry/pipeline.h"
+
+namespace inferry {
+
+/// A whole run as data, as a TOML run file or a command line describes it; see docs/pipeline.md.
+struct INFERRY_API RunFile {
+  struct ModelEntry {
+    /// One network, in one or more formats. A file without models gives one entry without paths.
+    std::vector<std::filesystem::path> paths{};
+    std::string name{};
+    ModelOptions options{};
+  };
+  struct SourceEntry {
+    std::string source{};  ///< Empty for the plugins' own, which is what a file without sources gives.
+    SourceOptions options{};
+  };
+
+  PipelineOptions options{};
+  std::vector<ModelEntry> models{};
+  std::vector<SourceEntry> sources{};
+  std::vector<std::string> sinks{};
+  std::filesystem::path stats{};
+
+  static RunFile read(const std::filesystem::path& file);
+
+  /// Sets a key, from text as it is typed on the command line, for the run or for all its models or sources.
+  void set(std::string_view key, std::string_view value);
+
+  /// Opens the models and adds every part.
+  Pipeline make_pipeline() const;
+};
+
+}  // namespace inferry

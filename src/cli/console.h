@@ -1,0 +1,21 @@
+// The terminal, which results, messages and a progress bar share.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "inferry/log.h"
+
+namespace inferry::cli {
+
+/// Takes over the library's log and progress.
+void open_console();
+
+/// To standard output. Throws if that cannot be written.
+void print(std::string_view text);
+void print_error(std::string_view message) noexcept;
+
+/// Names from files and models must not reach the terminal as control sequences.
+std::string printable(std::string_view text);
+
+}  // namespace inferry::cli

@@ -1,0 +1,161 @@
+#include <utility>
+#include <fmt/format.h>
+
+#include <set>
+#include <sstream>
+
+#include "commands.h"
+#include "inferry/error.h"
+#include "json.h"
+#include "keys.h"
+
+namespace inferry::cli {
+namespace {
+
+constexpr const char* examples = R"(Examples:
+  inferry inspect yolov8n.onnx
+  inferry inspect yolov8n.onnx --layers
+  inferry inspect model.onnx --head yolox --recipe > recipe.toml)";
+
+struct Arguments {
+  std::string model;
+  bool json = false;
+  bool recipe = false;
+  bool layers = false;
+  KeyFlags flags;
+};
+
+struct Report {
+  ModelInfo info;
+  std::set<std::string> custom_ops{};
+  std::string recipe{};   ///< As TOML.
+  std::string problem{};  ///< Why there is no recipe.
+};
+
+/// The library writes each key of a recipe on one line, in a form that differs from JSON only in tables.
+Json recipe_as_json(const std::string& toml) {
+  std::string json = "{";
+  bool quoted = false;
+  bool line_start = true;
+  for (std::size_t i = 0; i < toml.size(); ++i) {
+    const char c = toml[i];
+    if (std::exchange(line_start, c == '\n')) {
+      const std::size_t end = toml.find(' ', i);
+      json += fmt::format("{}\"{}\"", i == 0 ? "" : ",", toml.substr(i, end - i));
+      i = end;
+    } else if (quoted && c == '\\') {
+      json += toml.substr(i++, 2);
+    } else {
+      quoted ^= c == '"';
+      json += !quoted && c == '=' ? ':' : c;
+    }
+  }
+  return Json::parse(json + "}");
+}
+
+Json as_json(const std::vector<TensorInfo>& tensors) {
+  Json list = Json::array();
+  for (const TensorInfo& tensor : tensors) {
+    Json entry{{"name", tensor.name}, {"type", to_string(tensor.type)}, {"shape", tensor.shape}, {"layout", to_string(tensor.layout)}};
+    if (tensor.quantization) entry["quantization"] = {{"scale", tensor.quantization->scale}, {"zero_point", tensor.quantization->zero_point}};
+    list.push_back(std::move(entry));
+  }
+  return list;
+}
+
+Json as_json(const Report& report) {
+  const ModelInfo& info = report.info;
+  Json layers = Json::array();
+  for (const Layer& layer : info.layers) {
+    layers.push_back({{"name", layer.name}, {"op", layer.op}, {"inputs", layer.inputs}, {"outputs", layer.outputs}, {"custom", layer.custom}});
+  }
+  Json json{{"model", info.name}, {"format", info.format}, {"inputs", as_json(info.inputs)}, {"outputs", as_json(info.outputs)},
+            {"custom_ops", report.custom_ops}, {"metadata", info.metadata}};
+  json["recipe"] = report.problem.empty() ? recipe_as_json(report.recipe) : Json();
+  if (!report.problem.empty()) json["problem"] = report.problem;
+  json["layers"] = std::move(layers);
+  return json;
+}
+
+std::string as_text(const std::vector<TensorInfo>& tensors) {
+  std::string text;
+  for (const TensorInfo& tensor : tensors) {
+    text += fmt::format("  {:<24} {}", printable(tensor.name), describe(tensor));
+    if (tensor.layout != Layout::any) text += fmt::format(" {}", to_string(tensor.layout));
+    if (tensor.quantization) text += fmt::format(", scale {}, zero point {}", tensor.quantization->scale, tensor.quantization->zero_point);
+    text += "\n";
+  }
+  return text;
+}
+
+std::string as_text(const std::vector<Layer>& layers, bool each) {
+  std::string text;
+  std::map<std::string, int> counts;
+  for (const Layer& layer : layers) {
+    ++counts[layer.op];
+    if (each) text += printable(fmt::format("  {:<20} {} -> {}", layer.op, layer.name, fmt::join(layer.outputs, ", "))) + "\n";
+  }
+  if (each) return text;
+  std::vector<std::string> kinds;
+  kinds.reserve(counts.size());
+  for (const auto& [op, count] : counts) kinds.push_back(fmt::format("{} {}", count, printable(op)));
+  return fmt::format("  {}\n", fmt::join(kinds, ", "));
+}
+
+std::string as_text(const Report& report, bool each_layer) {
+  constexpr std::size_t longest_line = 100;
+  const ModelInfo& info = report.info;
+  std::string text = fmt::format("{} ({})\n\nInputs\n{}\nOutputs\n{}", printable(info.name), info.format, as_text(info.inputs), as_text(info.outputs));
+  if (!info.layers.empty()) {
+    text += fmt::format("\n{} layers{}\n{}", info.layers.size(), each_layer ? "" : " (--layers lists them)", as_text(info.layers, each_layer));
+  }
+  if (!report.custom_ops.empty()) text += "\nCustom ops\n  " + printable(fmt::format("{}", fmt::join(report.custom_ops, ", "))) + "\n";
+  if (!report.problem.empty()) return text + "\n`inferry run` cannot read it as it is\n  " + printable(report.problem) + "\n";
+  text += "\nHow `inferry run` reads it (--recipe prints this in full)\n";
+  std::istringstream lines(report.recipe);
+  for (std::string line; std::getline(lines, line);) {
+    const std::size_t cut = line.size() > longest_line ? line.rfind(", ", longest_line) : std::string::npos;
+    text += "  " + line.substr(0, cut) + (cut == std::string::npos ? "\n" : ", ...]\n");
+  }
+  return text;
+}
+
+int execute(const Arguments& arguments) {
+  RunFile run{.models = {{}}};
+  arguments.flags.apply(run);
+  run.models[0].options.threads = run.options.threads;
+  const Model model(arguments.model, run.models[0].options);
+  if (arguments.recipe) {
+    print(model.recipe().to_toml());
+    return 0;
+  }
+
+  Report report{model.info()};
+  for (const Layer& layer : report.info.layers) {
+    if (layer.custom) report.custom_ops.insert(layer.op);
+  }
+  try {
+    report.recipe = model.recipe().to_toml();
+  } catch (const UsageError&) {
+    throw;
+  } catch (const Error& error) {
+    report.problem = error.what();
+  }
+  arguments.json ? print_json(as_json(report)) : print(as_text(report, arguments.layers));
+  return 0;
+}
+
+}  // namespace
+
+Action declare_inspect(CLI::App& command) {
+  const auto arguments = std::make_shared<Arguments>();
+  command.footer(examples);
+  command.add_option("model,-m,--model", arguments->model, "A file or hf://OWNER/REPO/FILE")->type_name("PATH")->required();
+  CLI::Option* json = command.add_flag("--json", arguments->json, "Print everything as JSON");
+  command.add_flag("--recipe", arguments->recipe, "Print only how run would read the model, as TOML")->excludes(json);
+  command.add_flag("--layers", arguments->layers, "List every layer and its outputs");
+  arguments->flags.declare_for_model(command);
+  return [arguments] { return execute(*arguments); };
+}
+
+}  // namespace inferry::cli

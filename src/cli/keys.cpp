@@ -1,0 +1,90 @@
+#include "keys.h"
+
+#include <fmt/format.h>
+
+namespace inferry::cli {
+
+void KeyFlags::declare(CLI::App& command, const char* group, const std::string& names, const char* value, const char* help) {
+  Flag& flag = flags_.emplace_back(Flag{names.substr(names.find("--") + 2)});
+  if (value == nullptr) {
+    command.add_flag_callback(names, [&flag] { flag.values = {"true"}; }, help)->group(group);
+    return;
+  }
+  const auto keep = [&flag](const CLI::results_t& values) {
+    flag.values = values;
+    return true;
+  };
+  command.add_option(names, keep, help)->type_name(value)->take_all()->group(group);
+}
+
+void KeyFlags::declare_for_model(CLI::App& command) {
+  const char* group = "Runtime";
+  const auto add = [&](const char* names, const char* value, const char* help) { declare(command, group, names, value, help); };
+  add("-r,--runtime", "LIST", "In order of preference, each runtime[:device]; default auto");
+  add("--strict", nullptr, "Only the listed runtimes: no fallback to the CPU");
+  add("--profile", "NAME", "latency (default), throughput or power-saving");
+  add("--precision", "NAME", "float32 (default), float16 or bfloat16");
+  add("--threads", "N", "For workers, runtimes and decoders together; default all cores");
+  add("--as-exported", nullptr, "Run the graph exactly as saved");
+  add("-p,--plugin", "NAME", "Load a plugin, by name or path; repeatable");
+  add("--set", "KEY=VALUE", "An option of a plugin; repeatable");
+
+  group = "Recipe: how a picture becomes a tensor (default: MODEL.toml, then the model itself)";
+  add("--recipe-file", "FILE", "Read these options from a TOML file; flags win");
+  add("--size", "WxH", "The tensor's size");
+  add("--resize", "MODE", "letterbox, stretch or crop");
+  add("--align", "WHERE", "In a letterbox: center or top-left");
+  add("--pad", "LEVEL", "A letterbox's grey, 0 to 255");
+  add("--crop", "FRACTION", "How much of the short side a crop keeps");
+  add("--antialias", "BOOL", "Average when shrinking, as Pillow does");
+  add("--color", "ORDER", "rgb or bgr");
+  add("--mean", "A,B,C", "Subtracted, on the 0 to 255 scale");
+  add("--std", "A,B,C", "Then divided by, on the same scale");
+  add("--layout", "ORDER", "nchw or nhwc, where the shape does not tell");
+
+  group = "Recipe: how outputs are read";
+  add("--task", "NAME", "detect, classify or raw");
+  add("--head", "NAME", "yolov5, yolov8, yolox, end2end or detr");
+  add("--activation", "NAME", "What the scores still need: none, sigmoid or softmax");
+  add("--anchors", "W,H,...", "Of raw YOLOv5 heads, in pixels, the finest grid first");
+  add("--labels", "FILE", "Class names: text, JSON or YAML, or a,b,c");
+  add("--conf", "SCORE", "The least score to report");
+  add("--iou", "OVERLAP", "Boxes that overlap a better one by more are removed");
+  add("--classes", "LIST", "Report only these, by name or number");
+  add("--max-detections", "N", "For each picture; default 300");
+  add("--top-k", "N", "Classes to report; default 5");
+  add("--plugin-task", "NAME", "Which task, where the plugins have several");
+
+  group = "Recipe: tensors and sound";
+  add("--outputs", "A,B", "Read these tensors or layers instead of the model's outputs");
+  add("--shape", "NAME=1x3xHxW", "Fix an input's shape; repeatable");
+  add("--constants", "NAME=A,B", "Give an input a fixed value; repeatable");
+  add("--feedback", "OUT=IN", "Feed an output back to an input, for each source; repeatable");
+  add("--sample-rate", "HZ", "Resample sound to this rate");
+  add("--window", "SAMPLES", "Of each input");
+  add("--hop", "SAMPLES", "From one window to the next; default the window");
+}
+
+void KeyFlags::declare_for_run(CLI::App& command) {
+  const auto add = [&](const char* names, const char* value, const char* help) { declare(command, "Scheduling", names, value, help); };
+  add("--workers", "N", "Inputs to work on at once; default one a core");
+  add("--batch", "N", "For a model with a dynamic batch; default 1");
+  add("--batch-wait", "SECONDS", "How long an input may wait for its batch; default 10ms");
+  add("--live", nullptr, "Keep only the newest picture; files play in real time");
+  add("--max-age", "SECONDS", "Drop live inputs that have waited longer");
+  add("--fps", "RATE", "Take only this many frames from each second");
+  add("--max-frames", "N", "Stop after N results a source");
+  add("--stats", "FILE.json", "Write the run's counters");
+}
+
+void KeyFlags::apply(RunFile& run) const {
+  for (const auto& [key, values] : flags_) {
+    if (!values.empty() && (key == "runtime" || key == "classes" || key == "outputs")) {
+      run.set(key, fmt::format("{}", fmt::join(values, ",")));
+      continue;
+    }
+    for (const std::string& value : values) run.set(key, value);
+  }
+}
+
+}  // namespace inferry::cli

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <list>
+
+#include "inferry/run_file.h"
+
+namespace inferry::cli {
+
+/// The flags that are also keys of a run file. The library reads their values, so both take one path.
+class KeyFlags {
+ public:
+  void declare_for_model(CLI::App& command);
+  void declare_for_run(CLI::App& command);
+
+  void apply(RunFile& run) const;
+
+ private:
+  struct Flag {
+    std::string key;
+    std::vector<std::string> values{};
+  };
+
+  /// A flag without a `value` name is a switch.
+  void declare(CLI::App& command, const char* group, const std::string& names, const char* value, const char* help);
+
+  std::list<Flag> flags_;
+};
+
+}  // namespace inferry::cli

@@ -1,0 +1,91 @@
+#include <unistd.h>
+
+#include "commands.h"
+#include "console.h"
+#include "inferry/error.h"
+#include "keys.h"
+#include "signals.h"
+#include "table.h"
+
+namespace inferry::cli {
+namespace {
+
+constexpr const char* examples = R"(Examples:
+  inferry run -m yolov8n.onnx photo.jpg -o boxes.jpg
+  inferry run -m yolov8n.onnx -r openvino clip.mp4 -o clip.jsonl -o boxes.mp4
+  inferry run -m yolov8n.onnx 'photos/**/*.jpg' --classes person,car -o annotated/
+  inferry run -m hf://OWNER/REPO/model.onnx --task raw input.npz
+  inferry run --config run.toml
+
+Exit status: 0 all done, 1 something failed (the other inputs were processed), 2 wrong usage.)";
+
+struct Arguments {
+  std::string config;
+  std::vector<std::string> models;
+  std::vector<std::string> sources;
+  std::vector<std::string> sinks;
+  KeyFlags flags;
+};
+
+/// What the command line names replaces what the run file names.
+RunFile describe_run(const Arguments& arguments) {
+  RunFile run = arguments.config.empty() ? RunFile{.models = {{}}, .sources = {{}}} : RunFile::read(arguments.config);
+  if (!arguments.models.empty()) {
+    if (run.models.size() > 1) throw UsageError(arguments.config + " has several models, so -m cannot tell which to replace; edit the file");
+    run.models[0].paths.assign(arguments.models.begin(), arguments.models.end());
+  }
+  if (run.models[0].paths.empty()) throw UsageError("no model is given; name one with -m MODEL, or see `inferry run --help`");
+  if (!arguments.sources.empty()) {
+    const SourceOptions defaults = run.sources[0].source.empty() ? run.sources[0].options : SourceOptions{};
+    run.sources.clear();
+    for (const std::string& source : arguments.sources) run.sources.push_back({source, defaults});
+  }
+  if (!arguments.sinks.empty()) run.sinks = arguments.sinks;
+  arguments.flags.apply(run);
+  return run;
+}
+
+int execute(const Arguments& arguments) {
+  const RunFile run = describe_run(arguments);
+  Pipeline pipeline = run.make_pipeline();
+  if (!pipeline.has_data_sink()) {
+    if (isatty(STDOUT_FILENO) != 0) {
+      pipeline.add_sink([](const Result& result) { print(as_table(result)); });
+    } else {
+      pipeline.add_sink("-");
+    }
+  }
+
+  const StopOnSignal stop_on_signal(pipeline);
+  pipeline.start();
+  int status = 0;
+  try {
+    status = pipeline.wait().ok() ? 0 : 1;
+  } catch (const Error& error) {
+    print_error(error.what());
+    status = 1;
+  }
+  const Stats stats = pipeline.stats();
+  if (!run.stats.empty()) stats.save(run.stats);
+  if (StopOnSignal::status() != 0) exit_now(stats.cut_short ? StopOnSignal::status() : status);
+  return status;
+}
+
+}  // namespace
+
+Action declare_run(CLI::App& command) {
+  const auto arguments = std::make_shared<Arguments>();
+  command.footer(examples);
+  command.add_option("source", arguments->sources, "Images, videos, sound, .npy or .npz files, folders, globs, lists, or - for stdin")
+      ->type_name("");
+  command.add_option("-m,--model", arguments->models, "A file or hf://OWNER/REPO/FILE; repeat for other formats")
+      ->type_name("PATH")->allow_extra_args(false);
+  command.add_option("-o,--output", arguments->sinks, "-, x.jsonl, x.jpg, x.png, x.mp4 or folder/; repeatable")
+      ->type_name("SINK")->allow_extra_args(false);
+  command.add_option("--config", arguments->config, "A run file; flags win")->type_name("RUN.toml");
+  arguments->flags.declare_for_model(command);
+  arguments->flags.declare_for_run(command);
+  return [arguments] { return execute(*arguments); };
+}
+
+}  // namespace inferry::cli

@@ -1,0 +1,67 @@
+#include "table.h"
+
+#include <fmt/format.h>
+
+#include <span>
+
+#include "console.h"
+
+namespace inferry::cli {
+namespace {
+
+template <class Scored>
+std::size_t label_width(const std::vector<Scored>& rows) {
+  std::size_t width = 12;
+  for (const Scored& row : rows) width = std::max(width, row.label.size());
+  return width;
+}
+
+std::string rows_for(const std::vector<Detection>& detections) {
+  if (detections.empty()) return "  nothing found\n";
+  const std::size_t width = label_width(detections);
+  std::string rows = fmt::format("  {:<{}}  score     x1     y1     x2     y2\n", "label", width);
+  for (const auto& [label, class_id, score, box] : detections) {
+    rows += fmt::format("  {:<{}}  {:5.2f} {:6.0f} {:6.0f} {:6.0f} {:6.0f}\n", printable(label), width, score, box.x1, box.y1, box.x2, box.y2);
+  }
+  return rows;
+}
+
+std::string rows_for(const std::vector<Classification>& classes) {
+  const std::size_t width = label_width(classes);
+  std::string rows = fmt::format("  {:<{}}  score  class\n", "label", width);
+  for (const auto& [label, class_id, score] : classes) rows += fmt::format("  {:<{}}  {:5.3f} {:6}\n", printable(label), width, score, class_id);
+  return rows;
+}
+
+std::string rows_for(const std::vector<Tensor>& outputs) {
+  constexpr std::size_t shown = 8;
+  std::string rows;
+  for (const Tensor& output : outputs) {
+    const std::vector<float> values = output.to_floats();
+    rows += fmt::format("  {}  {}  {:.7g}{}\n", printable(output.name), describe(output),
+                        fmt::join(std::span(values).first(std::min(values.size(), shown)), " "),
+                        values.size() > shown ? " ... (-o - prints them all)" : "");
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::string as_table(const Result& result) {
+  std::string table = printable(result.source);
+  if (result.frame > 0) table += fmt::format("  frame {}  {:.2f} s", result.frame, result.time);
+  if (result.size.width > 0) table += fmt::format("  {}x{}", result.size.width, result.size.height);
+  if (!result.model.empty()) table += "  " + printable(result.model);
+  table += fmt::format("  {}{}\n", result.runtime, result.state_reset ? "  state reset" : "");
+  if (result.text) table += fmt::format("  \"{}\"\n", printable(*result.text));
+  if (!result.custom.empty()) table += fmt::format("  {}\n", result.custom);
+  switch (result.task) {
+    case TaskKind::detect: return table + rows_for(result.detections);
+    case TaskKind::classify: return table + rows_for(result.classes);
+    case TaskKind::raw: return table + rows_for(result.outputs);
+    case TaskKind::custom: break;
+  }
+  return table;
+}
+
+}  // namespace inferry::cli

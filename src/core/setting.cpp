@@ -1,0 +1,136 @@
+#include "core/setting.h"
+
+#include <toml++/toml.h>
+
+#include <algorithm>
+
+namespace inferry {
+namespace {
+
+Setting convert(std::string key, const toml::node& node, const fs::path& file) {
+  Setting setting{.key = std::move(key), .file = file, .line = static_cast<int>(node.source().begin.line)};
+  if (const auto* table = node.as_table()) {
+    setting.kind = Setting::Kind::table;
+    for (const auto& [name, value] : *table) setting.items.push_back(convert(std::string(name.str()), value, file));
+    std::ranges::stable_sort(setting.items, {}, &Setting::line);
+  } else if (const auto* array = node.as_array()) {
+    setting.kind = Setting::Kind::list;
+    for (const toml::node& value : *array) setting.items.push_back(convert(setting.key, value, file));
+  } else {
+    node.visit([&](const auto& value) {
+      using Value = decltype(value);
+      if constexpr (toml::is_string<Value> || toml::is_number<Value> || toml::is_boolean<Value>) {
+        setting.text = fmt::format("{}", value.get());
+      } else {
+        setting.reject("dates and times mean nothing here; put the value in quotes");
+      }
+    });
+  }
+  return setting;
+}
+
+std::string_view cure_for(std::string_view text, std::size_t line) {
+  for (; line > 1; --line) text.remove_prefix(std::min(text.find('\n'), text.size() - 1) + 1);
+  text = text.substr(0, text.find('\n'));
+  const auto has = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
+  if (has("“") || has("”") || has("‘") || has("’")) return "use straight quotes";
+  if (has("\\")) return "write paths with / or in 'single quotes'";
+  return "write each line as key = value, once, with texts in quotes";
+}
+
+}  // namespace
+
+Setting Setting::read(const fs::path& file) {
+  const std::string text = read_text(file);
+  try {
+    return convert("", toml::parse(text), file);
+  } catch (const toml::parse_error& error) {
+    const std::size_t line = error.source().begin.line;
+    fail_usage("{}:{}: this is not TOML ({}); {}", file.string(), line, one_line(error.description()), cure_for(text, line));
+  }
+}
+
+std::string Setting::name() const {
+  std::string normal = lower(trim(key));
+  std::ranges::replace(normal, '-', '_');
+  return normal;
+}
+
+void Setting::reject(std::string_view problem) const {
+  fail_usage("{}{}: {}", file.empty() ? "" : fmt::format("{}:{}: ", file.string(), line), one_line(key), problem);
+}
+
+void Setting::expect(std::string_view what) const {
+  const char* compound = kind == Kind::list ? "this list" : "a table";
+  reject(fmt::format("expected {}, not {}", what, kind == Kind::scalar ? quote(text) : compound));
+}
+
+const std::string& Setting::as_text() const {
+  if (kind != Kind::scalar) expect("one value");
+  return text;
+}
+
+bool Setting::as_bool() const {
+  const std::string word = lower(trim(as_text()));
+  if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
+  if (word != "false" && word != "no" && word != "off" && word != "0") expect("true or false");
+  return false;
+}
+
+double Setting::as_seconds() const {
+  std::string_view number = trim(as_text());
+  const bool milli = number.ends_with("ms");
+  if (number.ends_with('s')) number.remove_suffix(milli ? 2 : 1);
+  const double value = parse_number<double>(number).value_or(-1);
+  if (std::isnan(value) || value < 0 || value > 1e6) expect("a time in seconds, such as 0.2 or \"200ms\"");
+  return milli ? value / 1000 : value;
+}
+
+fs::path Setting::as_path() const {
+  if (trim(as_text()).empty()) expect("a path");
+  const auto home = environment("HOME");
+  if (home && text.starts_with("~/")) return fs::path(*home) / text.substr(2);
+  return file.parent_path() / text;
+}
+
+std::vector<Setting> Setting::as_list(std::string_view separators) const {
+  if (kind == Kind::table) expect("a list");
+  std::vector<Setting> scalars;
+  for (const Setting& item : items) {
+    if (item.kind == Kind::scalar) {
+      scalars.push_back(item);
+    } else {
+      std::ranges::move(item.as_list(separators), std::back_inserter(scalars));
+    }
+  }
+  for (std::string& piece : split(text, separators)) {
+    scalars.push_back({.key = key, .text = std::move(piece), .file = file, .line = line});
+  }
+  return scalars;
+}
+
+std::vector<std::string> Setting::as_texts(std::string_view separators) const {
+  std::vector<std::string> texts;
+  for (Setting& item : as_list(separators)) texts.push_back(std::move(item.text));
+  return texts;
+}
+
+std::vector<Setting> Setting::as_entries() const {
+  if (kind == Kind::table) return items;
+  std::vector<Setting> entries = as_list("");
+  for (Setting& entry : entries) {
+    const std::size_t sign = entry.text.find('=');
+    if (sign == 0 || sign == std::string::npos) entry.expect("NAME=VALUE");
+    entry.key = trim(entry.text.substr(0, sign));
+    entry.text.erase(0, sign + 1);
+  }
+  return entries;
+}
+
+std::size_t Setting::as_choice(std::span<const std::string_view> choices) const {
+  const auto found = std::ranges::find(choices, Setting{.key = as_text()}.name());
+  if (found == choices.end()) expect(fmt::format("one of {}", fmt::join(choices, ", ")));
+  return found - choices.begin();
+}
+
+}  // namespace inferry

@@ -1,0 +1,38 @@
+// From the sources that a user named to the lanes that will read them.
+#pragma once
+
+#include "pipeline/stage.h"
+
+namespace inferry::pipeline {
+
+struct SourceRequest {
+  std::string source;  ///< Empty for the plugins' own.
+  SourceOptions options;
+  bool is_feed = false;
+};
+
+struct LanePlan {
+  /// One file of a lane of stills. Stills share a lane, so that they need one thread and keep their order.
+  struct Still {
+    fs::path path;
+    std::size_t tally;
+  };
+
+  std::vector<std::string> tallies{};  ///< The names that it is counted under; one, but for stills.
+  SourceOptions options{};
+  std::vector<std::size_t> stages{};
+  Appetite appetite{};
+  Flow flow = Flow::file;
+  std::size_t queue = 0;
+
+  // A feed has neither.
+  std::vector<Still> stills{};
+  std::function<SourcePtr(const SourceContext&, const std::vector<ModelView>&)> open{};
+
+  fs::path file{};  ///< What `open` reads, if it is a file.
+};
+
+/// A source that cannot be listed becomes a lane that fails, so that the others still run.
+std::vector<LanePlan> plan_lanes(const std::vector<SourceRequest>& requests, const std::vector<Stage>& stages);
+
+}  // namespace inferry::pipeline

@@ -1,0 +1,105 @@
+#include <utility>
+#include <algorithm>
+#include "pipeline/route.h"
+
+#include <cmath>
+#include <thread>
+
+#include "core/error.h"
+
+namespace inferry::pipeline {
+namespace {
+
+LanePolicy policy_for(const LanePlan& plan, const std::vector<Stage>& stages) {
+  LanePolicy policy{.flow = plan.flow};
+  if (plan.queue > 0) policy.capacity = std::min<std::size_t>(plan.queue, 4096);
+  policy.serial = std::ranges::any_of(plan.stages, [&](std::size_t stage) { return stages[stage].is_stateful(); });
+  if (plan.flow == Flow::live) {
+    policy.max_age = to_duration(plan.options.max_age);
+    policy.max_items = plan.options.max_frames;
+  }
+  return policy;
+}
+
+double time_of(const Input& input) { return input.time.value_or(input.picture.time); }
+
+void sleep_until(Clock::time_point moment, const std::atomic<bool>& stop) {
+  while (!stop && Clock::now() < moment) {
+    std::this_thread::sleep_for(std::min<Clock::duration>(moment - Clock::now(), std::chrono::milliseconds(50)));
+  }
+}
+
+}  // namespace
+
+Route::Route(LanePlan lane_plan, const std::vector<Stage>& stages, Scheduler& owner)
+    : plan(std::move(lane_plan)),
+      scheduler(owner),
+      lane(owner.add_lane(policy_for(plan, stages))),
+      expected(std::ssize(plan.stills)),
+      states(stages.size()) {
+  for (const std::string& name : plan.tallies) tallies.push_back(&scheduler.add_tally(name));
+}
+
+bool Route::offer(ItemPtr item, std::size_t tally) {
+  if (plan.options.fps > 0 && !item->still && item->error.empty()) {
+    const double sample = std::floor(time_of(item->input) * plan.options.fps + 1e-3);
+    if (std::exchange(last_sample, sample) == sample) {
+      scheduler.skip(*tallies[tally]);
+      // Fewer pictures are still a video, but sound with pieces missing is not the same sound.
+      skipped |= item->input.picture.empty() || item->input.after_gap;
+      return true;
+    }
+  }
+  item->input.after_gap |= std::exchange(skipped, false);
+  item->tally = tallies[tally];
+  item->route = this;
+  const bool takes_more = scheduler.push(lane, std::move(item));
+  // A live lane drops items, so there the scheduler counts results.
+  reached_end = plan.flow != Flow::live && ++offered == plan.options.max_frames;
+  return takes_more && !reached_end;
+}
+
+void Route::read(const SourceContext& context, const std::vector<ModelView>& views) {
+  SourcePtr source;
+  const auto read_stills = [&] {
+    return std::ranges::all_of(plan.stills, [&](const LanePlan::Still& still) {
+      return scheduler.wait_for_room(lane) && offer(still_item(still.path), still.tally);
+    });
+  };
+  const auto read_stream = [&] {
+    source = plan.open(context, views);
+    expected = plan.options.max_frames > 0 && plan.options.fps == 0 ? std::min(source->expected(), plan.options.max_frames) : source->expected();
+    const bool paced = plan.flow == Flow::live && source->is_recording();
+    std::optional<Clock::time_point> origin;
+    while (scheduler.wait_for_room(lane)) {
+      ItemPtr item = source->read();
+      if (!item) return !*context.stop;
+      if (paced) {
+        const Clock::duration offset = to_duration(time_of(item->input));
+        if (!origin) origin = Clock::now() - offset;
+        sleep_until(*origin + offset, *context.stop);
+      }
+      // A stop cuts a file's stream short, so what came last may be half a frame.
+      if (*context.stop && plan.flow != Flow::lossless) scheduler.refuse(lane);
+      if (!offer(std::move(item))) break;
+    }
+    return reached_end.load();
+  };
+
+  try {
+    reached_end = plan.open ? read_stream() : read_stills();
+  } catch (const std::exception& error) {
+    if (!*context.stop) {
+      auto item = std::make_unique<Item>();
+      item->error = error.what();
+      offer(std::move(item));
+      reached_end = true;
+    }
+  }
+  scheduler.close(lane);
+  scheduler.wait_until_settled(lane);
+  source.reset();
+  done = true;
+}
+
+}  // namespace inferry::pipeline

@@ -1,0 +1,236 @@
+#include <utility>
+#include <algorithm>
+#include "pipeline/run.h"
+
+#include "core/error.h"
+#include "core/log.h"
+#include "pipeline/worker.h"
+
+namespace inferry::pipeline {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto poll_interval = 20ms;
+constexpr auto progress_interval = 100ms;
+constexpr auto drain_time = 1100ms;  // After a stop. With the next, it leaves time to close videos within 2 s.
+constexpr auto join_time = 200ms;
+
+/// Each holds a thread and a decoder. Live sources cannot wait for their turn, so they do not count.
+constexpr std::size_t most_open_files = 64;
+
+bool is_recorded(const Route& route) { return route.plan.flow == Flow::file && (!route.plan.stills.empty() || is_file(route.plan.file)); }
+
+}  // namespace
+
+Run::Run(RunRequest request) : stages_(std::move(request.stages)), stop_(request.stop), batch_(std::max(request.options.batch, 1)) {
+  if (stages_.empty()) fail_usage("the pipeline has no model; add one");
+  std::vector<LanePlan> lanes = plan_lanes(request.sources, stages_);
+  outlets_.emplace(std::move(request.sinks), stages_, lanes);
+  budget_ = plan_budget(request.options, stages_, lanes);
+  if (budget_.needs_gate) gate_.emplace(budget_.cores);
+
+  std::int64_t batch = 1;
+  for (const Stage& stage : stages_) {
+    const tasks::Plan& plan = stage.deployment().plan(budget_.concurrency);
+    views_.push_back(plan.view);
+    batch = std::max<std::int64_t>(batch, plan.batch == dynamic ? batch_ : plan.batch);
+    if (request.options.batch > 0 && plan.batch != dynamic && plan.batch != request.options.batch) {
+      log::warning("the model's batch is fixed at {}, so --batch {} has no effect", plan.batch, request.options.batch);
+    }
+  }
+  log::debug("{} workers with {} threads each, and batches of {}", budget_.concurrency.workers, budget_.concurrency.threads, batch);
+  scheduler_.emplace(budget_.concurrency.workers, BatchPolicy{static_cast<std::size_t>(batch), to_duration(request.options.batch_wait)});
+  for (LanePlan& lane : lanes) routes_.emplace_back(std::move(lane), stages_, *scheduler_);
+}
+
+std::vector<Route*> Run::feeds() {
+  std::vector<Route*> found;
+  for (Route& route : routes_) {
+    if (route.is_feed()) found.push_back(&route);
+  }
+  return found;
+}
+
+Run::Thread Run::spawn(std::function<void()> body) {
+  std::packaged_task<void()> task(std::move(body));
+  std::future<void> ended = task.get_future();
+  return {std::thread([alive = shared_from_this(), task = std::move(task)]() mutable { task(); }), std::move(ended)};
+}
+
+void Run::start_workers() {
+  std::vector<std::future<void>> readiness;
+  for (int index = 0; index < budget_.concurrency.workers; ++index) {
+    const auto ready = std::make_shared<std::promise<void>>();
+    readiness.push_back(ready->get_future());
+    workers_.push_back(spawn([this, ready, index] {
+      std::optional<Worker> worker;
+      try {
+        worker.emplace(stages_, budget_.concurrency, batch_, index, gate_ ? &*gate_ : nullptr);
+      } catch (const std::exception&) {
+        return ready->set_exception(std::current_exception());
+      }
+      ready->set_value();
+      worker->work(*scheduler_);
+    }));
+  }
+  for (std::future<void>& ready : readiness) ready.get();
+}
+
+void Run::start() {
+  try {
+    start_workers();
+    sinks_ = outlets_->open(views_, gate_ ? &*gate_ : nullptr, stop_.get());
+    for (Route& route : routes_) {
+      if (!route.is_feed()) unread_.push_back(&route);
+    }
+    std::ranges::stable_partition(unread_, [](const Route* route) { return !is_recorded(*route); });
+    started_ = Clock::now();
+    conductor_ = std::thread([this] { conduct(); });
+  } catch (...) {
+    scheduler_->abandon();
+    end_threads(Clock::time_point::max());
+    throw;
+  }
+}
+
+std::exception_ptr Run::join() {
+  if (conductor_.joinable()) conductor_.join();
+  return failure_;
+}
+
+template <class Call>
+void Run::call_sinks(Call&& call) {
+  for (const SinkPtr& sink : sinks_) {
+    try {
+      call(*sink);
+    } catch (...) {
+      if (!failure_) failure_ = std::current_exception();
+      *stop_ = true;
+    }
+  }
+}
+
+void Run::tend_readers() {
+  std::erase_if(readers_, [&](Thread& reader) {
+    if (!reader.route->done) return false;
+    reader.thread.join();
+    call_sinks([&](Sink& sink) { sink.end(*reader.route); });
+    return true;
+  });
+  const auto open_files = [&] {
+    return static_cast<std::size_t>(std::ranges::count(readers_, Flow::file, [](const Thread& reader) { return reader.route->plan.flow; }));
+  };
+  for (; !unread_.empty(); unread_.pop_front()) {
+    Route& route = *unread_.front();
+    if (*stop_) {
+      scheduler_->close(route.lane);
+      continue;
+    }
+    if (open_files() >= most_open_files && is_recorded(route)) break;
+    const SourceContext context{route.plan.appetite, {.gate = gate_ ? &*gate_ : nullptr}, stop_.get()};
+    readers_.emplace_back(spawn([this, &route, context] { route.read(context, views_); })).route = &route;
+  }
+}
+
+void Run::report(Item& item) {
+  Route& route = *item.route;
+  const std::string& source = item.file.empty() ? route.plan.tallies[0] : item.file;
+  const auto was_reset = [](const Result& result) { return result.state_reset; };
+  if (std::ranges::any_of(item.results, was_reset) && !std::exchange(route.has_reset, true)) {
+    log::warning("{}: input was missed before frame {}, so the model's state was reset; such results say state_reset", source, item.frame);
+  }
+  if (item.error.empty()) return;
+
+  // A video that fails in one way says so once.
+  const bool is_new = std::exchange(route.last_error, item.error) != item.error || item.still;
+  const bool has_frames = item.readable && !item.still;
+  if (item.error.find(source) == std::string::npos) {
+    item.error = has_frames ? fmt::format("{}, frame {}: {}", source, item.frame, item.error) : source + ": " + item.error;
+  }
+  if (is_new) log::error("{}", item.error);
+  if (item.hopeless && item.file.empty() && !route.is_feed()) scheduler_->refuse(route.lane);
+}
+
+void Run::deliver(Items& items) {
+  for (const ItemPtr& item : items) {
+    item->dropped |= failure_ != nullptr;
+    if (item->dropped) continue;
+    report(*item);
+    for (const Result& result : item->results) call_sinks([&](Sink& sink) { sink.write(result, *item); });
+  }
+  call_sinks([](Sink& sink) { sink.flush(); });
+  for (const ItemPtr& item : items) {
+    if (failure_ && item->error.empty()) item->error = "its result could not be written";
+  }
+  scheduler_->settle(items);
+}
+
+void Run::report_progress(bool finished) {
+  Progress progress{"run", "frames", 0, 0, finished};
+  for (const SourceStats& tally : scheduler_->tallies()) progress.done += static_cast<double>(tally.processed + tally.dropped + tally.failed);
+  bool known = true;
+  for (const Route& route : routes_) {
+    progress.total += static_cast<double>(route.expected);
+    known &= route.expected > 0 || route.done;
+  }
+  progress.total = known ? std::max(progress.total, progress.done) : 0;
+  log::progress(progress);
+}
+
+void Run::conduct() {
+  std::optional<Clock::time_point> deadline;
+  bool finished_before_stop = true;
+  Clock::time_point next_progress = Clock::now() + progress_interval;
+  try {
+    tend_readers();
+    for (Items items; scheduler_->collect(items, poll_interval);) {
+      if (*stop_ && !deadline) {
+        deadline = Clock::now() + drain_time;
+        finished_before_stop = std::ranges::all_of(routes_, [](const Route& route) { return !is_recorded(route) || route.done; });
+        scheduler_->stop();
+      }
+      deliver(items);
+      tend_readers();
+      if (deadline && Clock::now() > *deadline) break;
+      if (Clock::now() < next_progress) continue;
+      next_progress = Clock::now() + progress_interval;
+      report_progress(false);
+    }
+    seconds_ = seconds_since(started_);
+    report_progress(true);
+  } catch (...) {  // No more threads or memory, or a callback of the application's.
+    if (!failure_) failure_ = std::current_exception();
+  }
+  const bool in_haste = stop_->exchange(true);  // Readers who have given all that was wanted may still be waiting.
+  const auto is_unfinished = [](const Route& route) { return is_recorded(route) && !route.reached_end; };
+  cut_short_ = in_haste && (!finished_before_stop || std::ranges::any_of(routes_, is_unfinished));
+  scheduler_->abandon();
+  call_sinks([](Sink& sink) { sink.finish(); });
+  sinks_.clear();
+  end_threads(in_haste ? std::max(deadline.value_or(Clock::now()), Clock::now()) + join_time : Clock::now() + 10s);
+}
+
+void Run::end_threads(Clock::time_point deadline) {
+  for (std::vector<Thread>* threads : {&readers_, &workers_}) {
+    for (Thread& each : *threads) {
+      if (deadline == Clock::time_point::max() || each.ended.wait_until(deadline) == std::future_status::ready) {
+        each.thread.join();
+        continue;
+      }
+      log::warning("{} does not return, and is left behind", each.route != nullptr ? each.route->plan.tallies[0] : "a worker");
+      each.thread.detach();
+    }
+    threads->clear();
+  }
+}
+
+Stats Run::stats() const {
+  const double seconds = seconds_;
+  Stats stats{scheduler_->tallies(), seconds >= 0 ? seconds : seconds_since(started_), budget_.concurrency.workers,
+              budget_.concurrency.threads};
+  stats.cut_short = cut_short_;
+  return stats;
+}
+
+}  // namespace inferry::pipeline

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <future>
+#include <thread>
+
+#include "pipeline/budget.h"
+#include "pipeline/outlets.h"
+#include "pipeline/route.h"
+
+namespace inferry::pipeline {
+
+struct RunRequest {
+  PipelineOptions options{};
+  std::vector<Stage> stages{};
+  std::vector<SourceRequest> sources{};
+  std::vector<SinkRequest> sinks{};
+  std::shared_ptr<std::atomic<bool>> stop = std::make_shared<std::atomic<bool>>(false);
+};
+
+/// A pipeline's threads: a reader for each lane, the workers, and the conductor, who starts readers, feeds the
+/// sinks and ends the run. Each holds the run alive, so one that is stuck in foreign code can be left behind.
+class Run : public std::enable_shared_from_this<Run> {
+ public:
+  explicit Run(RunRequest request);
+
+  /// Returns once the workers are ready and the sinks open.
+  void start();
+
+  /// Waits for the end, and returns what failed the run, if anything did.
+  std::exception_ptr join();
+
+  Stats stats() const;
+  std::vector<Route*> feeds();
+  bool stopped() const { return *stop_; }
+
+ private:
+  struct Thread {
+    std::thread thread;
+    std::future<void> ended;
+    Route* route = nullptr;
+  };
+
+  Thread spawn(std::function<void()> body);
+  void start_workers();
+  void conduct();
+  void tend_readers();
+  void deliver(Items& items);
+  void report(Item& item);
+  void report_progress(bool finished);
+  void end_threads(Clock::time_point deadline);
+
+  /// A sink's failure stops the run, and is kept for `join`.
+  template <class Call>
+  void call_sinks(Call&& call);
+
+  const std::vector<Stage> stages_;
+  const std::shared_ptr<std::atomic<bool>> stop_;
+  Budget budget_;
+  int batch_;
+  std::optional<CpuGate> gate_;
+  std::vector<ModelView> views_;
+  std::optional<Outlets> outlets_;
+  std::optional<Scheduler> scheduler_;
+  std::deque<Route> routes_;
+  Clock::time_point started_;
+  std::atomic<double> seconds_ = -1;  // Once it has ended.
+  std::atomic<bool> cut_short_ = false;
+  std::thread conductor_;
+
+  // The conductor's.
+  std::vector<SinkPtr> sinks_;
+  std::vector<Thread> workers_;
+  std::vector<Thread> readers_;
+  std::deque<Route*> unread_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace inferry::pipeline

@@ -1,0 +1,227 @@
+#include <algorithm>
+#include "inferry/run_file.h"
+
+#include "core/setting.h"
+#include "tasks/recipe_keys.h"
+
+namespace inferry {
+namespace {
+
+using Kind = Setting::Kind;
+using ModelEntry = RunFile::ModelEntry;
+using SourceEntry = RunFile::SourceEntry;
+
+template <class Target>
+struct Key {
+  std::string_view name;
+  void (*apply)(const Setting& setting, Target& target);
+};
+
+template <class Target, std::size_t Count>
+bool apply_key(const std::array<Key<Target>, Count>& keys, const Setting& setting, Target& target) {
+  const auto* key = std::ranges::find(keys, setting.name(), &Key<Target>::name);
+  if (key != keys.end()) key->apply(setting, target);
+  return key != keys.end();
+}
+
+template <class... Tables>
+[[noreturn]] void reject_key(const Setting& setting, std::vector<std::string> known, const Tables&... tables) {
+  const auto add = [&](const auto& table) {
+    for (const auto& key : table) known.emplace_back(key.name);
+  };
+  (add(tables), ...);
+  setting.reject("there is no such key here; " + suggest(setting.name(), known));
+}
+
+/// A path counts from the run file's folder; what only looks like one is left alone.
+std::string location(const Setting& setting) {
+  const std::string& text = setting.as_text();
+  if (text.empty()) setting.expect("a path");
+  if (text == "-" || text.find("://") != std::string::npos) return text;
+  Setting path = setting;
+  const bool has_prefix = text.starts_with("list:") || text.starts_with("text:");
+  if (has_prefix) path.text.erase(0, 5);
+  if (path.text == "-") return text;
+  return (has_prefix ? text.substr(0, 5) : "") + path.as_path().string();
+}
+
+/// One value or a list of them. Unlike `as_list`, it leaves the commas in a path alone.
+std::vector<Setting> each_of(const Setting& setting) { return setting.kind == Kind::list ? setting.items : std::vector{setting}; }
+
+void add_plugins(const Setting& setting, ModelOptions& options) {
+  for (const Setting& plugin : each_of(setting)) {
+    const bool is_path = plugin.as_text().find('/') != std::string::npos || plugin.text.ends_with(".so");
+    options.plugins.push_back(is_path ? plugin.as_path().string() : plugin.text);
+  }
+}
+
+void add_settings(const Setting& setting, ModelOptions& options) {
+  if (setting.kind == Kind::scalar) {  // The value is the plugin's, commas and all.
+    const std::size_t equals = setting.text.find('=');
+    if (equals == 0 || equals == std::string::npos) setting.expect("KEY=VALUE");
+    options.settings[setting.text.substr(0, equals)] = setting.text.substr(equals + 1);
+    return;
+  }
+  for (const Setting& entry : setting.as_entries()) {
+    if (entry.kind != Kind::table) options.settings[entry.key] = entry.as_text();
+    for (const Setting& inner : entry.items) options.settings[entry.key + "." + inner.key] = inner.as_text();
+  }
+}
+
+void read_recipe(const Setting& setting, ModelOptions& options) {
+  Recipe recipe = Recipe::read(setting.as_path());
+  tasks::fill_from(recipe, options.recipe);
+  options.recipe = recipe;
+}
+
+constexpr std::array<std::string_view, 3> profiles{"latency", "throughput", "power_saving"};
+constexpr std::array<std::string_view, 3> precisions{"float32", "float16", "bfloat16"};
+constexpr int most = 4096;
+
+constexpr std::array<Key<ModelOptions>, 9> model_keys{{
+    {"runtime", [](const Setting& s, ModelOptions& o) { o.runtimes = s.as_texts(); }},
+    {"strict", [](const Setting& s, ModelOptions& o) { o.strict = s.as_bool(); }},
+    {"profile", [](const Setting& s, ModelOptions& o) { o.profile = static_cast<Profile>(s.as_choice(profiles)); }},
+    {"precision", [](const Setting& s, ModelOptions& o) { o.precision = static_cast<Precision>(s.as_choice(precisions)); }},
+    {"as_exported", [](const Setting& s, ModelOptions& o) { o.as_exported = s.as_bool(); }},
+    {"plugin", add_plugins},
+    {"plugins", add_plugins},
+    {"set", add_settings},
+    {"recipe_file", read_recipe},
+}};
+
+constexpr std::array<Key<SourceOptions>, 4> source_keys{{
+    {"live", [](const Setting& s, SourceOptions& o) { o.live = s.as_bool(); }},
+    {"max_age", [](const Setting& s, SourceOptions& o) { o.max_age = s.as_seconds(); }},
+    {"fps", [](const Setting& s, SourceOptions& o) { o.fps = s.as_number<double>(0); }},
+    {"max_frames", [](const Setting& s, SourceOptions& o) { o.max_frames = s.as_number<int>(0); }},
+}};
+
+constexpr std::array<Key<RunFile>, 5> run_keys{{
+    {"workers", [](const Setting& s, RunFile& run) { run.options.workers = s.as_number<int>(0, most); }},
+    {"threads", [](const Setting& s, RunFile& run) { run.options.threads = s.as_number<int>(0, most); }},
+    {"batch", [](const Setting& s, RunFile& run) { run.options.batch = s.as_number<int>(0, most); }},
+    {"batch_wait", [](const Setting& s, RunFile& run) { run.options.batch_wait = s.as_seconds(); }},
+    {"stats", [](const Setting& s, RunFile& run) { run.stats = s.as_path(); }},
+}};
+
+bool apply_to_model(const Setting& setting, ModelOptions& options) {
+  return apply_key(model_keys, setting, options) || tasks::apply_setting(setting, options.recipe);
+}
+
+/// The entries of a table, with a recipe file first, so that the keys beside it win wherever they stand.
+std::vector<Setting> entries_of(const Setting& table) {
+  std::vector<Setting> entries = table.items;
+  std::ranges::stable_partition(entries, [](const Setting& entry) { return entry.name() == "recipe_file"; });
+  return entries;
+}
+
+ModelEntry read_model(const Setting& table, const ModelOptions& defaults) {
+  ModelEntry model{.options = defaults};
+  if (table.kind != Kind::table) model.paths.emplace_back(location(table));
+  for (const Setting& entry : entries_of(table)) {
+    if (entry.name() == "name") {
+      model.name = entry.as_text();
+    } else if (entry.name() == "path") {
+      for (const Setting& path : each_of(entry)) model.paths.emplace_back(location(path));
+    } else if (!apply_to_model(entry, model.options)) {
+      std::vector<std::string> known = tasks::recipe_keys();
+      known.insert(known.end(), {"name", "path"});
+      reject_key(entry, known, model_keys);
+    }
+  }
+  if (model.paths.empty()) table.reject("it needs the key `path`");
+  return model;
+}
+
+/// Returns false unless the entry says where a source or sink is.
+bool read_place(const Setting& entry, std::string& place) {
+  if (entry.name() != "path" && entry.name() != "plugin") return false;
+  if (!place.empty()) entry.reject("give either `path` or `plugin`");
+  place = entry.name() == "path" ? location(entry) : entry.as_text();
+  return true;
+}
+
+SourceEntry read_source(const Setting& table, const SourceOptions& defaults) {
+  SourceEntry source{table.kind == Kind::table ? "" : location(table), defaults};
+  for (const Setting& entry : table.items) {
+    if (entry.name() == "name") {
+      source.options.name = entry.as_text();
+    } else if (entry.name() == "models" || entry.name() == "model") {
+      source.options.models = entry.as_texts();
+    } else if (!read_place(entry, source.source) && !apply_key(source_keys, entry, source.options)) {
+      reject_key(entry, {"name", "models", "path", "plugin"}, source_keys);
+    }
+  }
+  if (source.source.empty()) table.reject("it needs the key `path` or `plugin`");
+  return source;
+}
+
+std::string read_sink(const Setting& table) {
+  std::string sink = table.kind == Kind::table ? "" : location(table);
+  for (const Setting& entry : table.items) {
+    if (!read_place(entry, sink)) entry.reject("a sink has only the key `path` or `plugin`");
+  }
+  if (sink.empty()) table.reject("it needs the key `path` or `plugin`");
+  return sink;
+}
+
+void apply_to_run(const Setting& setting, RunFile& run) {
+  // These stand in where there is no model or source, so that a wrong key or value is still told.
+  ModelOptions no_model;
+  SourceOptions no_source;
+  bool known = apply_key(run_keys, setting, run);
+  known |= run.models.empty() && apply_to_model(setting, no_model);
+  known |= apply_key(source_keys, setting, no_source);
+  for (ModelEntry& model : run.models) known |= apply_to_model(setting, model.options);
+  for (SourceEntry& source : run.sources) apply_key(source_keys, setting, source.options);
+  if (known) return;
+  std::vector<std::string> keys = tasks::recipe_keys();
+  keys.insert(keys.end(), {"model", "source", "sink"});
+  reject_key(setting, keys, run_keys, model_keys, source_keys);
+}
+
+}  // namespace
+
+RunFile RunFile::read(const std::filesystem::path& file) {
+  // Keys at the top are defaults for every model and source, so they are read first, into one of each.
+  RunFile run{.models = {{}}, .sources = {{}}};
+  std::map<std::string, std::vector<Setting>> parts;
+  for (const Setting& setting : entries_of(Setting::read(file))) {
+    std::string name = setting.name();
+    if (name.ends_with('s')) name.pop_back();
+    if (name == "model" || name == "source" || name == "sink") {
+      std::ranges::copy(each_of(setting), std::back_inserter(parts[name]));
+    } else {
+      apply_to_run(setting, run);
+    }
+  }
+  const ModelOptions model_defaults = run.models[0].options;
+  const SourceOptions source_defaults = run.sources[0].options;
+  if (!parts["model"].empty()) run.models.clear();
+  if (!parts["source"].empty()) run.sources.clear();
+  for (const Setting& table : parts["model"]) run.models.push_back(read_model(table, model_defaults));
+  for (const Setting& table : parts["source"]) run.sources.push_back(read_source(table, source_defaults));
+  for (const Setting& table : parts["sink"]) run.sinks.push_back(read_sink(table));
+  for (ModelEntry& model : run.models) {
+    if (model.name.empty() && run.models.size() > 1) model.name = model.paths[0].stem().string();
+  }
+  return run;
+}
+
+void RunFile::set(std::string_view key, std::string_view value) {
+  apply_to_run({.key = std::string(key), .text = std::string(value)}, *this);
+}
+
+Pipeline RunFile::make_pipeline() const {
+  Pipeline pipeline(options);
+  for (ModelEntry model : models) {
+    if (model.options.threads == 0) model.options.threads = options.threads;
+    pipeline.add_model(Model::from_files(model.paths, model.options), model.name);
+  }
+  for (const SourceEntry& source : sources) pipeline.add_source(source.source, source.options);
+  for (const std::string& sink : sinks) pipeline.add_sink(sink);
+  return pipeline;
+}
+
+}  // namespace inferry

@@ -1,0 +1,72 @@
+// Sinks that are someone else's code.
+#include <utility>
+#include "pipeline/sinks/sink.h"
+
+namespace inferry::pipeline {
+namespace {
+
+class CallbackSink : public Sink {
+ public:
+  explicit CallbackSink(std::function<void(const Result&)> callback) : callback_(std::move(callback)) {}
+  void write(const Result& result, const Item& /*item*/) override { callback_(result); }
+
+ private:
+  std::function<void(const Result&)> callback_;
+};
+
+class PluginSink : public Sink {
+ public:
+  PluginSink(std::unique_ptr<PluginHost> host, const inferry_sink& table, const std::string& argument)
+      : host_(std::move(host)), table_(table) {
+    if (table_.open != nullptr) host_->check(table_.open(host_.get(), argument.c_str(), &state_), "open");
+  }
+  PluginSink(const PluginSink&) = delete;
+  PluginSink& operator=(const PluginSink&) = delete;
+  ~PluginSink() override { close(); }
+
+  void write(const Result& result, const Item& /*item*/) override {
+    std::vector<inferry_detection> detections;
+    for (const auto& [label, class_id, score, box] : result.detections) {
+      detections.push_back({label.c_str(), class_id, score, box.x1, box.y1, box.x2, box.y2});
+    }
+    std::vector<inferry_class> classes;
+    for (const auto& [label, class_id, score] : result.classes) classes.push_back({label.c_str(), class_id, score});
+    const std::vector<inferry_tensor> outputs = to_c<Tensor>(result.outputs);
+    const std::string json = result.to_json();
+    const inferry_result view{.struct_size = sizeof(inferry_result),
+                              .source = result.source.c_str(),
+                              .frame = result.frame,
+                              .time = result.time,
+                              .runtime = result.runtime.c_str(),
+                              .json = json.c_str(),
+                              .picture = to_c(result.picture),
+                              .detections = detections.data(),
+                              .detection_count = detections.size(),
+                              .classes = classes.data(),
+                              .class_count = classes.size(),
+                              .outputs = outputs.data(),
+                              .output_count = outputs.size(),
+                              .data = attached_by(host_->plugin, result.attachment)};
+    host_->check(table_.write(host_.get(), state_, &view), "write");
+  }
+
+  void finish() override { host_->check(close(), "close"); }
+
+ private:
+  int close() { return std::exchange(closed_, true) || table_.close == nullptr ? INFERRY_OK : table_.close(host_.get(), state_); }
+
+  std::unique_ptr<PluginHost> host_;
+  const inferry_sink& table_;
+  void* state_ = nullptr;
+  bool closed_ = false;
+};
+
+}  // namespace
+
+SinkPtr open_plugin_sink(std::unique_ptr<PluginHost> host, const inferry_sink& table, const std::string& argument) {
+  return std::make_unique<PluginSink>(std::move(host), table, argument);
+}
+
+SinkPtr open_callback(std::function<void(const Result&)> callback) { return std::make_unique<CallbackSink>(std::move(callback)); }
+
+}  // namespace inferry::pipeline

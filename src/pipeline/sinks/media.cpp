@@ -1,0 +1,106 @@
+#include <utility>
+#include <algorithm>
+#include "core/error.h"
+#include "media/image.h"
+#include "media/video_writer.h"
+#include "pipeline/sinks/sink.h"
+#include "sdk/annotate.h"
+
+namespace inferry::pipeline {
+namespace {
+
+constexpr double stills_a_second = 25;
+
+bool names_folder(const std::string& path) { return path.ends_with('/') || is_folder(path); }
+
+/// A name from a source or a model, as a harmless part of a file's name.
+std::string file_part(std::string name) {
+  constexpr std::size_t longest = 100;
+  std::ranges::replace_if(name, [](unsigned char c) { return c < ' ' || c == '/' || c == ':'; }, '_');
+  if (name.empty() || name == "-" || name.starts_with('.')) name.insert(0, "source");
+  std::size_t length = std::min(name.size(), longest);
+  while (length < name.size() && (name[length] & 0xC0) == 0x80) --length;  // Not within a character.
+  return name.substr(0, length);
+}
+
+/// Annotated pictures and videos: in one file, in numbered ones after it, or in a folder by their sources' names.
+class MediaSink : public Sink {
+ public:
+  MediaSink(const std::string& path, Claims& claims, CpuGate* gate)
+      : path_(path), is_folder_(names_folder(path)), claims_(claims), gate_(gate) {
+    if (is_folder_ || path_.has_parent_path()) create_folders(is_folder_ ? path_ : path_.parent_path());
+  }
+
+  void write(const Result& result, const Item& item) override {
+    if (result.picture.empty()) {
+      fail("{}: {} gives no picture to draw on; write its results to a .jsonl file", path_.string(), result.source);
+    }
+    if (!item.file.empty()) claims_.add_input(item.file);  // A piped list's files are not known beforehand.
+    const CpuGate::Turn turn(gate_, 1);
+    if (is_folder_ ? !item.still : extension_of(path_) == ".mp4") return write_frame(result, item);
+    result.save(claim(result, extension_of(result.source) == ".png" ? ".png" : ".jpg"));
+  }
+
+  void end(const Route& route) override {
+    const auto ended = videos_.extract(&route);
+    if (!ended) return;
+    for (const auto& [model, video] : ended.mapped()) {
+      if (video.writer) video.writer->finish();
+    }
+  }
+
+  void finish() override {
+    std::exception_ptr failure;
+    while (!videos_.empty()) {
+      try {
+        end(*videos_.begin()->first);
+      } catch (const Error&) {
+        failure = std::current_exception();  // The other videos must still be closed.
+      }
+    }
+    if (failure) std::rethrow_exception(failure);
+  }
+
+ private:
+  struct Video {
+    std::string source;
+    Size size;
+    std::unique_ptr<media::VideoWriter> writer;
+    int frames = 0;
+  };
+
+  fs::path claim(const Result& result, std::string_view extension) {
+    if (!is_folder_) return claims_.claim_numbered(path_);
+    std::string name = file_part(fs::path(result.source).stem().string());
+    if (!result.model.empty()) name += "-" + file_part(result.model);
+    return claims_.claim_numbered(path_ / (name += extension));
+  }
+
+  void write_frame(const Result& result, const Item& item) {
+    Video& video = videos_[item.route][result.model];
+    const std::string source = item.still ? "" : result.source;
+    if (!video.writer || video.source != source) {
+      if (video.writer) std::exchange(video.writer, {})->finish();
+      const Size size{result.size.width + result.size.width % 2, result.size.height + result.size.height % 2};
+      video = {source, size, std::make_unique<media::VideoWriter>(claim(result, ".mp4"), size)};
+    }
+    Frame frame = annotated(result, video.size);
+    frame.time = item.still ? video.frames / stills_a_second : result.time;
+    video.writer->write(frame);
+    ++video.frames;
+  }
+
+  fs::path path_;
+  bool is_folder_;
+  Claims& claims_;
+  CpuGate* gate_;
+  std::map<const Route*, std::map<std::string, Video>> videos_;  // By route and model.
+};
+
+}  // namespace
+
+bool is_media_sink(const std::string& path) { return names_folder(path) || media::can_write_image(path) || extension_of(path) == ".mp4"; }
+
+SinkPtr open_media(const std::string& path, Claims& claims, CpuGate* gate) { return std::make_unique<MediaSink>(path, claims, gate); }
+
+}  // namespace inferry::pipeline

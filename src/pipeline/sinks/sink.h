@@ -1,0 +1,57 @@
+#pragma once
+
+#include <set>
+
+#include "core/cpu_gate.h"
+#include "core/plugin_host.h"
+#include "pipeline/item.h"
+
+namespace inferry::pipeline {
+
+/// Where results go. Only the conductor calls it, and an exception ends the run.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+  virtual void write(const Result& result, const Item& item) = 0;
+
+  /// No further result is ready just now.
+  virtual void flush() {}
+
+  /// No further result will come by that route.
+  virtual void end(const Route& /*route*/) {}
+  virtual void finish() {}
+};
+
+using SinkPtr = std::unique_ptr<Sink>;
+
+/// Keeps sinks from writing over the run's inputs, or over each other.
+class Claims {
+ public:
+  void add_input(const fs::path& file);
+
+  /// Throws if the file is an input, or the folder holds one.
+  void check(const fs::path& path) const;
+
+  /// Checks the file, and returns false if a sink has it already.
+  bool claim(const fs::path& file);
+
+  /// `file`, or else the first of "name-2.ext", "name-3.ext" and so on that no sink has.
+  fs::path claim_numbered(const fs::path& file);
+
+ private:
+  std::set<fs::path> inputs_;
+  std::set<fs::path> outputs_;
+  std::map<fs::path, int> last_number_;
+};
+
+/// "-" is standard output.
+SinkPtr open_json_lines(const fs::path& path);
+
+/// Whether the path is a picture, a video or a folder.
+bool is_media_sink(const std::string& path);
+SinkPtr open_media(const std::string& path, Claims& claims, CpuGate* gate);
+
+SinkPtr open_plugin_sink(std::unique_ptr<PluginHost> host, const inferry_sink& table, const std::string& argument);
+SinkPtr open_callback(std::function<void(const Result&)> callback);
+
+}  // namespace inferry::pipeline

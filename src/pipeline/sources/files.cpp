@@ -1,0 +1,228 @@
+#include <utility>
+#include "core/error.h"
+#include "core/text.h"
+#include "media/audio_reader.h"
+#include "media/content.h"
+#include "media/image.h"
+#include "media/npy.h"
+#include "media/video_reader.h"
+#include "pipeline/sources/listing.h"
+#include "pipeline/sources/source.h"
+
+namespace inferry::pipeline {
+namespace {
+
+using media::Content;
+
+ItemPtr item_of(Input input, std::int64_t frame) {
+  auto item = std::make_unique<Item>();
+  item->input = std::move(input);
+  item->frame = frame;
+  return item;
+}
+
+Input load_still(ByteStream stream) {
+  const std::string name = stream.name();
+  if (media::sniff_content(stream) != Content::tensors && !media::has_tensor_extension(name)) {
+    return {.picture = media::read_image(std::move(stream))};
+  }
+  return {.tensors = about(name, [&] { return media::parse_tensors(stream.read_all()); })};
+}
+
+class SingleSource : public Source {
+ public:
+  explicit SingleSource(Input input) : item_(item_of(std::move(input), 0)) { item_->still = true; }
+  ItemPtr read() override { return std::move(item_); }
+  std::int64_t expected() const override { return 1; }
+
+ private:
+  ItemPtr item_;
+};
+
+class VideoSource : public Source {
+ public:
+  VideoSource(ByteStream stream, const SourceContext& context)
+      : is_file_(stream.size().has_value()), reader_(std::move(stream), context.decoding) {}
+
+  ItemPtr read() override {
+    std::optional<Frame> frame = reader_.next();
+    return frame ? item_of({.picture = std::move(*frame)}, count_++) : nullptr;
+  }
+  std::int64_t expected() const override { return reader_.expected_frames(); }
+  bool is_recording() const override { return is_file_; }
+
+ private:
+  bool is_file_;
+  media::VideoReader reader_;
+  std::int64_t count_ = 0;
+};
+
+/// Each window ends with a hop of new samples, whose start is its time. Silence fills the first and the last.
+class AudioSource : public Source {
+ public:
+  AudioSource(ByteStream stream, const AudioWindows& windows, const SourceContext& context)
+      : is_file_(stream.size().has_value()),
+        windows_(windows),
+        reader_(std::move(stream), windows.sample_rate, context.decoding),
+        overlap_(std::max(windows.window - windows.hop, 0)),
+        samples_(overlap_) {}
+
+  ItemPtr read() override {
+    const std::size_t span = overlap_ + windows_.hop;
+    while (more_ && samples_.size() < span) more_ = reader_.read(samples_);
+    if (samples_.size() <= overlap_) return nullptr;
+    samples_.resize(std::max(samples_.size(), span));
+    const Tensor window = Tensor::allocate({.shape = {windows_.window}});
+    std::copy_n(samples_.begin(), windows_.window, window.values<float>().begin());
+    samples_.erase(samples_.begin(), samples_.begin() + windows_.hop);
+    const double time = static_cast<double>(count_) * windows_.hop / windows_.sample_rate;
+    return item_of({.tensors = {window}, .time = time}, count_++);
+  }
+  std::int64_t expected() const override { return std::llround(reader_.expected_seconds() * windows_.sample_rate / windows_.hop); }
+  bool is_recording() const override { return is_file_; }
+
+ private:
+  bool is_file_;
+  AudioWindows windows_;
+  media::AudioReader reader_;
+  std::size_t overlap_;
+  std::vector<float> samples_;
+  bool more_ = true;
+  std::int64_t count_ = 0;
+};
+
+/// Lines of UTF-8. A file may have any encoding that `read_text` knows; a pipe is passed on as it comes.
+class Lines {
+ public:
+  explicit Lines(ByteStream stream) : stream_(std::move(stream)) {
+    const std::string_view head = stream_.peek();
+    if (is_file(stream_.name()) && (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF") || head.find('\n') == std::string_view::npos)) {
+      whole_ = read_text(stream_.name());
+    }
+  }
+
+  /// Blank lines are skipped, but counted.
+  std::optional<std::string> next() {
+    while (std::optional<std::string> line = next_raw()) {
+      ++number_;
+      if (!trim(*line).empty()) return line;
+    }
+    return std::nullopt;
+  }
+  std::int64_t number() const { return number_; }
+
+ private:
+  std::optional<std::string> next_raw() {
+    if (!whole_) {
+      const std::optional<std::string> line = stream_.read_line();
+      return line ? std::optional(to_utf8(*line)) : std::nullopt;
+    }
+    if (position_ >= whole_->size()) return std::nullopt;
+    const std::size_t end = std::min(whole_->find('\n', position_), whole_->size());
+    const std::size_t start = std::exchange(position_, end + 1);
+    return whole_->substr(start, end - start);
+  }
+
+  ByteStream stream_;
+  std::optional<std::string> whole_;
+  std::size_t position_ = 0;
+  std::int64_t number_ = -1;
+};
+
+class TextSource : public Source {
+ public:
+  explicit TextSource(ByteStream stream) : lines_(std::move(stream)) {}
+  ItemPtr read() override {
+    std::optional<std::string> line = lines_.next();
+    return line ? item_of({.text = std::move(line)}, lines_.number()) : nullptr;
+  }
+
+ private:
+  Lines lines_;
+};
+
+class PipedList : public Source {
+ public:
+  PipedList(ByteStream stream, const SourceContext& context) : lines_(std::move(stream)), context_(context) {}
+
+  ItemPtr read() override {
+    while (true) {
+      if (ItemPtr item = read_current()) return item;
+      const std::optional<std::string> line = lines_.next();
+      if (!line) return nullptr;
+      file_ = listed_path(*line);
+      if (is_still(file_)) return still_item(std::exchange(file_, {}));
+    }
+  }
+
+ private:
+  /// One bad file must not end the list.
+  ItemPtr read_current() {
+    if (file_.empty()) return nullptr;
+    ItemPtr item;
+    try {
+      if (!current_) current_ = open_file(file_, context_);
+      item = current_->read();
+    } catch (const Error& error) {
+      item = item_of({}, 0);
+      item->error = error.what();
+    }
+    if (item) item->file = file_;
+    if (!item || !item->error.empty()) {
+      current_.reset();
+      file_.clear();
+    }
+    return item;
+  }
+
+  Lines lines_;
+  SourceContext context_;
+  std::string file_;
+  SourcePtr current_;
+};
+
+}  // namespace
+
+bool is_still(const fs::path& path) {
+  std::error_code ignored;
+  return (media::has_image_extension(path) || media::has_tensor_extension(path)) && !fs::is_fifo(path, ignored);
+}
+
+ItemPtr still_item(const fs::path& path) {
+  ItemPtr item = item_of({}, 0);
+  item->file = path.string();
+  item->still = true;
+  item->load = [path] { return load_still(ByteStream(path)); };
+  return item;
+}
+
+SourcePtr open_text(const fs::path& path, const SourceContext& context) {
+  return std::make_unique<TextSource>(ByteStream(path, context.stop));
+}
+
+SourcePtr open_piped_list(const fs::path& path, const SourceContext& context) {
+  return std::make_unique<PipedList>(ByteStream(path, context.stop), context);
+}
+
+SourcePtr open_file(const fs::path& path, const SourceContext& context) {
+  ByteStream stream(path, context.stop);
+  if (stream.peek().empty() && !context.appetite.text) {
+    fail("{}: it is empty; {}", stream.name(), stream.size() ? "copy or download it again" : "check what writes to it");
+  }
+  switch (stream.peek().empty() ? Content::text : media::sniff_content(stream)) {
+    case Content::image:
+    case Content::tensors: return std::make_unique<SingleSource>(load_still(std::move(stream)));
+    case Content::text:
+      if (context.appetite.text) return std::make_unique<TextSource>(std::move(stream));
+      if (path == "-") return std::make_unique<PipedList>(std::move(stream), context);
+      fail("{0}: it is text, not a picture, video or sound; if its lines name files, give it as list:{0}", stream.name());
+    case Content::stream: break;
+  }
+  if (context.appetite.audio) return std::make_unique<AudioSource>(std::move(stream), *context.appetite.audio, context);
+  if (media::has_audio_extension(path)) {
+    fail("{}: it is sound, and nothing says how the model takes that; give --sample-rate and --window", stream.name());
+  }
+  return std::make_unique<VideoSource>(std::move(stream), context);
+}
+
+}  // namespace inferry::pipeline

@@ -1,0 +1,85 @@
+#include <utility>
+#include <algorithm>
+#include "pipeline/worker.h"
+
+#include "core/error.h"
+
+namespace inferry::pipeline {
+namespace {
+
+void blame(Item& item, const std::exception_ptr& failure) {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const std::exception& error) {
+    item.error = error.what();
+    item.hopeless = dynamic_cast<const UsageError*>(&error) != nullptr;
+  }
+}
+
+}  // namespace
+
+Worker::Worker(const std::vector<Stage>& stages, runtime::Concurrency concurrency, int batch, unsigned index, CpuGate* gate)
+    : stages_(stages), threads_(concurrency.threads), gate_(gate) {
+  for (const Stage& stage : stages) {
+    predictors_.emplace_back(stage.deployment(), concurrency, batch, index).warm_up();
+    stateful_.push_back(stage.is_stateful());
+  }
+}
+
+void Worker::work(Scheduler& scheduler) {
+  for (Items batch; scheduler.take(batch); scheduler.finish(batch)) {
+    const CpuGate::Turn turn(gate_, threads_);
+    process(batch);
+  }
+}
+
+void Worker::process(const Items& batch) {
+  for (const ItemPtr& item : batch) {
+    try {
+      const bool after_gap = item->input.after_gap;
+      if (item->load) item->input = item->load();
+      item->input.after_gap = after_gap;
+    } catch (const std::exception&) {
+      blame(*item, std::current_exception());
+    }
+    item->readable = item->error.empty();
+  }
+  for (std::size_t stage = 0; stage < stages_.size(); ++stage) predict(stage, batch);
+}
+
+void Worker::predict(std::size_t stage, const Items& batch) {
+  std::vector<tasks::Job> jobs;
+  std::vector<tasks::Job*> pointers;
+  std::vector<Item*> owners;
+  jobs.reserve(batch.size());
+  for (const ItemPtr& item : batch) {
+    Route& route = *item->route;
+    if (!item->readable || std::ranges::count(route.plan.stages, stage) == 0) continue;
+    tasks::Job& job = jobs.emplace_back(tasks::Job{item->input});
+    if (stateful_[stage]) {
+      // Stills of several sources may share a lane, and each source starts afresh.
+      if (std::exchange(route.state_owner, item->tally) != item->tally) route.states.assign(stages_.size(), {});
+      job.state = &route.states[stage];
+      job.result.state_reset = item->input.after_gap && !std::exchange(*job.state, {}).empty();
+    }
+    pointers.push_back(&job);
+    owners.push_back(item.get());
+  }
+  if (jobs.empty()) return;
+
+  predictors_[stage].predict(pointers);
+
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    Item& item = *owners[i];
+    if (jobs[i].error) {
+      blame(item, jobs[i].error);
+      continue;
+    }
+    Result& result = item.results.emplace_back(std::move(jobs[i].result));
+    result.source = item.file.empty() ? item.route->plan.tallies[0] : item.file;
+    result.frame = item.frame;
+    result.model = stages_[stage].name;
+  }
+}
+
+}  // namespace inferry::pipeline

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "core/cpu_gate.h"
+#include "pipeline/route.h"
+
+namespace inferry::pipeline {
+
+/// Takes batches through the models. It is made, used and destroyed on one thread, as plugins expect.
+class Worker {
+ public:
+  /// Compiles and sets up all that it will need, so it throws before any input is read.
+  Worker(const std::vector<Stage>& stages, runtime::Concurrency concurrency, int batch, unsigned index, CpuGate* gate);
+
+  void work(Scheduler& scheduler);
+
+ private:
+  void process(const Items& batch);
+  void predict(std::size_t stage, const Items& batch);
+
+  const std::vector<Stage>& stages_;
+  int threads_;
+  CpuGate* gate_;
+  std::deque<tasks::Predictor> predictors_;
+  std::vector<bool> stateful_;
+};
+
+}  // namespace inferry::pipeline

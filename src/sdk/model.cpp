@@ -1,0 +1,129 @@
+#include <algorithm>
+#include "core/error.h"
+#include "media/image.h"
+#include "runtime/format.h"
+#include "sdk/model_access.h"
+#include "tasks/predictor.h"
+
+namespace inferry {
+namespace {
+
+std::vector<runtime::Artifact> only(runtime::Artifact artifact) {
+  std::vector<runtime::Artifact> artifacts;
+  artifacts.push_back(std::move(artifact));
+  return artifacts;
+}
+
+}  // namespace
+
+struct Model::Impl {
+  Impl(std::vector<runtime::Artifact> artifacts, const ModelOptions& options) : deployment(std::move(artifacts), options) {}
+
+  /// Lends each caller a predictor of its own, and keeps it for the next one.
+  template <class Use>
+  void with_predictor(Use&& use) {
+    std::unique_ptr<tasks::Predictor> predictor;
+    {
+      const std::lock_guard lock(mutex);
+      if (idle.empty()) {
+        idle.push_back(std::make_unique<tasks::Predictor>(deployment, deployment.network().default_concurrency(), 1, made++));
+      }
+      predictor = std::move(idle.back());
+      idle.pop_back();
+    }
+    std::forward<Use>(use)(*predictor);
+    const std::lock_guard lock(mutex);
+    idle.push_back(std::move(predictor));
+  }
+
+  tasks::Deployment deployment;
+  std::mutex mutex;
+  std::vector<std::unique_ptr<tasks::Predictor>> idle;
+  unsigned made = 0;
+};
+
+tasks::Deployment& detail::ModelAccess::deployment(const Model& model) { return model.impl_->deployment; }
+
+Model::Model(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
+Model::Model(const std::filesystem::path& path, const ModelOptions& options)
+    : impl_(std::make_shared<Impl>(only(runtime::Artifact::open(path)), options)) {}
+
+Model::Model(const ModelBytes& bytes, const ModelOptions& options)
+    : impl_(std::make_shared<Impl>(only(runtime::Artifact::open(bytes)), options)) {}
+
+Model Model::from_files(const std::vector<std::filesystem::path>& paths, const ModelOptions& options) {
+  if (paths.empty()) fail_usage("no model was given; name its file");
+  std::vector<runtime::Artifact> artifacts;
+  for (const fs::path& path : paths) {
+    runtime::Artifact artifact = runtime::Artifact::open(path);
+    if (const auto same = std::ranges::find(artifacts, artifact.format, &runtime::Artifact::format); same != artifacts.end()) {
+      fail_usage("{} and {} are both {} files, so the second would never run; give one network in different formats, "
+                 "or several networks in a run file", same->name, artifact.name, runtime::format_name(artifact.format));
+    }
+    artifacts.push_back(std::move(artifact));
+  }
+  return Model(std::make_shared<Impl>(std::move(artifacts), options));
+}
+
+Result Model::predict(const std::filesystem::path& image) const {
+  Result result = predict(Frame::read(image));
+  result.source = image.string();
+  return result;
+}
+
+Result Model::predict(const Frame& frame) const {
+  if (frame.empty()) fail_usage("the frame has no pixels; make it with Frame::wrap or Frame::read");
+  return predict(Input{.picture = frame});
+}
+
+Result Model::predict(const Input& input) const {
+  tasks::Job job{input};
+  impl_->with_predictor([&](tasks::Predictor& predictor) { predictor.predict(std::array{&job}); });
+  if (job.error) std::rethrow_exception(job.error);
+  return std::move(job.result);
+}
+
+ModelInfo Model::info() const {
+  tasks::Deployment& deployment = impl_->deployment;
+  runtime::Network& network = deployment.network();
+  ModelInfo info;
+  network.attempt([&](const runtime::Target& target) {
+    const runtime::Artifact& artifact = *target.artifact;
+    const Recipe& stated = deployment.stated(artifact);
+    const runtime::VariantKey key{stated.shape, stated.outputs, network.default_concurrency()};
+    info = {artifact.name, std::string(runtime::format_name(artifact.format))};
+    if (artifact.graph) {
+      const graph::Graph graph = runtime::edited_graph(artifact, key);
+      info.inputs = graph.inputs();
+      info.outputs = graph.outputs();
+      info.layers = graph.layers();
+      info.metadata = graph.metadata();
+    }
+    if (!artifact.graph || !stated.outputs.empty()) {
+      const auto executable = network.compile(target, key);
+      info.inputs = executable->inputs;
+      info.outputs = executable->outputs;
+    }
+  });
+  return info;
+}
+
+Recipe Model::recipe() const {
+  const tasks::Plan& plan = impl_->deployment.plan(impl_->deployment.network().default_concurrency());
+  if (!plan.unread.empty()) throw Error(plan.unread);
+  return plan.recipe;
+}
+
+RuntimeChoice Model::runtime() const {
+  runtime::Network& network = impl_->deployment.network();
+  if (!network.has_compiled()) {
+    network.attempt([&](const runtime::Target& target) {
+      const Recipe& stated = impl_->deployment.stated(*target.artifact);
+      network.compile(target, {stated.shape, stated.outputs, network.default_concurrency()});
+    });
+  }
+  return network.choice();
+}
+
+}  // namespace inferry

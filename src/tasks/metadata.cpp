@@ -1,0 +1,138 @@
+#include "tasks/metadata.h"
+
+#include <yaml-cpp/yaml.h>
+
+#include <nlohmann/json.hpp>
+
+#include "core/error.h"
+#include "core/log.h"
+#include "tasks/labels.h"
+#include "tasks/recipe_keys.h"
+
+namespace inferry::tasks {
+namespace {
+
+using Entries = std::map<std::string, std::string>;
+using nlohmann::json;
+
+Metadata from_ultralytics(Entries entries) {
+  Metadata metadata{.from_ultralytics = entries.contains("names") && entries.contains("stride")};
+  Recipe& recipe = metadata.recipe;
+  if (entries.contains("names")) recipe.labels = parse_labels(entries["names"]);
+  if (!metadata.from_ultralytics) return metadata;
+
+  if (const auto sides = split(entries["imgsz"], "[](),-\n "); !sides.empty()) {
+    recipe.set("size", sides.back() + "x" + sides.front());
+  }
+  metadata.exported_task = entries["task"];
+  if (metadata.exported_task == "classify") {
+    recipe.task = TaskKind::classify;
+    recipe.crop = 1;
+    recipe.mean = {0, 0, 0};
+    recipe.std = {255, 255, 255};
+  }
+  std::string family = lower(entries["head"] + entries["description"]);
+  std::erase(family, '-');
+  if (family.find("rtdetr") != std::string::npos) recipe.head = Head::detr;
+  return metadata;
+}
+
+Metadata from_yaml(const std::string& text) {
+  Entries entries;
+  for (const auto& entry : YAML::Load(text)) {
+    entries[entry.first.as<std::string>()] = entry.second.IsScalar() ? entry.second.Scalar() : YAML::Dump(entry.second);
+  }
+  return from_ultralytics(entries);
+}
+
+std::array<float, 3> scaled(const json& values, float factor) {
+  std::array<float, 3> channels{};
+  for (std::size_t i = 0; i < channels.size(); ++i) {
+    channels[i] = factor * (values.is_array() ? values.at(i % std::max<std::size_t>(values.size(), 1)) : values).get<float>();
+  }
+  return channels;
+}
+
+Metadata from_hub_config(const std::string& text) {
+  const json config = json::parse(text);
+  Recipe recipe;
+  if (config.contains("id2label")) recipe.labels = parse_labels(config["id2label"].dump());
+  const std::string family = config.value("model_type", "");
+  if (family == "detr" || family == "yolos" || family == "table-transformer") {
+    recipe.activation = Activation::softmax;
+  } else if (family.find("detr") != std::string::npos || family == "d_fine") {
+    recipe.activation = Activation::sigmoid;
+  }
+  if (config.value("problem_type", json()) == "multi_label_classification") recipe.activation = Activation::sigmoid;
+  if (config.contains("pretrained_cfg")) {
+    const json& timm = config["pretrained_cfg"];
+    recipe.mean = scaled(timm.at("mean"), 255);
+    recipe.std = scaled(timm.at("std"), 255);
+    recipe.crop = timm.value("crop_pct", 0.875F);
+    recipe.size = Size{timm.at("input_size").at(2), timm.at("input_size").at(1)};
+  }
+  return {recipe};
+}
+
+std::optional<Size> size_in(const json& value) {
+  if (value.is_number()) return Size{value, value};
+  if (value.contains("height") && value.contains("width")) return Size{value["width"], value["height"]};
+  return value.contains("shortest_edge") ? size_in(value["shortest_edge"]) : std::nullopt;
+}
+
+Metadata from_hub_preprocessor(const std::string& text) {
+  json config = json::parse(text);
+  if (!config.contains("size") && !config.contains("image_mean")) return {};
+  Recipe recipe{.size = size_in(config["size"]), .antialias = true};
+  const float scale = config["do_rescale"] == false ? 1 : static_cast<float>(1 / config.value("rescale_factor", 1 / 255.0));
+  const bool normalises = config["do_normalize"] != false && !config["image_mean"].is_null();
+  recipe.mean = scaled(normalises ? config["image_mean"] : json(0), scale);
+  recipe.std = scaled(normalises ? config["image_std"] : json(1), scale);
+
+  const std::optional<Size> cropped = config["do_center_crop"] == false ? std::nullopt : size_in(config["crop_size"]);
+  if (cropped && recipe.size) {
+    recipe.crop = std::min(1.0F, static_cast<float>(cropped->height) / static_cast<float>(recipe.size->height));
+    recipe.size = cropped;
+  } else if (config["crop_pct"].is_number()) {
+    recipe.crop = config["crop_pct"].get<float>();
+  }
+  recipe.resize = recipe.crop ? Resize::crop : Resize::stretch;
+  return {recipe};
+}
+
+void add(Metadata& known, const std::string& origin, const std::function<Metadata()>& read) {
+  try {
+    const Metadata more = read();
+    fill_from(known.recipe, more.recipe);
+    if (known.exported_task.empty()) known.exported_task = more.exported_task;
+    known.from_ultralytics |= more.from_ultralytics;
+  } catch (const std::exception& error) {
+    log::warning("{} is passed over, for it cannot be read: {}", origin, error.what());
+  }
+}
+
+}  // namespace
+
+Metadata read_metadata(const runtime::Artifact& artifact) {
+  Metadata metadata;
+  if (artifact.graph) {
+    add(metadata, "the metadata of " + artifact.name, [&] { return from_ultralytics(artifact.graph->metadata()); });
+  }
+  // A model that describes itself is not second-guessed by files that may belong to its neighbours.
+  if (artifact.path.empty() || metadata.from_ultralytics) return metadata;
+
+  const fs::path folder = artifact.path.parent_path();
+  const auto add_file = [&](const char* name, Metadata (*parse)(const std::string&)) {
+    fs::path file = folder / name;
+    if (!is_file(file) && folder.filename() == "onnx") file = folder.parent_path() / name;  // As the hub has it.
+    if (!is_file(file)) return;
+    log::info("reading {} as part of the model", file.string());
+    add(metadata, file.string(), [&] { return parse(read_text(file)); });
+  };
+  add_file("metadata.yaml", from_yaml);
+  add_file("preprocessor_config.json", from_hub_preprocessor);
+  add_file("config.json", from_hub_config);
+  return metadata;
+}
+
+}  // namespace inferry::tasks

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "core/plugin_host.h"
+#include "runtime/network.h"
+#include "tasks/ports.h"
+#include "tasks/reading.h"
+
+namespace inferry::tasks {
+
+/// A plugin's task, and which of its halves are used.
+struct TaskChoice {
+  std::shared_ptr<const Plugin> plugin{};
+  const inferry_task* table = nullptr;
+  bool prepares = false;
+  bool decodes = false;
+};
+
+/// Everything about how one artifact is fed and read. It does not change once it is made.
+struct Plan {
+  Recipe recipe{};  ///< Complete, but for `size` where pictures keep their own.
+  std::vector<Port> ports{};
+  std::int64_t batch = 1;                   ///< As the model fixes it, or `dynamic`.
+  std::vector<std::size_t> read_outputs{};  ///< Those that are not state.
+  Decoder decode{};                         ///< Empty for raw outputs.
+  std::string unread{};                     ///< If set, why pictures are refused.
+  TaskChoice task{};
+  ModelView view{};
+
+  /// What to compile. Pictures fix their input's shape, which runtimes reward.
+  runtime::VariantKey variant(bool for_pictures, bool batched, runtime::Concurrency concurrency) const;
+};
+
+struct PlanRequest {
+  runtime::Network& network;
+  const runtime::Target& target;
+  runtime::Concurrency concurrency;  ///< That of the caller, who can then reuse what a probe compiles.
+  Recipe stated;                     ///< By the user's options and recipe file.
+  TaskChoice task{};
+};
+
+/// What is stated beats the model's metadata, which beats what its graph and shapes show.
+Plan make_plan(const PlanRequest& request);
+
+}  // namespace inferry::tasks

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <exception>
+
+#include "kernels/preprocess.h"
+#include "runtime/execution.h"
+#include "tasks/deployment.h"
+#include "tasks/plugin_task.h"
+
+namespace inferry::tasks {
+
+/// What a stateful model remembers of one source, by input name. Empty stands for zeros.
+using State = std::vector<Tensor>;
+
+/// One input on its way through a model. Afterwards it has a result or an error.
+struct Job {
+  Input input{};
+  State* state = nullptr;  ///< Null for an input that stands alone.
+  Result result{};
+  std::exception_ptr error{};
+};
+
+/// One thread's means to take inputs to results: prepare, execute, decode.
+class Predictor {
+ public:
+  /// `batch` is the most jobs that are executed together, where the model's batch is dynamic.
+  Predictor(Deployment& deployment, runtime::Concurrency concurrency, int batch = 1, unsigned worker = 0);
+
+  /// Compiles, and sets up the plugin's task, so that a fault shows before any input is read.
+  void warm_up();
+
+  /// Executes jobs of equal shapes together. One job's error does not touch the others. If the runtime
+  /// fails, the unfinished jobs start again, from their inputs, on the next one.
+  void predict(std::span<Job* const> jobs);
+
+ private:
+  /// A job with a tensor for each port. Where the host prepares the picture, that one has only a shape.
+  struct Item {
+    Job* job;
+    std::vector<Tensor> tensors;
+    ImageTransform transform{};
+    bool has_picture = false;
+    bool alone = false;  ///< It brings a batch of its own, or something that a batch would have to share.
+  };
+
+  const Plan& plan_for(const runtime::Target& target);
+  runtime::Execution& execution_for(const runtime::Target& target, const Plan& plan, bool for_pictures);
+  void predict_on(const runtime::Target& target, std::vector<Job*>& open);
+  Item prepare(const Plan& plan, Job& job);
+  void execute(const runtime::Target& target, const Plan& plan, std::span<const Item> batch);
+  void decode(const Plan& plan, const Item& item, std::span<const Tensor> outputs);
+
+  Deployment& deployment_;
+  runtime::Concurrency concurrency_;
+  int batch_;
+  unsigned worker_;
+
+  std::map<const runtime::Target*, const Plan*> plans_;
+  std::map<std::pair<const runtime::Target*, bool>, runtime::Execution> executions_;
+  std::optional<PluginTask> task_;
+  kernels::Preprocessor preprocessor_;
+};
+
+}  // namespace inferry::tasks

@@ -1,0 +1,224 @@
+#include "tasks/recipe_keys.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/frame.h"
+#include "tasks/labels.h"
+
+namespace inferry {
+namespace {
+
+using Names = std::vector<std::string_view>;
+
+// In the order of each enumeration.
+Names words(Resize /*kind*/) { return {"letterbox", "stretch", "crop"}; }
+Names words(Alignment /*kind*/) { return {"center", "top_left"}; }
+Names words(ColorOrder /*kind*/) { return {"rgb", "bgr"}; }
+Names words(Layout /*kind*/) { return {"any", "nchw", "nhwc"}; }
+Names words(TaskKind /*kind*/) { return {"detect", "classify", "raw", "custom"}; }
+Names words(Head /*kind*/) { return {"yolov5", "yolov8", "yolox", "end2end", "detr"}; }
+Names words(Activation /*kind*/) { return {"none", "sigmoid", "softmax"}; }
+
+template <class Enum>
+Enum choice(const Setting& setting) {
+  return static_cast<Enum>(setting.as_choice(words(Enum{})));
+}
+
+template <class Number>
+std::vector<Number> numbers(const Setting& setting) {
+  std::vector<Number> values;
+  for (const Setting& item : setting.as_list(", ")) values.push_back(item.as_number<Number>());
+  if (values.empty()) setting.expect("numbers");
+  return values;
+}
+
+template <int Least, int Most>
+int whole(const Setting& setting) {
+  return setting.as_number<int>(Least, Most);
+}
+
+float fraction(const Setting& setting) { return setting.as_number<float>(0, 1); }
+bool flag(const Setting& setting) { return setting.as_bool(); }
+std::string text(const Setting& setting) { return setting.as_text(); }
+std::vector<std::string> texts(const Setting& setting) { return setting.as_texts(); }
+
+Size size(const Setting& setting) {
+  std::vector<int> sides;
+  for (const std::string& side : setting.as_texts("xX*, ")) sides.push_back(parse_number<int>(side).value_or(0));
+  const auto is_wrong = [](int side) { return side < 1 || side > max_picture_side; };
+  if (sides.empty() || sides.size() > 2 || std::ranges::any_of(sides, is_wrong)) setting.expect("WIDTHxHEIGHT, such as 640x384");
+  return {sides.front(), sides.back()};
+}
+
+std::array<float, 3> per_channel(const Setting& setting) {
+  const auto values = numbers<float>(setting);
+  if (values.size() == 1) return {values[0], values[0], values[0]};
+  if (values.size() != 3) setting.expect("one number or three");
+  return {values[0], values[1], values[2]};
+}
+
+std::map<std::string, Shape> shapes(const Setting& setting) {
+  std::map<std::string, Shape> by_input;
+  for (const Setting& entry : setting.as_entries()) {
+    Shape& shape = by_input[entry.key];
+    for (const Setting& axis : entry.as_list("xX, ")) {
+      shape.push_back(axis.text == "?" || axis.text == "-1" ? dynamic : axis.as_number<int>(1));
+    }
+    if (shape.empty()) entry.expect("a shape, such as 1x3x384x640");
+  }
+  return by_input;
+}
+
+template <auto Parse>
+auto table_of(const Setting& setting) {
+  std::map<std::string, decltype(Parse(setting))> by_name;
+  for (const Setting& entry : setting.as_entries()) by_name[entry.key] = Parse(entry);
+  return by_name;
+}
+
+std::vector<std::string> labels(const Setting& setting) {
+  if (setting.kind != Setting::Kind::scalar) return setting.as_texts();
+  const bool is_list = setting.text.find(',') != std::string::npos && !is_file(setting.as_path());
+  return is_list ? setting.as_texts() : tasks::read_labels(setting.as_path());
+}
+
+/// Writes values as TOML.
+struct Toml {
+  static std::string of(const std::string& value) { return quote(value); }
+  static std::string of(Size value) { return fmt::format("\"{}x{}\"", value.width, value.height); }
+
+  template <class Value>
+  static std::string of(const std::optional<Value>& value) {
+    return of(*value);
+  }
+
+  template <class Value>
+  static std::string of(const std::map<std::string, Value>& table) {
+    std::vector<std::string> entries;
+    entries.reserve(table.size());
+    for (const auto& [name, value] : table) entries.push_back(quote(name) + " = " + of(value));
+    return "{ " + join(entries) + " }";
+  }
+
+  template <class Value>
+  static std::string of(const Value& value) {
+    if constexpr (std::is_enum_v<Value>) {
+      return quote(words(value).at(static_cast<std::size_t>(value)));
+    } else if constexpr (std::is_arithmetic_v<Value>) {
+      return fmt::format("{}", value);
+    } else {
+      std::vector<std::string> items;
+      items.reserve(value.size());
+      for (const auto& item : value) items.push_back(of(item));
+      return "[" + join(items) + "]";
+    }
+  }
+};
+
+struct Key {
+  std::string_view name;
+  void (*parse)(const Setting& setting, Recipe& recipe);
+  bool (*is_set)(const Recipe& recipe);
+  void (*copy)(const Recipe& from, Recipe& to);
+  std::string (*format)(const Recipe& recipe);
+};
+
+template <auto Member, auto Parse>
+constexpr Key key(std::string_view name) {
+  return {name,
+          [](const Setting& setting, Recipe& recipe) {
+            auto value = Parse(setting);
+            // A table's flag is repeated, one entry at a time.
+            if constexpr (requires { value.merge(value); }) value.merge(recipe.*Member);
+            recipe.*Member = std::move(value);
+          },
+          [](const Recipe& recipe) { return recipe.*Member != Recipe{}.*Member; },
+          [](const Recipe& from, Recipe& to) { to.*Member = from.*Member; },
+          [](const Recipe& recipe) { return Toml::of(recipe.*Member); }};
+}
+
+constexpr int most_samples = 1 << 26;
+
+constexpr std::array keys{
+    key<&Recipe::size, size>("size"),
+    key<&Recipe::resize, choice<Resize>>("resize"),
+    key<&Recipe::align, choice<Alignment>>("align"),
+    key<&Recipe::pad, whole<0, 255>>("pad"),
+    key<&Recipe::crop, fraction>("crop"),
+    key<&Recipe::antialias, flag>("antialias"),
+    key<&Recipe::color, choice<ColorOrder>>("color"),
+    key<&Recipe::mean, per_channel>("mean"),
+    key<&Recipe::std, per_channel>("std"),
+    key<&Recipe::layout, choice<Layout>>("layout"),
+    key<&Recipe::task, choice<TaskKind>>("task"),
+    key<&Recipe::plugin_task, text>("plugin_task"),
+    key<&Recipe::head, choice<Head>>("head"),
+    key<&Recipe::activation, choice<Activation>>("activation"),
+    key<&Recipe::anchors, numbers<float>>("anchors"),
+    key<&Recipe::conf, fraction>("conf"),
+    key<&Recipe::iou, fraction>("iou"),
+    key<&Recipe::classes, texts>("classes"),
+    key<&Recipe::max_detections, whole<1, 1'000'000>>("max_detections"),
+    key<&Recipe::top_k, whole<1, 1'000'000>>("top_k"),
+    key<&Recipe::outputs, texts>("outputs"),
+    key<&Recipe::shape, shapes>("shape"),
+    key<&Recipe::feedback, table_of<text>>("feedback"),
+    key<&Recipe::constants, table_of<numbers<double>>>("constants"),
+    key<&Recipe::sample_rate, whole<1000, 768'000>>("sample_rate"),
+    key<&Recipe::window, whole<1, most_samples>>("window"),
+    key<&Recipe::hop, whole<1, most_samples>>("hop"),
+    key<&Recipe::labels, labels>("labels"),
+};
+
+void apply_or_reject(const Setting& setting, Recipe& recipe) {
+  if (!tasks::apply_setting(setting, recipe)) {
+    setting.reject("a recipe has no such key; " + suggest(setting.name(), tasks::recipe_keys()));
+  }
+}
+
+}  // namespace
+
+void Recipe::set(std::string_view key, std::string_view value) {
+  apply_or_reject({.key = std::string(key), .text = std::string(value)}, *this);
+}
+
+Recipe Recipe::read(const std::filesystem::path& file) {
+  Recipe recipe;
+  for (const Setting& setting : Setting::read(file).items) apply_or_reject(setting, recipe);
+  return recipe;
+}
+
+std::string Recipe::to_toml() const {
+  std::string toml;
+  for (const Key& key : keys) {
+    if (key.is_set(*this)) toml += fmt::format("{} = {}\n", key.name, key.format(*this));
+  }
+  return toml;
+}
+
+namespace tasks {
+
+std::vector<std::string> recipe_keys() {
+  std::vector<std::string> names;
+  names.reserve(keys.size());
+  for (const Key& key : keys) names.emplace_back(key.name);
+  return names;
+}
+
+bool apply_setting(const Setting& setting, Recipe& recipe) {
+  const auto* key = std::ranges::find(keys, setting.name(), &Key::name);
+  if (key != keys.end()) key->parse(setting, recipe);
+  return key != keys.end();
+}
+
+void fill_from(Recipe& recipe, const Recipe& weaker) {
+  for (const Key& key : keys) {
+    if (!key.is_set(recipe)) key.copy(weaker, recipe);
+  }
+}
+
+std::string_view to_string(Head head) { return words(head).at(static_cast<std::size_t>(head)); }
+
+}  // namespace tasks
+}  // namespace inferry

@@ -1,0 +1,19 @@
+// The text form of a recipe. One table of keys serves flags, recipe files and run files.
+#pragma once
+
+#include "core/setting.h"
+#include "inferry/recipe.h"
+
+namespace inferry::tasks {
+
+std::vector<std::string> recipe_keys();
+
+/// Returns false if the setting is not a recipe's.
+bool apply_setting(const Setting& setting, Recipe& recipe);
+
+/// Gives the keys that `recipe` leaves open their values in `weaker`.
+void fill_from(Recipe& recipe, const Recipe& weaker);
+
+std::string_view to_string(Head head);
+
+}  // namespace inferry::tasks

@@ -1,0 +1,62 @@
+#include "tasks/selection.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace inferry::tasks {
+namespace {
+
+/// Quantization can round a probability up past 1.
+constexpr float most_score = 1.1F;
+
+std::vector<int> numbers_of(const std::string& wanted, const Labels& labels, std::size_t classes) {
+  std::vector<int> numbers;
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    if (lower(labels[i]) == lower(wanted)) numbers.push_back(static_cast<int>(i));
+  }
+  if (!numbers.empty()) return numbers;
+  const auto number = parse_number<int>(wanted);
+  if (number && *number >= 0 && (classes == 0 || static_cast<std::size_t>(*number) < classes)) return {*number};
+  if (number) fail_usage("--classes: there is no class {}; they are numbered from 0 to {}", *number, classes - 1);
+  fail_usage("--classes: there is no class \"{}\"; {}", wanted,
+             labels.empty() ? "give its number, or the names with --labels" : suggest(wanted, labels));
+}
+
+}  // namespace
+
+Selection::Selection(const Recipe& recipe, std::size_t classes)
+    : labels_(recipe.labels),
+      conf_(recipe.conf.value_or(0)),
+      iou_(recipe.iou.value_or(1)),
+      limit_(recipe.max_detections.value_or(0)) {
+  for (const std::string& wanted : recipe.classes) {
+    std::ranges::copy(numbers_of(wanted, labels_, classes), std::back_inserter(classes_));
+  }
+}
+
+bool Selection::wants(float score, int class_id) const {
+  if (std::isnan(score)) {
+    fail("the model gave a score that is not a number; check --mean and --std, or try another precision or runtime");
+  }
+  if (score > most_score) {
+    fail("the model gave a score of {:.3g}, which is no probability; check --head and --activation", score);
+  }
+  return (score > conf_ || conf_ == 0) && (classes_.empty() || std::ranges::count(classes_, class_id) > 0);
+}
+
+void Selection::report(std::vector<kernels::Candidate>& candidates, const ImageTransform& transform, Result& result) const {
+  kernels::suppress(candidates, iou_, limit_);
+  result.detections.reserve(candidates.size());
+  for (const kernels::Candidate& candidate : candidates) {
+    const Box box = transform.to_picture(candidate.box);
+    if (std::isnan(box.x1 + box.y1 + box.x2 + box.y2)) {
+      fail("the model gave a box that is not a number; check --head, or try another precision or runtime");
+    }
+    if (box.x2 <= box.x1 || box.y2 <= box.y1) continue;  // It lies in the padding.
+    result.detections.push_back({label(candidate.class_id), candidate.class_id, std::min(candidate.score, 1.0F), box});
+  }
+}
+
+}  // namespace inferry::tasks

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cmath>
+
+#include "core/image_transform.h"
+#include "kernels/matrix.h"
+#include "kernels/nms.h"
+#include "tasks/labels.h"
+
+namespace inferry::tasks {
+
+inline float sigmoid(float logit) { return 1 / (1 + std::exp(-logit)); }
+
+inline Box from_centre(float x, float y, float width, float height) {
+  return {x - width / 2, y - height / 2, x + width / 2, y + height / 2};
+}
+
+/// The first four channels of a cell, as corners.
+inline Box box_in(const kernels::Matrix& boxes, std::int64_t cell, bool are_corners) {
+  const Box box{boxes.at(cell, 0), boxes.at(cell, 1), boxes.at(cell, 2), boxes.at(cell, 3)};
+  return are_corners ? box : from_centre(box.x1, box.y1, box.x2, box.y2);
+}
+
+/// From fractions of `size` to its pixels.
+inline Box scaled(const Box& box, Size size) {
+  const auto width = static_cast<float>(size.width);
+  const auto height = static_cast<float>(size.height);
+  return {box.x1 * width, box.y1 * height, box.x2 * width, box.y2 * height};
+}
+
+/// Which scored things a recipe wants reported, and under what names.
+class Selection {
+ public:
+  /// `classes` is how many the model has, or 0 if that is not known.
+  Selection(const Recipe& recipe, std::size_t classes);
+
+  float conf() const { return conf_; }
+  std::string label(int class_id) const { return label_of(labels_, class_id); }
+
+  /// Throws if the score is no probability, since the model is then broken or misread.
+  bool wants(float score, int class_id) const;
+
+  /// Keeps the best, suppressing overlaps if the recipe has an `iou`, and maps them to the picture.
+  void report(std::vector<kernels::Candidate>& candidates, const ImageTransform& transform, Result& result) const;
+
+ private:
+  Labels labels_;
+  std::vector<int> classes_;
+  float conf_;
+  float iou_;
+  std::size_t limit_;
+};
+
+}  // namespace inferry::tasks

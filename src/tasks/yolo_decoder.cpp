@@ -1,0 +1,124 @@
+#include "tasks/yolo_decoder.h"
+
+#include "core/error.h"
+#include "kernels/peaks.h"
+
+namespace inferry::tasks {
+namespace {
+
+using kernels::Matrix;
+
+/// About a hundred cells from all over a level, the last one first.
+template <class Test>
+bool any_sampled(const Matrix& matrix, Test&& test) {
+  const std::int64_t step = matrix.cells / 97 + 1;
+  for (std::int64_t cell = matrix.cells - 1; cell >= 0; cell -= step) {
+    if (test(cell)) return true;
+  }
+  return false;
+}
+
+/// Most cells see nothing, and so have a logit far below zero.
+bool are_logits(const Matrix& scores) {
+  return any_sampled(scores, [&](std::int64_t cell) { return scores.at(cell, cell % scores.channels) < -0.5F; });
+}
+
+struct BoxCoding {
+  enum { on_grid, pixels, fractions } unit = on_grid;
+  bool corners = false;
+};
+
+/// Decoded boxes follow their cells across the picture; coded ones look alike everywhere.
+BoxCoding coding_of(const Level& level, Head head, Size size) {
+  const Matrix& boxes = level.boxes;
+  if (boxes.channels != 4) return {};
+  const auto any_value = [&](auto&& test) {
+    return any_sampled(boxes, [&](std::int64_t cell) {
+      return test(boxes.at(cell, 0)) || test(boxes.at(cell, 1)) || test(boxes.at(cell, 2)) || test(boxes.at(cell, 3));
+    });
+  };
+  const bool corners = !any_sampled(boxes, [&](std::int64_t cell) {
+    return boxes.at(cell, 2) < boxes.at(cell, 0) || boxes.at(cell, 3) < boxes.at(cell, 1);
+  });
+  const bool small = !any_value([](float value) { return value < -0.5F || value > 1.5F; });
+  if (level.stride == 0) return {small ? BoxCoding::fractions : BoxCoding::pixels, corners};
+
+  const float middle = static_cast<float>(size.width) / 2;
+  if (any_sampled(boxes, [&](std::int64_t cell) { return boxes.at(cell, corners ? 2 : 0) > middle; })) {
+    return {BoxCoding::pixels, corners};
+  }
+  // Offsets within a cell are small too, but do not run from one corner of the picture to the other.
+  const std::int64_t last = boxes.cells - 1;
+  const bool spans_picture = std::max(boxes.at(0, 0), boxes.at(0, 1)) < 0.2F && boxes.at(last, 0) > 0.8F;
+  return small && (head == Head::yolov8 || spans_picture) ? BoxCoding{BoxCoding::fractions, corners} : BoxCoding{};
+}
+
+/// From a cell's centre to one side of its box, in strides: the mean of a softmax over distances.
+float distance(const Matrix& boxes, std::int64_t cell, int side) {
+  const std::int64_t bins = boxes.channels / 4;
+  if (bins == 1) return boxes.at(cell, side);
+  const Matrix logits = boxes.channel_range(side * bins, bins);
+  const float greatest = kernels::peak_of(logits, cell).value;
+  float total = 0;
+  float weighted = 0;
+  for (std::int64_t bin = 0; bin < bins; ++bin) {
+    const float weight = std::exp(logits.at(cell, bin) - greatest);
+    total += weight;
+    weighted += weight * static_cast<float>(bin);
+  }
+  return weighted / total;
+}
+
+}  // namespace
+
+Box YoloDecoder::box_from_grid(const Level& level, std::int64_t cell, bool logits) const {
+  const std::int64_t row = cell / level.columns;
+  const auto x = static_cast<float>(cell % level.columns);
+  const auto y = static_cast<float>(row);
+  const auto stride = static_cast<float>(level.stride);
+  const auto value = [&](int channel) { return level.boxes.at(cell, channel); };
+
+  if (form_.head == Head::yolov8) {
+    const auto side = [&](int index) { return distance(level.boxes, cell, index); };
+    return {(x + 0.5F - side(0)) * stride, (y + 0.5F - side(1)) * stride, (x + 0.5F + side(2)) * stride,
+            (y + 0.5F + side(3)) * stride};
+  }
+  if (form_.head == Head::yolox) {
+    return from_centre((x + value(0)) * stride, (y + value(1)) * stride, std::exp(value(2)) * stride,
+                       std::exp(value(3)) * stride);
+  }
+  const std::size_t anchor = 2 * static_cast<std::size_t>(level.anchor);
+  if (anchor + 1 >= anchors_.size()) fail("its boxes are relative to anchors; give those with --anchors");
+  const auto doubled = [&](int channel) { return 2 * (logits ? sigmoid(value(channel)) : value(channel)); };
+  return from_centre((x + doubled(0) - 0.5F) * stride, (y + doubled(1) - 0.5F) * stride,
+                     doubled(2) * doubled(2) * anchors_[anchor], doubled(3) * doubled(3) * anchors_[anchor + 1]);
+}
+
+void YoloDecoder::operator()(std::span<const Tensor> outputs, const ImageTransform& transform, Result& result) const {
+  const std::optional<YoloLevels> arranged = arrange(form_, outputs, transform.tensor);
+  if (!arranged) fail("the outputs no longer have the shapes of a YOLO head; check --size and --head");
+  const Level& finest = arranged->levels.front();
+  const bool has_objectness = finest.objectness.channels > 0;
+  const bool logits = activation_ ? activation_ == Activation::sigmoid
+                                  : are_logits(has_objectness ? finest.objectness : finest.scores);
+  const BoxCoding coding = arranged->flat ? coding_of(finest, form_.head, transform.tensor) : BoxCoding{};
+
+  const auto probability = [&](float value) { return logits ? sigmoid(value) : value; };
+  const float conf = selection_.conf();
+  const float threshold = logits ? std::log(conf / (1 - conf)) : conf;
+
+  std::vector<kernels::Candidate> candidates;
+  for (const Level& level : arranged->levels) {
+    for (const kernels::Peak& gate : kernels::find_peaks(has_objectness ? level.objectness : level.scores, threshold)) {
+      const kernels::Peak best = has_objectness ? kernels::peak_of(level.scores, gate.cell) : gate;
+      const float score = probability(best.value) * (has_objectness ? probability(gate.value) : 1);
+      if (!selection_.wants(score, best.channel)) continue;
+      const Box box = coding.unit == BoxCoding::on_grid ? box_from_grid(level, gate.cell, logits)
+                                                        : box_in(level.boxes, gate.cell, coding.corners);
+      candidates.push_back({coding.unit == BoxCoding::fractions ? scaled(box, transform.tensor) : box, score, best.channel});
+    }
+  }
+  selection_.report(candidates, transform, result);
+}
+
+}  // namespace inferry::tasks

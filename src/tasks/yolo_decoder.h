@@ -1,0 +1,28 @@
+#pragma once
+
+#include "tasks/selection.h"
+#include "tasks/yolo_levels.h"
+
+namespace inferry::tasks {
+
+/// Finds the cells whose score passes, and decodes the boxes of only those.
+///
+/// Shapes do not show whether scores are logits, nor how boxes are coded, but the values of any one picture
+/// do. So both are read off each picture's outputs, unless the recipe states the activation.
+class YoloDecoder {
+ public:
+  YoloDecoder(const YoloForm& form, const Recipe& recipe, std::size_t classes)
+      : form_(form), selection_(recipe, classes), activation_(recipe.activation), anchors_(recipe.anchors) {}
+
+  void operator()(std::span<const Tensor> outputs, const ImageTransform& transform, Result& result) const;
+
+ private:
+  Box box_from_grid(const Level& level, std::int64_t cell, bool logits) const;
+
+  YoloForm form_;
+  Selection selection_;
+  std::optional<Activation> activation_;
+  std::vector<float> anchors_;
+};
+
+}  // namespace inferry::tasks
