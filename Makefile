@@ -1,0 +1,60 @@
+# Each target first installs what it needs and is missing; see scripts/setup.sh.
+JOBS ?= $(shell nproc)
+PYTHON := .deps/venv/bin/python
+DEMO_MODEL := build/demo/detr-resnet-50.onnx
+CONFIGURE := cmake -S . -G Ninja --log-level=NOTICE
+FOR_TESTS := -DINFERRY_BUILD_TESTS=ON -DINFERRY_WERROR=ON
+
+.PHONY: all demo test test-all test-threads test-memory bench lint format clean test-build
+.NOTPARALLEL:
+
+all:
+	@scripts/setup.sh build
+	$(CONFIGURE) -B build
+	cmake --build build -j $(JOBS)
+
+demo: all $(DEMO_MODEL)
+	build/bin/inferry run -m $(DEMO_MODEL) .deps/scikit-image/skimage/data/coffee.png -o build/demo/coffee.jpg
+	@echo "The annotated picture is build/demo/coffee.jpg"
+
+$(DEMO_MODEL): examples/demo/make_detr.py
+	@scripts/setup.sh demo
+	$(PYTHON) $< $@
+
+test-build:
+	@scripts/setup.sh test
+	$(CONFIGURE) -B build $(FOR_TESTS)
+	cmake --build build -j $(JOBS)
+
+test: test-build $(DEMO_MODEL) test-threads
+	ctest --test-dir build --output-on-failure
+	$(PYTHON) -m pytest -m "not slow"
+
+test-all: test test-memory
+	$(PYTHON) -m pytest -m slow
+
+# The scheduler and plugins under ThreadSanitizer, and all C++ tests under AddressSanitizer.
+test-threads: test-build
+	$(CONFIGURE) -B build/tsan $(FOR_TESTS) -DINFERRY_SANITIZE=thread -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-g1
+	cmake --build build/tsan -j $(JOBS) --target pipeline_tests
+	ctest --test-dir build/tsan --output-on-failure -R pipeline_tests
+
+test-memory: test-build
+	$(CONFIGURE) -B build/asan $(FOR_TESTS) -DINFERRY_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-g1
+	cmake --build build/asan -j $(JOBS)
+	ctest --test-dir build/asan --output-on-failure
+
+bench: test-build
+	$(PYTHON) bench/scheduler.py
+
+lint:
+	@scripts/setup.sh lint
+	$(CONFIGURE) -B build $(FOR_TESTS)
+	scripts/lint.sh
+
+format:
+	@scripts/setup.sh lint
+	scripts/lint.sh --fix
+
+clean:
+	rm -rf build
