@@ -21,6 +21,7 @@ include(cmake/Install.cmake)
 
 if(INFERRY_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(bench)
   add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

@@ -2,6 +2,7 @@
 JOBS ?= $(shell nproc)
 PYTHON := .deps/venv/bin/python
 DEMO_MODEL := build/demo/detr-resnet-50.onnx
+TEXT_MODEL := build/demo/all-MiniLM-L6-v2
 CONFIGURE := cmake -S . -G Ninja --log-level=NOTICE
 FOR_TESTS := -DINFERRY_BUILD_TESTS=ON -DINFERRY_WERROR=ON
 
@@ -21,12 +22,17 @@ $(DEMO_MODEL): examples/demo/make_detr.py
 	@scripts/setup.sh demo
 	$(PYTHON) $< $@
 
+$(TEXT_MODEL)/vocab.txt:
+	@scripts/setup.sh demo
+	.deps/venv/bin/hf download --quiet Xenova/all-MiniLM-L6-v2 onnx/model_quantized.onnx --local-dir $(TEXT_MODEL)
+	.deps/venv/bin/hf download --quiet Xenova/all-MiniLM-L6-v2 vocab.txt --local-dir $(TEXT_MODEL)
+
 test-build:
 	@scripts/setup.sh test
 	$(CONFIGURE) -B build $(FOR_TESTS)
 	cmake --build build -j $(JOBS)
 
-test: test-build $(DEMO_MODEL) test-threads
+test: test-build $(DEMO_MODEL) $(TEXT_MODEL)/vocab.txt test-threads
 	ctest --test-dir build --output-on-failure
 	$(PYTHON) -m pytest -m "not slow"
 

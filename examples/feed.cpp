@@ -11,7 +11,8 @@ int main(int argc, char** argv) try {
   pipeline.start();
 
   std::vector<std::uint8_t> nv12(640 * 480 * 3 / 2, 128);
-  for (int i = 0; i < 5; ++i) camera.push(inferry::Frame::wrap(inferry::PixelFormat::nv12, nv12.data(), 640, 480));
+  for (int i = 0; i < 5; ++i)
+    camera.push(inferry::Frame::wrap(inferry::PixelFormat::nv12, nv12.data(), 640, 480));
   camera.close();
   return pipeline.wait().ok() ? 0 : 1;
 } catch (const std::exception& error) {

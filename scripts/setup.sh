@@ -113,7 +113,7 @@ setup_demo() {
 setup_test() {
   setup_demo
   apt_install ffmpeg libgmock-dev libgtest-dev libopencv-core-dev
-  once test pip_install pillow pycocotools pytest
+  once test pip_install onnxruntime pillow pycocotools pytest
 }
 
 setup_lint() {

@@ -30,4 +30,5 @@ set_target_properties(inferry PROPERTIES
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(inferry_cli ${cli_sources})
 target_link_libraries(inferry_cli PRIVATE inferry CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+target_compile_options(inferry_cli PRIVATE $<$<CONFIG:Release>:-O1>)  # It does no heavy work, and builds faster so.
 set_target_properties(inferry_cli PROPERTIES OUTPUT_NAME inferry)

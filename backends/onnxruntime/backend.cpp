@@ -10,8 +10,8 @@ namespace {
 
 TensorInfo describe_output(const std::string& name, const Ort::TypeInfo& type) {
   const auto tensor = type.GetTensorTypeAndShapeInfo();
-  const auto element = type.GetONNXType() == ONNX_TYPE_TENSOR ? graph::from_onnx_type(tensor.GetElementType())
-                                                              : std::nullopt;
+  const auto element =
+      type.GetONNXType() == ONNX_TYPE_TENSOR ? graph::from_onnx_type(tensor.GetElementType()) : std::nullopt;
   if (!element) throw std::runtime_error("output \"" + name + "\" is not a tensor of a supported type");
   TensorInfo info{.name = name, .type = *element, .shape = tensor.GetShape()};
   // A scalar and a tensor of unknown rank look alike here; the first execution tells them apart.
@@ -41,7 +41,8 @@ class Executable : public runtime::Executable {
     options.SetInterOpNumThreads(1);
     // Threads that spin on after a run take the cores from decoding and from other sessions.
     options.AddConfigEntry("session.force_spinning_stop", "1");
-    if (request.profile == Profile::power_saving) options.AddConfigEntry("session.intra_op.allow_spinning", "0");
+    if (request.profile == Profile::power_saving)
+      options.AddConfigEntry("session.intra_op.allow_spinning", "0");
     if (!request.path.empty()) {
       options.AddConfigEntry("session.model_external_initializers_file_folder_path", request.path.c_str());
     }
@@ -95,7 +96,8 @@ class Context : public runtime::Context {
   Ort::Value wrap(const Tensor& tensor) const {
     const auto type = static_cast<ONNXTensorElementDataType>(graph::to_onnx_type(tensor.type));
     const std::size_t bytes = tensor.shape.empty() ? sizeof(double) : tensor.shape[0] * tensor.strides[0];
-    return Ort::Value::CreateTensor(host_memory_, tensor.data, bytes, tensor.shape.data(), tensor.shape.size(), type);
+    return Ort::Value::CreateTensor(host_memory_, tensor.data, bytes, tensor.shape.data(),
+                                    tensor.shape.size(), type);
   }
 
   Ort::Session& session_;
@@ -124,7 +126,8 @@ class Backend : public runtime::Backend {
 
   std::unique_ptr<runtime::Executable> compile(const runtime::CompileRequest& request) override {
     if (request.precision != Precision::float32) {
-      log_(LogLevel::warning, "onnxruntime", "its CPU provider has no reduced precision; the model runs as stored");
+      log_(LogLevel::warning, "onnxruntime",
+           "its CPU provider has no reduced precision; the model runs as stored");
     }
     return std::make_unique<Executable>(environment_, request);
   }

@@ -11,7 +11,8 @@ namespace {
 constexpr const char* library_variable = "INFERRY_ONNXRUNTIME_LIBRARY";
 
 std::vector<std::string> library_candidates(const runtime::Host& host) {
-  if (const char* chosen = std::getenv(library_variable); chosen != nullptr && *chosen != '\0') return {chosen};
+  if (const char* chosen = std::getenv(library_variable); chosen != nullptr && *chosen != '\0')
+    return {chosen};
   std::vector<std::string> candidates;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(host.vendor_folder, ignored)) {
@@ -27,7 +28,8 @@ void* open_library(const runtime::Host& host) {
     if (void* library = dlopen(candidate.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
     if (first_failure.empty()) first_failure = dlerror();
   }
-  throw std::runtime_error(first_failure + "; install ONNX Runtime, or set " + library_variable + " to its library");
+  throw std::runtime_error(first_failure + "; install ONNX Runtime, or set " + library_variable +
+                           " to its library");
 }
 
 }  // namespace
@@ -35,13 +37,16 @@ void* open_library(const runtime::Host& host) {
 std::string load_library(const runtime::Host& host) {
   // Official builds report to Microsoft from the moment that they start, unless this is set.
   setenv("ORT_DISABLE_TELEMETRY", "1", 0);
-  const auto get_base = reinterpret_cast<decltype(&OrtGetApiBase)>(dlsym(open_library(host), "OrtGetApiBase"));
-  if (get_base == nullptr) throw std::runtime_error(std::string(library_variable) + " does not name ONNX Runtime");
+  const auto get_base =
+      reinterpret_cast<decltype(&OrtGetApiBase)>(dlsym(open_library(host), "OrtGetApiBase"));
+  if (get_base == nullptr)
+    throw std::runtime_error(std::string(library_variable) + " does not name ONNX Runtime");
   std::string version = get_base()->GetVersionString();
   const OrtApi* api = get_base()->GetApi(ORT_API_VERSION);
   if (api == nullptr) {
     throw std::runtime_error("its library is version " + version + ", and inferry was built for 1." +
-                             std::to_string(ORT_API_VERSION) + " or later; upgrade it, or build with its headers");
+                             std::to_string(ORT_API_VERSION) +
+                             " or later; upgrade it, or build with its headers");
   }
   Ort::InitApi(api);
   return version;

@@ -1,10 +1,11 @@
 #include "runtime/backend.h"
 
-#include <algorithm>
-#include <mutex>
 #include <openvino/core/version.hpp>
 #include <openvino/frontend/manager.hpp>
 #include <openvino/runtime/core.hpp>
+
+#include <algorithm>
+#include <mutex>
 #if __has_include(<openvino/core/log.hpp>)
 #include <openvino/core/log.hpp>
 #endif
@@ -51,7 +52,8 @@ class Context : public runtime::Context {
 
   void view_output(std::size_t index, Tensor& tensor) override {
     ov::Tensor output = request_.get_output_tensor(index);
-    tensor.shape.assign(output.get_shape().begin(), output.get_shape().end());
+    const ov::Shape& shape = output.get_shape();
+    tensor.shape.assign(shape.begin(), shape.end());
     tensor.data = output.data();
   }
 
@@ -74,12 +76,14 @@ class Executable : public runtime::Executable {
     // An ONNX input that nothing reads is dropped, and keeps an empty port here.
     for (const std::string& name : request.input_names) {
       const auto& ports = compiled_.inputs();
-      const auto port = std::ranges::find_if(ports, [&](const auto& it) { return it.get_names().count(name) > 0; });
+      const auto port =
+          std::ranges::find_if(ports, [&](const auto& it) { return it.get_names().count(name) > 0; });
       input_ports_.push_back(port == ports.end() ? ov::Output<const ov::Node>() : *port);
     }
     if (request.format != runtime::Format::onnx) {
       input_ports_ = compiled_.inputs();
-      for (const auto& port : input_ports_) inputs.push_back(describe(port, name_of(port, "input", inputs.size())));
+      for (const auto& port : input_ports_)
+        inputs.push_back(describe(port, name_of(port, "input", inputs.size())));
     }
     const auto& names = request.outputs.empty() ? request.output_names : request.outputs;
     for (const auto& port : compiled_.outputs()) {
@@ -89,7 +93,8 @@ class Executable : public runtime::Executable {
   }
 
   std::unique_ptr<runtime::Context> create_context() override {
-    return with_plain_errors([&] { return std::make_unique<Context>(compiled_.create_infer_request(), input_ports_); });
+    return with_plain_errors(
+        [&] { return std::make_unique<Context>(compiled_.create_infer_request(), input_ports_); });
   }
 
  private:
@@ -109,13 +114,15 @@ ov::AnyMap settings_for(const CompileRequest& request) {
   // Its own default is bfloat16 or float16 wherever the processor has them.
   constexpr std::array precisions{ov::element::f32, ov::element::f16, ov::element::bf16};
   const auto [workers, threads] = request.concurrency;
-  ov::AnyMap settings{ov::hint::performance_mode(workers > 1 ? ov::hint::PerformanceMode::THROUGHPUT
-                                                             : ov::hint::PerformanceMode::LATENCY),
-                      ov::hint::inference_precision(precisions.at(static_cast<std::size_t>(request.precision)))};
+  ov::AnyMap settings{
+      ov::hint::performance_mode(workers > 1 ? ov::hint::PerformanceMode::THROUGHPUT
+                                             : ov::hint::PerformanceMode::LATENCY),
+      ov::hint::inference_precision(precisions.at(static_cast<std::size_t>(request.precision)))};
   if (request.device == "cpu") {
     settings.insert({ov::num_streams(workers), ov::inference_num_threads(workers * threads),
                      ov::hint::enable_cpu_pinning(false), ov::hint::enable_hyper_threading(true)});
-    if (request.precision == Precision::float32) settings.insert(ov::hint::dynamic_quantization_group_size(0));
+    if (request.precision == Precision::float32)
+      settings.insert(ov::hint::dynamic_quantization_group_size(0));
   }
   return settings;
 }
@@ -165,7 +172,8 @@ class Backend : public runtime::Backend {
     try {
       const std::string upper = with_case(name, std::toupper);
       if (!core_.get_property(with_case(kind, std::toupper), ov::available_devices).empty()) {
-        return {.name = name, .description = core_.get_property(upper, ov::device::full_name), .usable = true};
+        return {
+            .name = name, .description = core_.get_property(upper, ov::device::full_name), .usable = true};
       }
     } catch (const ov::Exception& error) {
       log_(LogLevel::debug, "openvino", error.what());
@@ -182,7 +190,8 @@ class Backend : public runtime::Backend {
       const ov::element::Type used = compiled.get_property(ov::hint::inference_precision);
       if (used != settings.at(ov::hint::inference_precision.name()).as<ov::element::Type>()) {
         log_(LogLevel::warning, "openvino",
-             "the " + request.device + " lacks the precision that was asked for, and computes in " + used.get_type_name());
+             "the " + request.device + " lacks the precision that was asked for, and computes in " +
+                 used.get_type_name());
       }
       return std::make_unique<Executable>(std::move(compiled), request);
     });
@@ -190,7 +199,8 @@ class Backend : public runtime::Backend {
 
  private:
   std::shared_ptr<ov::Model> read(const CompileRequest& request) {
-    if (request.format == runtime::Format::openvino_ir) return customised(core_.read_model(request.path.string()), request);
+    if (request.format == runtime::Format::openvino_ir)
+      return customised(core_.read_model(request.path.string()), request);
     const std::lock_guard lock(frontend_mutex_);
     const auto frontend = frontends_.load_by_framework("onnx");
     std::istringstream stream{std::string(request.bytes)};

@@ -1,11 +1,12 @@
 // Between OpenVINO's types and ours.
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <openvino/core/except.hpp>
 #include <openvino/core/partial_shape.hpp>
 #include <openvino/core/type/element_type.hpp>
+
+#include <algorithm>
+#include <array>
 #include <sstream>
 #include <stdexcept>
 
@@ -14,13 +15,17 @@
 namespace inferry::openvino {
 
 /// In the order of `DataType`.
-inline constexpr std::array element_types{ov::element::f32, ov::element::f16, ov::element::f64, ov::element::i8,
-                                          ov::element::u8,  ov::element::i16, ov::element::u16, ov::element::i32,
-                                          ov::element::u32, ov::element::i64, ov::element::u64, ov::element::boolean};
+inline constexpr std::array element_types{ov::element::f32, ov::element::f16, ov::element::f64,
+                                          ov::element::i8,  ov::element::u8,  ov::element::i16,
+                                          ov::element::u16, ov::element::i32, ov::element::u32,
+                                          ov::element::i64, ov::element::u64, ov::element::boolean};
 
-inline ov::element::Type to_element_type(DataType type) { return element_types.at(static_cast<std::size_t>(type)); }
+inline ov::element::Type to_element_type(DataType type) {
+  return element_types.at(static_cast<std::size_t>(type));
+}
 
-inline TensorInfo describe_port(const std::string& name, ov::element::Type type, const ov::PartialShape& shape) {
+inline TensorInfo describe_port(const std::string& name, ov::element::Type type,
+                                const ov::PartialShape& shape) {
   const auto* found = std::ranges::find(element_types, type);
   if (found == element_types.end()) {
     throw std::runtime_error("\"" + name + "\" has the unsupported type " + type.get_type_name());
@@ -29,7 +34,8 @@ inline TensorInfo describe_port(const std::string& name, ov::element::Type type,
   if (shape.rank().is_dynamic()) {
     info.shape = {dynamic};
   } else {
-    for (const ov::Dimension& axis : shape) info.shape.push_back(axis.is_static() ? axis.get_length() : dynamic);
+    for (const ov::Dimension& axis : shape)
+      info.shape.push_back(axis.is_static() ? axis.get_length() : dynamic);
   }
   return info;
 }

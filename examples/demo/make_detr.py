@@ -34,7 +34,9 @@ def read_safetensors(path: Path) -> dict[str, Array]:
     for name, entry in json.loads(data[8 : 8 + length]).items():
         if entry.get("dtype") == "F32":
             first, end = entry["data_offsets"]
-            weights[name] = np.frombuffer(data, "<f4", (end - first) // 4, 8 + length + first).reshape(entry["shape"])
+            weights[name] = np.frombuffer(data, "<f4", (end - first) // 4, 8 + length + first).reshape(
+                entry["shape"]
+            )
     return weights
 
 
@@ -75,7 +77,9 @@ class Detr:
         bias = bias - self.weights[f"{norm}.running_mean"] * gain
         kernel = self.weights[f"{conv}.weight"] * gain[:, None, None, None]
         side = kernel.shape[-1]
-        return self.op("Conv", x, kernel, bias, kernel_shape=[side] * 2, strides=[stride] * 2, pads=[side // 2] * 4)
+        return self.op(
+            "Conv", x, kernel, bias, kernel_shape=[side] * 2, strides=[stride] * 2, pads=[side // 2] * 4
+        )
 
     def bottleneck(self, x: str, name: str, stride: int) -> str:
         y = self.op("Relu", self.convolve(x, f"{name}.conv1", f"{name}.bn1"))
@@ -103,11 +107,17 @@ class Detr:
     def attend(self, x: str, query: str, key: str, value: str, name: str) -> str:
         def by_head(source: str, projection: str, order: list[int], factor: float = 1) -> str:
             projected = self.linear(source, f"{name}.{projection}_proj", factor)
-            return self.op("Transpose", self.op("Reshape", projected, np.array([1, -1, HEADS, WIDTH // HEADS])), perm=order)
+            return self.op(
+                "Transpose",
+                self.op("Reshape", projected, np.array([1, -1, HEADS, WIDTH // HEADS])),
+                perm=order,
+            )
 
         queries = by_head(query, "q", [0, 2, 1, 3], (WIDTH // HEADS) ** -0.5)
         shares = self.op("Softmax", self.op("MatMul", queries, by_head(key, "k", [0, 2, 3, 1])), axis=-1)
-        mixed = self.op("Transpose", self.op("MatMul", shares, by_head(value, "v", [0, 2, 1, 3])), perm=[0, 2, 1, 3])
+        mixed = self.op(
+            "Transpose", self.op("MatMul", shares, by_head(value, "v", [0, 2, 1, 3])), perm=[0, 2, 1, 3]
+        )
         joined = self.linear(self.op("Reshape", mixed, np.array([1, -1, WIDTH])), f"{name}.out_proj")
         return self.normalise(self.op("Add", x, joined), f"{name}_layer_norm")
 
@@ -146,7 +156,9 @@ class Detr:
 
         classes = len(self.weights["class_labels_classifier.bias"])
         outputs = [tensor("logits", 1, QUERIES, classes), tensor("pred_boxes", 1, QUERIES, 4)]
-        return helper.make_graph(self.nodes, "detr", [tensor("pixel_values", 1, 3, SIDE, SIDE)], outputs, self.constants)
+        return helper.make_graph(
+            self.nodes, "detr", [tensor("pixel_values", 1, 3, SIDE, SIDE)], outputs, self.constants
+        )
 
 
 def main() -> None:
@@ -156,7 +168,9 @@ def main() -> None:
 
     weights = read_safetensors(Path(hf_hub_download(REPOSITORY, "model.safetensors")))
     config = json.loads(Path(hf_hub_download(REPOSITORY, "config.json")).read_text())
-    model = helper.make_model(Detr(weights).graph(), opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    model = helper.make_model(
+        Detr(weights).graph(), opset_imports=[helper.make_opsetid("", 17)], ir_version=8
+    )
     helper.set_model_props(model, {"names": json.dumps(config["id2label"])})
     output.parent.mkdir(parents=True, exist_ok=True)
     partial = output.with_suffix(".part")

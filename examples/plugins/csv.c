@@ -22,7 +22,8 @@ static int write_rows(const inferry_host* host, void* file, const inferry_result
     const inferry_detection* d = &result->detections[i];
     write_text(result->source, file);
     write_text(d->label, file);
-    fprintf(file, "%lld,%.3f,%.1f,%.1f,%.1f,%.1f\n", (long long)result->frame, d->score, d->x1, d->y1, d->x2, d->y2);
+    fprintf(file, "%lld,%.3f,%.1f,%.1f,%.1f,%.1f\n", (long long)result->frame, d->score, d->x1, d->y1, d->x2,
+            d->y2);
   }
   return fflush(file) == 0 ? INFERRY_OK : host->fail(host, "cannot write; is the disk full?");
 }

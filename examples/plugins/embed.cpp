@@ -1,10 +1,11 @@
 // A task in C++: a sentence embedding for each line of text, from a BERT model such as all-MiniLM-L6-v2.
 //   inferry run -m model.onnx -p embed --set vocab=vocab.txt lines.txt
 // The tokenizer is WordPiece for English: it lowers ASCII letters only, and leaves accents as they are.
+#include <inferry/plugin.hpp>
+
 #include <algorithm>
 #include <cmath>
 #include <fstream>
-#include <inferry/plugin.hpp>
 #include <numeric>
 #include <sstream>
 #include <unordered_map>
@@ -20,7 +21,8 @@ class Tokenizer {
     std::int64_t id = 0;
     for (std::string piece; std::getline(file, piece); ++id) ids_[piece.substr(0, piece.find('\r'))] = id;
     for (const char* needed : {"[CLS]", "[SEP]", "[UNK]"}) {
-      if (!ids_.contains(needed)) throw std::runtime_error(vocabulary + " is no BERT vocabulary; give the model's vocab.txt");
+      if (!ids_.contains(needed))
+        throw std::runtime_error(vocabulary + " is no BERT vocabulary; give the model's vocab.txt");
     }
   }
 
@@ -94,4 +96,5 @@ int configure(const inferry_host* /*host*/, inferry_needs* needs) {
 
 }  // namespace
 
-INFERRY_PLUGIN("embed", "1.0", plugin::config({{"vocab", nullptr, "the model's vocab.txt"}}, configure), plugin::task<Embed>("embed"))
+INFERRY_PLUGIN("embed", "1.0", plugin::config({{"vocab", nullptr, "the model's vocab.txt"}}, configure),
+               plugin::task<Embed>("embed"))

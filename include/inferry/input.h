@@ -12,7 +12,7 @@ namespace inferry {
 
 /// One thing for a model to work on: a picture, tensors, a text, or several of them.
 struct Input {
-  Frame picture{};
+  Frame picture = Frame();  // With braces, GCC 12 warns falsely wherever an Input is made.
 
   /// By input name. One without a name goes to the only input that is left.
   std::vector<Tensor> tensors{};

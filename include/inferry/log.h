@@ -18,8 +18,8 @@ struct LogMessage {
 
 /// How far a long job, such as a download or a run, has come.
 struct Progress {
-  std::string_view job;
-  std::string_view unit;  ///< "bytes" or "frames".
+  std::string_view job{};
+  std::string_view unit{};  ///< "bytes" or "frames".
   double done = 0;
   double total = 0;  ///< 0 when unknown.
   bool finished = false;

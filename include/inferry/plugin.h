@@ -27,8 +27,18 @@ enum { INFERRY_LOG_DEBUG, INFERRY_LOG_INFO, INFERRY_LOG_WARNING, INFERRY_LOG_ERR
 /* ---- Data ---- */
 
 enum {
-  INFERRY_FLOAT32, INFERRY_FLOAT16, INFERRY_FLOAT64, INFERRY_INT8, INFERRY_UINT8, INFERRY_INT16,
-  INFERRY_UINT16, INFERRY_INT32, INFERRY_UINT32, INFERRY_INT64, INFERRY_UINT64, INFERRY_BOOL
+  INFERRY_FLOAT32,
+  INFERRY_FLOAT16,
+  INFERRY_FLOAT64,
+  INFERRY_INT8,
+  INFERRY_UINT8,
+  INFERRY_INT16,
+  INFERRY_UINT16,
+  INFERRY_INT32,
+  INFERRY_UINT32,
+  INFERRY_INT64,
+  INFERRY_UINT64,
+  INFERRY_BOOL
 };
 enum { INFERRY_ANY_LAYOUT, INFERRY_NCHW, INFERRY_NHWC };
 
@@ -45,8 +55,15 @@ typedef struct inferry_tensor {
 } inferry_tensor;
 
 enum {
-  INFERRY_RGB, INFERRY_BGR, INFERRY_RGBA, INFERRY_BGRA, INFERRY_GRAY,
-  INFERRY_NV12, INFERRY_I420, INFERRY_I422, INFERRY_I444
+  INFERRY_RGB,
+  INFERRY_BGR,
+  INFERRY_RGBA,
+  INFERRY_BGRA,
+  INFERRY_GRAY,
+  INFERRY_NV12,
+  INFERRY_I420,
+  INFERRY_I422,
+  INFERRY_I444
 };
 enum { INFERRY_BT601, INFERRY_BT709, INFERRY_BT2020 };
 
@@ -142,7 +159,8 @@ struct inferry_host {
 
   /* In `preprocess`: zeroed memory for inputs[index], in its type. A null `shape` is the model's own.
    * Returns null if the model takes no such shape; the reason is kept for the user. */
-  const inferry_tensor* (*input_buffer)(const inferry_host* host, size_t index, const int64_t* shape, size_t rank);
+  const inferry_tensor* (*input_buffer)(const inferry_host* host, size_t index, const int64_t* shape,
+                                        size_t rank);
 
   /* In `decode`. If the host prepared the picture, boxes are in the tensor's pixels and it maps them back;
    * else they are in the upright picture's. `json` is any one JSON value, shown under "result". */
@@ -211,8 +229,8 @@ typedef struct inferry_task {
   const char* name;
   int (*create)(const inferry_host* host, void** state);
   int (*preprocess)(const inferry_host* host, void* state, const inferry_input* input);
-  int (*decode)(const inferry_host* host, void* state, const inferry_input* input, const inferry_tensor* outputs,
-                size_t output_count);
+  int (*decode)(const inferry_host* host, void* state, const inferry_input* input,
+                const inferry_tensor* outputs, size_t output_count);
   void (*destroy)(const inferry_host* host, void* state);
 } inferry_task;
 
@@ -245,12 +263,16 @@ struct inferry_plugin {
 __attribute__((visibility("default"))) const inferry_plugin* inferry_plugin_entry(void);
 
 /* Defines that function: INFERRY_PLUGIN("lines", "1.0", {INFERRY_SOURCE, &source}, {INFERRY_SINK, &sink}) */
-#define INFERRY_PLUGIN(name, version, ...)                                                              \
-  const inferry_plugin* inferry_plugin_entry(void) {                                                    \
-    static const inferry_interface inferry_tables[] = {__VA_ARGS__};                                    \
-    static const inferry_plugin inferry_self = {INFERRY_ABI_VERSION, sizeof(inferry_plugin), name, version, \
-        inferry_tables, sizeof(inferry_tables) / sizeof(inferry_tables[0])};                            \
-    return &inferry_self;                                                                               \
+#define INFERRY_PLUGIN(name, version, ...)                                                           \
+  const inferry_plugin* inferry_plugin_entry(void) {                                                 \
+    static const inferry_interface inferry_tables[] = {__VA_ARGS__};                                 \
+    static const inferry_plugin inferry_self = {INFERRY_ABI_VERSION,                                 \
+                                                sizeof(inferry_plugin),                              \
+                                                name,                                                \
+                                                version,                                             \
+                                                inferry_tables,                                      \
+                                                sizeof(inferry_tables) / sizeof(inferry_tables[0])}; \
+    return &inferry_self;                                                                            \
   }
 
 #ifdef __cplusplus

@@ -56,7 +56,8 @@ class Host {
 
   template <class T>
   std::span<T> input_buffer(std::size_t index, const Shape& shape = {}) const {
-    const inferry_tensor* buffer = host_->input_buffer(host_, index, shape.empty() ? nullptr : shape.data(), shape.size());
+    const inferry_tensor* buffer =
+        host_->input_buffer(host_, index, shape.empty() ? nullptr : shape.data(), shape.size());
     if (buffer == nullptr) throw std::runtime_error("");  // The host has the reason.
     return values<T>(*buffer);
   }
@@ -123,7 +124,8 @@ inferry_interface source(const char* name, int flow = INFERRY_FLOW_FILE) {
     if (status != INFERRY_OK && input->release != nullptr) input->release(input->data);
     return status;
   };
-  return detail::lasting(INFERRY_SOURCE, inferry_source{sizeof(inferry_source), flow, name, detail::open<T>, read, detail::close<T>});
+  return detail::lasting(INFERRY_SOURCE, inferry_source{sizeof(inferry_source), flow, name, detail::open<T>,
+                                                        read, detail::close<T>});
 }
 
 /// `T` has `void preprocess(const inferry_input&)`, or
@@ -138,9 +140,10 @@ inferry_interface task(const char* name) {
     };
   }
   if constexpr (requires { &T::decode; }) {
-    table.decode = [](const inferry_host* host, void* state, const inferry_input* input, const inferry_tensor* outputs,
-                      std::size_t count) {
-      return detail::guarded(host, [&] { static_cast<T*>(state)->decode(*input, std::span(outputs, count)); });
+    table.decode = [](const inferry_host* host, void* state, const inferry_input* input,
+                      const inferry_tensor* outputs, std::size_t count) {
+      return detail::guarded(host,
+                             [&] { static_cast<T*>(state)->decode(*input, std::span(outputs, count)); });
     };
   }
   return detail::lasting(INFERRY_TASK, table);
@@ -158,7 +161,8 @@ inferry_interface sink(const char* name) {
       if constexpr (requires { closing->finish(); }) closing->finish();
     });
   };
-  return detail::lasting(INFERRY_SINK, inferry_sink{sizeof(inferry_sink), name, detail::open<T>, write, close});
+  return detail::lasting(INFERRY_SINK,
+                         inferry_sink{sizeof(inferry_sink), name, detail::open<T>, write, close});
 }
 
 /// Declares the options that `--set` may give, and what the plugin asks of the host.

@@ -51,7 +51,7 @@ struct INFERRY_API Recipe {
   std::vector<std::string> outputs{};    ///< Tensors or layers to read instead of the model's outputs.
   std::map<std::string, Shape> shape{};  ///< Shapes of inputs, by name.
 
-  std::map<std::string, std::string> feedback{};           ///< For each output that is state, the input it feeds.
+  std::map<std::string, std::string> feedback{};  ///< For each output that is state, the input it feeds.
   std::map<std::string, std::vector<double>> constants{};  ///< Inputs that never change, by name.
   std::optional<int> sample_rate{};
   std::optional<int> window{};

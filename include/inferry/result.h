@@ -38,12 +38,12 @@ enum class TaskKind { detect, classify, raw, custom };
 
 /// What a model made of one input. `task` says which list is in use; lists are sorted best first.
 struct INFERRY_API Result {
-  std::string source{};    ///< The file or stream.
-  std::int64_t frame = 0;  ///< Position in `source`, from 0.
-  double time = 0;         ///< Seconds since the start of `source`.
-  Size size{};             ///< Of the upright picture; 0 where the input was none.
-  std::string runtime{};   ///< What computed this result, as "runtime:device".
-  std::string model{};     ///< The model's name, in a pipeline that names its models.
+  std::string source{};      ///< The file or stream.
+  std::int64_t frame = 0;    ///< Position in `source`, from 0.
+  double time = 0;           ///< Seconds since the start of `source`.
+  Size size{};               ///< Of the upright picture; 0 where the input was none.
+  std::string runtime{};     ///< What computed this result, as "runtime:device".
+  std::string model{};       ///< The model's name, in a pipeline that names its models.
   bool state_reset = false;  ///< Input was missed before this, so a stateful model started afresh.
 
   TaskKind task = TaskKind::raw;

@@ -16,7 +16,8 @@ int configure(const inferry_host* host, inferry_needs* needs) {
   return plugin::detail::guarded(host, [&] {
     Adapter& adapter = Adapter::of(host);
     PluginConfigGet& wishes = adapter.wishes = {};
-    if (adapter.legacy.get_config != nullptr && adapter.legacy.get_config(&wishes) != 0) throw std::runtime_error("get_config failed");
+    if (adapter.legacy.get_config != nullptr && adapter.legacy.get_config(&wishes) != 0)
+      throw std::runtime_error("get_config failed");
     if (wishes.input_thread_nums == 0 || wishes.output_thread_nums == 0) {
       throw std::runtime_error("get_config must ask for at least one input thread and one output thread");
     }
@@ -33,13 +34,21 @@ int model_ready(const inferry_host* host) {
     Adapter& adapter = Adapter::of(host);
     adapter.input_attributes.clear();
     adapter.output_attributes.clear();
-    for (std::size_t i = 0; i < host->input_count; ++i) adapter.input_attributes.push_back(input_attribute(host->inputs[i], i));
-    for (std::size_t i = 0; i < host->output_count; ++i) adapter.output_attributes.push_back(output_attribute(host->outputs[i], i));
-    PluginConfigSet model{{}, {static_cast<std::uint32_t>(host->input_count), static_cast<std::uint32_t>(host->output_count)},
-                          adapter.input_attributes.data(), adapter.output_attributes.data()};
-    std::string_view("inferry " INFERRY_VERSION).copy(model.sdk_version.api_version, sizeof(model.sdk_version.api_version) - 1);
-    std::string_view(host->runtime).copy(model.sdk_version.drv_version, sizeof(model.sdk_version.drv_version) - 1);
-    if (adapter.legacy.set_config(&model) != 0) throw std::runtime_error("set_config refused the model; check that it is the plugin's");
+    for (std::size_t i = 0; i < host->input_count; ++i)
+      adapter.input_attributes.push_back(input_attribute(host->inputs[i], i));
+    for (std::size_t i = 0; i < host->output_count; ++i)
+      adapter.output_attributes.push_back(output_attribute(host->outputs[i], i));
+    PluginConfigSet model{
+        {},
+        {static_cast<std::uint32_t>(host->input_count), static_cast<std::uint32_t>(host->output_count)},
+        adapter.input_attributes.data(),
+        adapter.output_attributes.data()};
+    std::string_view("inferry " INFERRY_VERSION)
+        .copy(model.sdk_version.api_version, sizeof(model.sdk_version.api_version) - 1);
+    std::string_view(host->runtime)
+        .copy(model.sdk_version.drv_version, sizeof(model.sdk_version.drv_version) - 1);
+    if (adapter.legacy.set_config(&model) != 0)
+      throw std::runtime_error("set_config refused the model; check that it is the plugin's");
   });
 }
 
@@ -56,9 +65,11 @@ Adapter::Adapter(PluginStruct& adapted)
       source(source_table(adapted.plugin_name)),
       task(task_table(adapted.plugin_name)),
       tables{{{INFERRY_CONFIG, &config}, {INFERRY_SOURCE, &source}, {INFERRY_TASK, &task}}} {
-  if (legacy.plugin_name == nullptr || *legacy.plugin_name == '\0') throw std::runtime_error("its plugin_name is empty; give it one");
+  if (legacy.plugin_name == nullptr || *legacy.plugin_name == '\0')
+    throw std::runtime_error("its plugin_name is empty; give it one");
   const auto require = [](bool present, const char* callback) {
-    if (!present) throw std::runtime_error(fmt::format("its PluginStruct lacks the callback `{}`; add it", callback));
+    if (!present)
+      throw std::runtime_error(fmt::format("its PluginStruct lacks the callback `{}`; add it", callback));
   };
   require(legacy.set_config != nullptr, "set_config");
   require(legacy.init != nullptr, "init");
@@ -66,8 +77,8 @@ Adapter::Adapter(PluginStruct& adapted)
   require(legacy.rknn_input != nullptr, "rknn_input");
   require(legacy.rknn_input_release != nullptr, "rknn_input_release");
   require(legacy.rknn_output != nullptr, "rknn_output");
-  *static_cast<inferry_plugin*>(this) = {INFERRY_ABI_VERSION, sizeof(inferry_plugin), legacy.plugin_name, version_text.c_str(),
-                                         tables.data(), tables.size()};
+  *static_cast<inferry_plugin*>(this) = {INFERRY_ABI_VERSION,  sizeof(inferry_plugin), legacy.plugin_name,
+                                         version_text.c_str(), tables.data(),          tables.size()};
 }
 
 }  // namespace inferry::rknn_template

@@ -14,7 +14,9 @@ namespace inferry::rknn_template {
 struct Adapter : inferry_plugin {
   explicit Adapter(PluginStruct& adapted);
 
-  static Adapter& of(const inferry_host* host) { return *static_cast<Adapter*>(const_cast<inferry_plugin*>(host->plugin)); }
+  static Adapter& of(const inferry_host* host) {
+    return *static_cast<Adapter*>(const_cast<inferry_plugin*>(host->plugin));
+  }
 
   PluginStruct& legacy;
   PluginConfigGet wishes;

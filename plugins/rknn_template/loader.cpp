@@ -1,9 +1,9 @@
 // Loads plugins for RknnInferTemplate, and exports the functions that they expect of their host.
-#include <algorithm>
 #include <dlfcn.h>
 #include <fmt/format.h>
 #include <utils_log.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdarg>
 #include <map>
@@ -29,7 +29,8 @@ bool stand_in_for_missing(std::string_view error) {
   dladdr(&host_log, &self);
   return std::ranges::any_of(std::array{"librknnrt.so", "librknn_api.so"}, [&](const char* name) {
     if (!error.starts_with(fmt::format("{}: cannot open", name))) return false;
-    host_log.load()(LogLevel::debug, "inferry", fmt::format("{} is not installed, so an empty library stands in for it", name));
+    host_log.load()(LogLevel::debug, "inferry",
+                    fmt::format("{} is not installed, so an empty library stands in for it", name));
     return dlopen((fs::path(self.dli_fname).parent_path() / "empty" / name).c_str(), RTLD_LAZY) != nullptr;
   });
 }
@@ -45,7 +46,8 @@ void* open_library(const fs::path& file) {
 
 const inferry_plugin* load(const fs::path& file, ForeignLoader::Log log) {
   static std::mutex mutex;
-  static auto& loaded = *new std::map<void*, std::pair<PluginStruct*, const Adapter*>>;  // Plugins outlive statics.
+  static auto& loaded =
+      *new std::map<void*, std::pair<PluginStruct*, const Adapter*>>;  // Plugins outlive statics.
   const std::lock_guard lock(mutex);
   host_log = log;
   registered = nullptr;
@@ -53,8 +55,10 @@ const inferry_plugin* load(const fs::path& file, ForeignLoader::Log log) {
   auto& [legacy, adapter] = loaded[library];
   if (legacy == nullptr) legacy = registered;
   const std::string stem = file.stem();
-  if (legacy == nullptr) legacy = static_cast<PluginStruct*>(dlsym(library, stem.substr(stem.starts_with("lib") ? 3 : 0).c_str()));
-  if (legacy == nullptr) throw std::runtime_error("it registered no plugin; call plugin_register from a plugin_init function");
+  if (legacy == nullptr)
+    legacy = static_cast<PluginStruct*>(dlsym(library, stem.substr(stem.starts_with("lib") ? 3 : 0).c_str()));
+  if (legacy == nullptr)
+    throw std::runtime_error("it registered no plugin; call plugin_register from a plugin_init function");
   if (adapter == nullptr) adapter = new Adapter(*legacy);
   return adapter;
 }
@@ -87,4 +91,5 @@ void log(void* /*module*/, LOG_LEVEL level, const char* format, ...) {
   host_log.load()(static_cast<inferry::LogLevel>(std::min(level, LOG_LEVEL_ERROR)), "plugin", text.data());
 }
 
-INFERRY_PLUGIN("rknn_template", INFERRY_VERSION, {inferry::ForeignLoader::id, &inferry::rknn_template::loader})
+INFERRY_PLUGIN("rknn_template", INFERRY_VERSION,
+               {inferry::ForeignLoader::id, &inferry::rknn_template::loader})

@@ -34,7 +34,8 @@ Arguments parse(std::span<char*> words) {
 
 int run(const Arguments& arguments) {
   const std::string here = "./lib" + arguments.plugin + ".so";
-  const inferry::Model model(arguments.model, {.plugins = {std::filesystem::exists(here) ? here : arguments.plugin}});
+  const inferry::Model model(arguments.model,
+                             {.plugins = {std::filesystem::exists(here) ? here : arguments.plugin}});
   inferry::Pipeline pipeline(model);
   const inferry::cli::StopOnSignal stop_on_signal(pipeline);
   const inferry::Stats stats = pipeline.run();

@@ -18,9 +18,11 @@ using plugin::detail::guarded;
 /// A ThreadData between its init and uninit.
 class Thread {
  public:
-  Thread(const inferry_host* host, ThreadType type) : data{host->index, type, nullptr, nullptr, &Adapter::of(host).legacy} {
+  Thread(const inferry_host* host, ThreadType type)
+      : data{host->index, type, nullptr, nullptr, &Adapter::of(host).legacy} {
     if (data.plugin->init(&data) != 0) {
-      throw std::runtime_error(fmt::format("init failed for {} thread {}", type == THREAD_TYPE_INPUT ? "input" : "output", host->index));
+      throw std::runtime_error(fmt::format("init failed for {} thread {}",
+                                           type == THREAD_TYPE_INPUT ? "input" : "output", host->index));
     }
   }
   Thread(const Thread&) = delete;
@@ -51,8 +53,8 @@ struct Unit {
   bool hand_over(Thread& thread) {
     std::vector<rknn_output> buffers;
     for (std::vector<std::byte>& output : outputs) {
-      buffers.push_back({static_cast<std::uint8_t>(as_floats), 0, static_cast<std::uint32_t>(buffers.size()), output.data(),
-                         static_cast<std::uint32_t>(output.size())});
+      buffers.push_back({static_cast<std::uint8_t>(as_floats), 0, static_cast<std::uint32_t>(buffers.size()),
+                         output.data(), static_cast<std::uint32_t>(output.size())});
     }
     OutputUnit unit{buffers.data(), static_cast<std::uint32_t>(buffers.size())};
     const std::lock_guard lock(thread.mutex);
@@ -70,7 +72,8 @@ struct Unit {
 
 struct InputThread {
   explicit InputThread(const inferry_host* host)
-      : most_failures(std::max(std::atoi(host->option(host, "input_failures")), 1)), thread(host, THREAD_TYPE_INPUT) {}
+      : most_failures(std::max(std::atoi(host->option(host, "input_failures")), 1)),
+        thread(host, THREAD_TYPE_INPUT) {}
 
   int read(const inferry_host* host, inferry_input& input) {
     InputUnit inputs{};
@@ -97,18 +100,24 @@ struct InputThread {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
       return INFERRY_AGAIN;
     }
-    if (count == 0) throw std::runtime_error(fmt::format("rknn_input failed {} times and never gave a frame; check its input", failures));
-    host->log(host, INFERRY_LOG_INFO, fmt::format("input {} has ended: rknn_input failed {} times in a row", host->index, failures).c_str());
+    if (count == 0)
+      throw std::runtime_error(
+          fmt::format("rknn_input failed {} times and never gave a frame; check its input", failures));
+    host->log(host, INFERRY_LOG_INFO,
+              fmt::format("input {} has ended: rknn_input failed {} times in a row", host->index, failures)
+                  .c_str());
     return INFERRY_END;
   }
 
   void describe(const inferry_host* host, const InputUnit& inputs, inferry_input& input) {
-    if (inputs.inputs == nullptr || inputs.n_inputs == 0) throw std::runtime_error("rknn_input gave no input; fill its InputUnit");
+    if (inputs.inputs == nullptr || inputs.n_inputs == 0)
+      throw std::runtime_error("rknn_input gave no input; fill its InputUnit");
     given.clear();
     tensors.clear();
     for (const rknn_input& one : std::span(inputs.inputs, inputs.n_inputs)) {
       if (one.index >= host->input_count) {
-        throw std::runtime_error(fmt::format("rknn_input gave input {}, but the model has {}", one.index, host->input_count));
+        throw std::runtime_error(
+            fmt::format("rknn_input gave input {}, but the model has {}", one.index, host->input_count));
       }
       const GivenInput& taken = given.emplace_back(one, host->inputs[one.index], one.index == 0);
       if (taken.is_picture()) input.picture = taken.picture;
@@ -151,7 +160,8 @@ struct InputThread {
 
 using OutputThread = std::shared_ptr<Thread>;
 
-int decode(const inferry_host* host, void* state, const inferry_input* input, const inferry_tensor* outputs, std::size_t count) {
+int decode(const inferry_host* host, void* state, const inferry_input* input, const inferry_tensor* outputs,
+           std::size_t count) {
   return guarded(host, [&] {
     auto* unit = static_cast<Unit*>(input->data);
     if (unit == nullptr) throw std::runtime_error("it reads only frames of its own; name no source");
@@ -171,12 +181,14 @@ inferry_source source_table(const char* name) {
   const auto read = [](const inferry_host* host, void* state, inferry_input* input) {
     return guarded(host, [&] { return static_cast<InputThread*>(state)->read(host, *input); });
   };
-  return {sizeof(inferry_source), INFERRY_FLOW_LOSSLESS, name, open, read, plugin::detail::close<InputThread>};
+  return {
+      sizeof(inferry_source), INFERRY_FLOW_LOSSLESS, name, open, read, plugin::detail::close<InputThread>};
 }
 
 inferry_task task_table(const char* name) {
   const auto create = [](const inferry_host* host, void** state) {
-    return guarded(host, [&] { *state = new OutputThread(std::make_shared<Thread>(host, THREAD_TYPE_OUTPUT)); });
+    return guarded(host,
+                   [&] { *state = new OutputThread(std::make_shared<Thread>(host, THREAD_TYPE_OUTPUT)); });
   };
   return {sizeof(inferry_task), name, create, nullptr, decode, plugin::detail::close<OutputThread>};
 }

@@ -1,17 +1,32 @@
 #pragma once
 
-#include <CLI/CLI.hpp>
 #include <functional>
+#include <string>
+#include <vector>
 
 namespace inferry::cli {
 
-/// Runs a command whose arguments have been parsed, and returns the exit status.
-using Action = std::function<int()>;
+/// A flag, or a positional argument if one of its names has no dash.
+struct Parameter {
+  std::string names;  ///< Such as "-m,--model".
+  std::string value;  ///< What the help calls its value; empty for a switch, which gives "true".
+  std::string help;
+  std::vector<std::string>* given;  ///< Receives each value. It may be repeated.
+  std::string group = "Options";
+};
 
-/// Each declares its arguments on its own subcommand.
-Action declare_run(CLI::App& command);
-Action declare_inspect(CLI::App& command);
-Action declare_devices(CLI::App& command);
-Action declare_new_plugin(CLI::App& command);
+/// A command as plain data, so that only main.cpp compiles the parser.
+struct Command {
+  std::string name;
+  std::string job;
+  std::string examples;
+  std::vector<Parameter> parameters;
+  std::function<int()> execute;  ///< Returns the exit status.
+};
+
+Command run_command();
+Command inspect_command();
+Command devices_command();
+Command new_plugin_command();
 
 }  // namespace inferry::cli

@@ -1,10 +1,10 @@
-#include <algorithm>
 #include "console.h"
 
 #include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <mutex>
 
@@ -38,8 +38,11 @@ Console& console() {
 }
 
 void print_message(const LogMessage& message) {
-  const char* severity = message.level == LogLevel::error ? "error: " : message.level == LogLevel::warning ? "warning: " : "";
-  const std::string line = fmt::format("{}: {}{}\n", printable(message.origin), severity, printable(message.text));
+  const char* severity = message.level == LogLevel::error     ? "error: "
+                         : message.level == LogLevel::warning ? "warning: "
+                                                              : "";
+  const std::string line =
+      fmt::format("{}: {}{}\n", printable(message.origin), severity, printable(message.text));
   const std::lock_guard lock(console().mutex);
   console().hide_bar();
   std::fputs(line.c_str(), stderr);
@@ -51,13 +54,15 @@ std::string bar_for(const Progress& progress, double rate) {
   const double unit = in_bytes ? 1e6 : 1;
   const std::string_view noun = in_bytes ? "MB" : progress.unit;
   const std::string speed = fmt::format("{:.1f} {}/s", rate / unit, noun);
-  if (progress.total <= 0 || rate <= 0) return fmt::format("{:.0f} {}  {}", progress.done / unit, noun, speed);
+  if (progress.total <= 0 || rate <= 0)
+    return fmt::format("{:.0f} {}  {}", progress.done / unit, noun, speed);
 
   constexpr int width = 24;
   const auto filled = static_cast<std::size_t>(std::min(progress.done / progress.total, 1.0) * width);
   const auto left = static_cast<std::int64_t>(std::max(progress.total - progress.done, 0.0) / rate);
-  return fmt::format("[{:<{}}] {:.0f}/{:.0f}  {}  {}:{:02} left{}", std::string(filled, '='), width, progress.done / unit,
-                     progress.total / unit, speed, left / 60, left % 60, in_bytes ? "  " + printable(progress.job) : "");
+  return fmt::format("[{:<{}}] {:.0f}/{:.0f}  {}  {}:{:02} left{}", std::string(filled, '='), width,
+                     progress.done / unit, progress.total / unit, speed, left / 60, left % 60,
+                     in_bytes ? "  " + printable(progress.job) : "");
 }
 
 void show_progress(const Progress& progress) {
@@ -74,7 +79,8 @@ void show_progress(const Progress& progress) {
   if (progress.finished || seconds < seconds_before_bar) return;
 
   winsize window{};
-  const std::size_t columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0 ? window.ws_col : 80;
+  const std::size_t columns =
+      ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0 ? window.ws_col : 80;
   shared.bar = bar_for(progress, (progress.done - shared.done_at_start) / seconds).substr(0, columns - 1);
   shared.show_bar();
 }
@@ -106,7 +112,8 @@ void print_error(std::string_view message) noexcept {
 
 std::string printable(std::string_view text) {
   std::string clean(text);
-  std::ranges::replace_if(clean, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
+  std::ranges::replace_if(
+      clean, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
   return clean;
 }
 

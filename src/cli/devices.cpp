@@ -15,7 +15,10 @@ constexpr const char* examples = R"(Examples:
 Json as_json(const std::vector<DeviceStatus>& devices) {
   Json list = Json::array();
   for (const DeviceStatus& device : devices) {
-    list.push_back({{"name", device.name}, {"description", device.description}, {"usable", device.usable}, {"problem", device.problem}});
+    list.push_back({{"name", device.name},
+                    {"description", device.description},
+                    {"usable", device.usable},
+                    {"problem", device.problem}});
   }
   return list;
 }
@@ -23,7 +26,10 @@ Json as_json(const std::vector<DeviceStatus>& devices) {
 Json as_json(const std::vector<RuntimeStatus>& all) {
   Json list = Json::array();
   for (const RuntimeStatus& runtime : all) {
-    list.push_back({{"name", runtime.name}, {"version", runtime.version}, {"usable", runtime.usable}, {"problem", runtime.problem},
+    list.push_back({{"name", runtime.name},
+                    {"version", runtime.version},
+                    {"usable", runtime.usable},
+                    {"problem", runtime.problem},
                     {"devices", as_json(runtime.devices)}});
   }
   return list;
@@ -39,11 +45,13 @@ std::string as_text() {
     if (runtime.devices.empty()) text += row(runtime.name, runtime.usable, runtime.problem);
     for (const DeviceStatus& device : runtime.devices) {
       text += row(runtime.name + ":" + device.name, device.usable,
-                  device.usable ? fmt::format("{}, version {}", device.description, runtime.version) : device.problem);
+                  device.usable ? fmt::format("{}, version {}", device.description, runtime.version)
+                                : device.problem);
     }
   }
   text += "\nDecoders\n";
-  for (const DeviceStatus& decoder : decoders()) text += row(decoder.name, decoder.usable, decoder.usable ? decoder.description : decoder.problem);
+  for (const DeviceStatus& decoder : decoders())
+    text += row(decoder.name, decoder.usable, decoder.usable ? decoder.description : decoder.problem);
   return text;
 }
 
@@ -54,7 +62,8 @@ Action declare_devices(CLI::App& command) {
   const CLI::Option* json = command.add_flag("--json")->description("Print it as JSON");
   return [json] {
     if (json->count() > 0) {
-      print_json({{"version", version()}, {"runtimes", as_json(runtimes())}, {"decoders", as_json(decoders())}});
+      print_json(
+          {{"version", version()}, {"runtimes", as_json(runtimes())}, {"decoders", as_json(decoders())}});
     } else {
       print(as_text());
     }

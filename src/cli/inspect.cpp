@@ -1,8 +1,8 @@
-#include <utility>
 #include <fmt/format.h>
 
 #include <set>
 #include <sstream>
+#include <utility>
 
 #include "commands.h"
 #include "inferry/error.h"
@@ -56,8 +56,13 @@ Json recipe_as_json(const std::string& toml) {
 Json as_json(const std::vector<TensorInfo>& tensors) {
   Json list = Json::array();
   for (const TensorInfo& tensor : tensors) {
-    Json entry{{"name", tensor.name}, {"type", to_string(tensor.type)}, {"shape", tensor.shape}, {"layout", to_string(tensor.layout)}};
-    if (tensor.quantization) entry["quantization"] = {{"scale", tensor.quantization->scale}, {"zero_point", tensor.quantization->zero_point}};
+    Json entry{{"name", tensor.name},
+               {"type", to_string(tensor.type)},
+               {"shape", tensor.shape},
+               {"layout", to_string(tensor.layout)}};
+    if (tensor.quantization)
+      entry["quantization"] = {{"scale", tensor.quantization->scale},
+                               {"zero_point", tensor.quantization->zero_point}};
     list.push_back(std::move(entry));
   }
   return list;
@@ -67,10 +72,18 @@ Json as_json(const Report& report) {
   const ModelInfo& info = report.info;
   Json layers = Json::array();
   for (const Layer& layer : info.layers) {
-    layers.push_back({{"name", layer.name}, {"op", layer.op}, {"inputs", layer.inputs}, {"outputs", layer.outputs}, {"custom", layer.custom}});
+    layers.push_back({{"name", layer.name},
+                      {"op", layer.op},
+                      {"inputs", layer.inputs},
+                      {"outputs", layer.outputs},
+                      {"custom", layer.custom}});
   }
-  Json json{{"model", info.name}, {"format", info.format}, {"inputs", as_json(info.inputs)}, {"outputs", as_json(info.outputs)},
-            {"custom_ops", report.custom_ops}, {"metadata", info.metadata}};
+  Json json{{"model", info.name},
+            {"format", info.format},
+            {"inputs", as_json(info.inputs)},
+            {"outputs", as_json(info.outputs)},
+            {"custom_ops", report.custom_ops},
+            {"metadata", info.metadata}};
   json["recipe"] = report.problem.empty() ? recipe_as_json(report.recipe) : Json();
   if (!report.problem.empty()) json["problem"] = report.problem;
   json["layers"] = std::move(layers);
@@ -82,7 +95,9 @@ std::string as_text(const std::vector<TensorInfo>& tensors) {
   for (const TensorInfo& tensor : tensors) {
     text += fmt::format("  {:<24} {}", printable(tensor.name), describe(tensor));
     if (tensor.layout != Layout::any) text += fmt::format(" {}", to_string(tensor.layout));
-    if (tensor.quantization) text += fmt::format(", scale {}, zero point {}", tensor.quantization->scale, tensor.quantization->zero_point);
+    if (tensor.quantization)
+      text += fmt::format(", scale {}, zero point {}", tensor.quantization->scale,
+                          tensor.quantization->zero_point);
     text += "\n";
   }
   return text;
@@ -93,7 +108,10 @@ std::string as_text(const std::vector<Layer>& layers, bool each) {
   std::map<std::string, int> counts;
   for (const Layer& layer : layers) {
     ++counts[layer.op];
-    if (each) text += printable(fmt::format("  {:<20} {} -> {}", layer.op, layer.name, fmt::join(layer.outputs, ", "))) + "\n";
+    if (each)
+      text +=
+          printable(fmt::format("  {:<20} {} -> {}", layer.op, layer.name, fmt::join(layer.outputs, ", "))) +
+          "\n";
   }
   if (each) return text;
   std::vector<std::string> kinds;
@@ -105,12 +123,16 @@ std::string as_text(const std::vector<Layer>& layers, bool each) {
 std::string as_text(const Report& report, bool each_layer) {
   constexpr std::size_t longest_line = 100;
   const ModelInfo& info = report.info;
-  std::string text = fmt::format("{} ({})\n\nInputs\n{}\nOutputs\n{}", printable(info.name), info.format, as_text(info.inputs), as_text(info.outputs));
+  std::string text = fmt::format("{} ({})\n\nInputs\n{}\nOutputs\n{}", printable(info.name), info.format,
+                                 as_text(info.inputs), as_text(info.outputs));
   if (!info.layers.empty()) {
-    text += fmt::format("\n{} layers{}\n{}", info.layers.size(), each_layer ? "" : " (--layers lists them)", as_text(info.layers, each_layer));
+    text += fmt::format("\n{} layers{}\n{}", info.layers.size(), each_layer ? "" : " (--layers lists them)",
+                        as_text(info.layers, each_layer));
   }
-  if (!report.custom_ops.empty()) text += "\nCustom ops\n  " + printable(fmt::format("{}", fmt::join(report.custom_ops, ", "))) + "\n";
-  if (!report.problem.empty()) return text + "\n`inferry run` cannot read it as it is\n  " + printable(report.problem) + "\n";
+  if (!report.custom_ops.empty())
+    text += "\nCustom ops\n  " + printable(fmt::format("{}", fmt::join(report.custom_ops, ", "))) + "\n";
+  if (!report.problem.empty())
+    return text + "\n`inferry run` cannot read it as it is\n  " + printable(report.problem) + "\n";
   text += "\nHow `inferry run` reads it (--recipe prints this in full)\n";
   std::istringstream lines(report.recipe);
   for (std::string line; std::getline(lines, line);) {
@@ -150,9 +172,12 @@ int execute(const Arguments& arguments) {
 Action declare_inspect(CLI::App& command) {
   const auto arguments = std::make_shared<Arguments>();
   command.footer(examples);
-  command.add_option("model,-m,--model", arguments->model, "A file or hf://OWNER/REPO/FILE")->type_name("PATH")->required();
+  command.add_option("model,-m,--model", arguments->model, "A file or hf://OWNER/REPO/FILE")
+      ->type_name("PATH")
+      ->required();
   CLI::Option* json = command.add_flag("--json", arguments->json, "Print everything as JSON");
-  command.add_flag("--recipe", arguments->recipe, "Print only how run would read the model, as TOML")->excludes(json);
+  command.add_flag("--recipe", arguments->recipe, "Print only how run would read the model, as TOML")
+      ->excludes(json);
   command.add_flag("--layers", arguments->layers, "List every layer and its outputs");
   arguments->flags.declare_for_model(command);
   return [arguments] { return execute(*arguments); };

@@ -4,28 +4,23 @@
 
 namespace inferry::cli {
 
-void KeyFlags::declare(CLI::App& command, const char* group, const std::string& names, const char* value, const char* help) {
+void KeyFlags::declare(Command& command, const char* group, const std::string& names, const char* value,
+                       const char* help) {
   Flag& flag = flags_.emplace_back(Flag{names.substr(names.find("--") + 2)});
-  if (value == nullptr) {
-    command.add_flag_callback(names, [&flag] { flag.values = {"true"}; }, help)->group(group);
-    return;
-  }
-  const auto keep = [&flag](const CLI::results_t& values) {
-    flag.values = values;
-    return true;
-  };
-  command.add_option(names, keep, help)->type_name(value)->take_all()->group(group);
+  command.parameters.push_back({names, value, help, &flag.values, group});
 }
 
-void KeyFlags::declare_for_model(CLI::App& command) {
+void KeyFlags::declare_for_model(Command& command) {
   const char* group = "Runtime";
-  const auto add = [&](const char* names, const char* value, const char* help) { declare(command, group, names, value, help); };
+  const auto add = [&](const char* names, const char* value, const char* help) {
+    declare(command, group, names, value, help);
+  };
   add("-r,--runtime", "LIST", "In order of preference, each runtime[:device]; default auto");
-  add("--strict", nullptr, "Only the listed runtimes: no fallback to the CPU");
+  add("--strict", "", "Only the listed runtimes: no fallback to the CPU");
   add("--profile", "NAME", "latency (default), throughput or power-saving");
   add("--precision", "NAME", "float32 (default), float16 or bfloat16");
   add("--threads", "N", "For workers, runtimes and decoders together; default all cores");
-  add("--as-exported", nullptr, "Run the graph exactly as saved");
+  add("--as-exported", "", "Run the graph exactly as saved");
   add("-p,--plugin", "NAME", "Load a plugin, by name or path; repeatable");
   add("--set", "KEY=VALUE", "An option of a plugin; repeatable");
 
@@ -65,12 +60,14 @@ void KeyFlags::declare_for_model(CLI::App& command) {
   add("--hop", "SAMPLES", "From one window to the next; default the window");
 }
 
-void KeyFlags::declare_for_run(CLI::App& command) {
-  const auto add = [&](const char* names, const char* value, const char* help) { declare(command, "Scheduling", names, value, help); };
+void KeyFlags::declare_for_run(Command& command) {
+  const auto add = [&](const char* names, const char* value, const char* help) {
+    declare(command, "Scheduling", names, value, help);
+  };
   add("--workers", "N", "Inputs to work on at once; default one a core");
   add("--batch", "N", "For a model with a dynamic batch; default 1");
   add("--batch-wait", "SECONDS", "How long an input may wait for its batch; default 10ms");
-  add("--live", nullptr, "Keep only the newest picture; files play in real time");
+  add("--live", "", "Keep only the newest picture; files play in real time");
   add("--max-age", "SECONDS", "Drop live inputs that have waited longer");
   add("--fps", "RATE", "Take only this many frames from each second");
   add("--max-frames", "N", "Stop after N results a source");

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <CLI/CLI.hpp>
 #include <list>
 
+#include "commands.h"
 #include "inferry/run_file.h"
 
 namespace inferry::cli {
@@ -10,8 +10,8 @@ namespace inferry::cli {
 /// The flags that are also keys of a run file. The library reads their values, so both take one path.
 class KeyFlags {
  public:
-  void declare_for_model(CLI::App& command);
-  void declare_for_run(CLI::App& command);
+  void declare_for_model(Command& command);
+  void declare_for_run(Command& command);
 
   void apply(RunFile& run) const;
 
@@ -22,7 +22,8 @@ class KeyFlags {
   };
 
   /// A flag without a `value` name is a switch.
-  void declare(CLI::App& command, const char* group, const std::string& names, const char* value, const char* help);
+  void declare(Command& command, const char* group, const std::string& names, const char* value,
+               const char* help);
 
   std::list<Flag> flags_;
 };

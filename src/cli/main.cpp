@@ -1,3 +1,4 @@
+#include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
 #include "commands.h"
@@ -16,6 +17,30 @@ constexpr const char* examples = R"(Examples:
   inferry inspect yolov8n.onnx
   inferry run --help)";
 
+void declare(CLI::App& app, const Command& command) {
+  CLI::App& parser = *app.add_subcommand(command.name, command.job)->footer(command.examples);
+  for (const Parameter& parameter : command.parameters) {
+    std::vector<std::string>& given = *parameter.given;
+    CLI::Option* option =
+        parameter.value.empty()
+            ? parser.add_flag_callback(
+                  parameter.names, [&given] { given = {"true"}; }, parameter.help)
+            : parser
+                  .add_option(
+                      parameter.names,
+                      [&given](const CLI::results_t& values) { return !(given = values).empty(); },
+                      parameter.help)
+                  ->type_name(parameter.value)
+                  ->take_all();
+    if (option->get_positional()) option->expected(1, -1)->allow_extra_args();
+    option->group(parameter.group);
+  }
+  parser.add_flag_callback(
+      "-v,--verbose", [] { set_log_level(LogLevel::debug); }, "Log more");
+  parser.add_flag_callback(
+      "-q,--quiet", [] { set_log_level(LogLevel::warning); }, "Log only warnings and errors");
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("Takes a trained model to the device it must run on.", "inferry");
   app.set_version_flag("--version", fmt::format("inferry {}", version()));
@@ -23,17 +48,8 @@ int dispatch(int argc, char** argv) {
   app.footer(examples);
   app.get_formatter()->column_width(32);
 
-  std::map<const CLI::App*, Action> actions;
-  const auto add = [&](const char* name, const char* job, Action (*declare)(CLI::App&)) {
-    CLI::App* command = app.add_subcommand(name, job);
-    actions[command] = declare(*command);
-    command->add_flag_callback("-v,--verbose", [] { set_log_level(LogLevel::debug); }, "Log more");
-    command->add_flag_callback("-q,--quiet", [] { set_log_level(LogLevel::warning); }, "Log only warnings and errors");
-  };
-  add("run", "Run a model over images, folders, videos, audio, text or tensors", declare_run);
-  add("inspect", "Show a model's inputs, outputs and layers, and how run would read it", declare_inspect);
-  add("devices", "List every runtime, device and decoder: usable, or why not", declare_devices);
-  add("new-plugin", "Write a plugin project that builds and runs", declare_new_plugin);
+  const std::array commands{run_command(), inspect_command(), devices_command(), new_plugin_command()};
+  for (const Command& command : commands) declare(app, command);
 
   try {
     app.parse(argc, argv);
@@ -41,13 +57,14 @@ int dispatch(int argc, char** argv) {
     return app.exit(shown);
   } catch (const CLI::ParseError& error) {
     const auto chosen = app.get_subcommands();
-    throw UsageError(fmt::format("{}; see `inferry {}--help`", error.what(), chosen.empty() ? "" : chosen[0]->get_name() + " "));
+    throw UsageError(fmt::format("{}; see `inferry {}--help`", error.what(),
+                                 chosen.empty() ? "" : chosen[0]->get_name() + " "));
   }
   if (app.get_subcommands().empty()) {
     fmt::print(stderr, "{}", app.help());
     return wrong_usage;
   }
-  return actions.at(app.get_subcommands()[0])();
+  return std::ranges::find(commands, app.get_subcommands()[0]->get_name(), &Command::name)->execute();
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
-#include <algorithm>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 
@@ -28,7 +28,8 @@ target_link_libraries(@NAME@_plugin PRIVATE inferry::plugin)
 set_target_properties(@NAME@_plugin PROPERTIES PREFIX "" OUTPUT_NAME @NAME@ CXX_VISIBILITY_PRESET hidden)
 )";
 
-constexpr std::string_view source = R"(// Says how data comes in and where results go. inferry does the rest, threads included.
+constexpr std::string_view source =
+    R"(// Says how data comes in and where results go. inferry does the rest, threads included.
 #include <inferry/plugin.hpp>
 
 #include <cstdio>
@@ -64,13 +65,18 @@ INFERRY_PLUGIN("@NAME@", "0.1",
 )";
 
 std::string replaced(std::string text, std::string_view mark, std::string_view value) {
-  for (std::size_t at = text.find(mark); at != std::string::npos; at = text.find(mark, at + value.size())) text.replace(at, mark.size(), value);
+  for (std::size_t at = text.find(mark); at != std::string::npos; at = text.find(mark, at + value.size()))
+    text.replace(at, mark.size(), value);
   return text;
 }
 
 std::string for_shell(const fs::path& path) {
-  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || std::string_view("/._-").find(static_cast<char>(c)) != std::string_view::npos; };
-  return std::ranges::all_of(path.native(), is_plain) ? path.string() : "'" + replaced(path, "'", R"('\'')") + "'";
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("/._-").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  return std::ranges::all_of(path.native(), is_plain) ? path.string()
+                                                      : "'" + replaced(path, "'", R"('\'')") + "'";
 }
 
 void write_project(fs::path folder) {
@@ -86,13 +92,17 @@ void write_project(fs::path folder) {
   }
   fs::create_directories(folder, error);
   const std::string prefix = fs::canonical("/proc/self/exe").parent_path().parent_path();
-  for (const auto& [file, text] : {std::pair{"CMakeLists.txt", cmake_lists}, std::pair{"plugin.cpp", source}}) {
+  for (const auto& [file, text] :
+       {std::pair{"CMakeLists.txt", cmake_lists}, std::pair{"plugin.cpp", source}}) {
     std::ofstream out(folder / file);
     out << replaced(replaced(std::string(text), "@NAME@", name), "@PREFIX@", prefix) << std::flush;
-    if (!out) throw Error((folder / file).string() + ": cannot write it; choose a folder that can be written");
+    if (!out)
+      throw Error((folder / file).string() + ": cannot write it; choose a folder that can be written");
   }
-  print(fmt::format("Wrote {0}. Build and run it:\n  cmake -S {0} -B {1}\n  cmake --build {1}\n  inferry run -m MODEL -p {2}\n",
-                    for_shell(folder), for_shell(folder / "build"), for_shell(folder / "build" / (name + ".so"))));
+  print(fmt::format(
+      "Wrote {0}. Build and run it:\n  cmake -S {0} -B {1}\n  cmake --build {1}\n  inferry run -m MODEL -p "
+      "{2}\n",
+      for_shell(folder), for_shell(folder / "build"), for_shell(folder / "build" / (name + ".so"))));
 }
 
 }  // namespace

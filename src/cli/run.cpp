@@ -20,7 +20,7 @@ constexpr const char* examples = R"(Examples:
 Exit status: 0 all done, 1 something failed (the other inputs were processed), 2 wrong usage.)";
 
 struct Arguments {
-  std::string config;
+  std::vector<std::string> config;
   std::vector<std::string> models;
   std::vector<std::string> sources;
   std::vector<std::string> sinks;
@@ -29,12 +29,16 @@ struct Arguments {
 
 /// What the command line names replaces what the run file names.
 RunFile describe_run(const Arguments& arguments) {
-  RunFile run = arguments.config.empty() ? RunFile{.models = {{}}, .sources = {{}}} : RunFile::read(arguments.config);
+  RunFile run = arguments.config.empty() ? RunFile{.models = {{}}, .sources = {{}}}
+                                         : RunFile::read(arguments.config.back());
   if (!arguments.models.empty()) {
-    if (run.models.size() > 1) throw UsageError(arguments.config + " has several models, so -m cannot tell which to replace; edit the file");
+    if (run.models.size() > 1)
+      throw UsageError(arguments.config +
+                       " has several models, so -m cannot tell which to replace; edit the file");
     run.models[0].paths.assign(arguments.models.begin(), arguments.models.end());
   }
-  if (run.models[0].paths.empty()) throw UsageError("no model is given; name one with -m MODEL, or see `inferry run --help`");
+  if (run.models[0].paths.empty())
+    throw UsageError("no model is given; name one with -m MODEL, or see `inferry run --help`");
   if (!arguments.sources.empty()) {
     const SourceOptions defaults = run.sources[0].source.empty() ? run.sources[0].options : SourceOptions{};
     run.sources.clear();
@@ -76,12 +80,18 @@ int execute(const Arguments& arguments) {
 Action declare_run(CLI::App& command) {
   const auto arguments = std::make_shared<Arguments>();
   command.footer(examples);
-  command.add_option("source", arguments->sources, "Images, videos, sound, .npy or .npz files, folders, globs, lists, or - for stdin")
+  command
+      .add_option("source", arguments->sources,
+                  "Images, videos, sound, .npy or .npz files, folders, globs, lists, or - for stdin")
       ->type_name("");
-  command.add_option("-m,--model", arguments->models, "A file or hf://OWNER/REPO/FILE; repeat for other formats")
-      ->type_name("PATH")->allow_extra_args(false);
-  command.add_option("-o,--output", arguments->sinks, "-, x.jsonl, x.jpg, x.png, x.mp4 or folder/; repeatable")
-      ->type_name("SINK")->allow_extra_args(false);
+  command
+      .add_option("-m,--model", arguments->models, "A file or hf://OWNER/REPO/FILE; repeat for other formats")
+      ->type_name("PATH")
+      ->allow_extra_args(false);
+  command
+      .add_option("-o,--output", arguments->sinks, "-, x.jsonl, x.jpg, x.png, x.mp4 or folder/; repeatable")
+      ->type_name("SINK")
+      ->allow_extra_args(false);
   command.add_option("--config", arguments->config, "A run file; flags win")->type_name("RUN.toml");
   arguments->flags.declare_for_model(command);
   arguments->flags.declare_for_run(command);

@@ -21,7 +21,8 @@ std::string rows_for(const std::vector<Detection>& detections) {
   const std::size_t width = label_width(detections);
   std::string rows = fmt::format("  {:<{}}  score     x1     y1     x2     y2\n", "label", width);
   for (const auto& [label, class_id, score, box] : detections) {
-    rows += fmt::format("  {:<{}}  {:5.2f} {:6.0f} {:6.0f} {:6.0f} {:6.0f}\n", printable(label), width, score, box.x1, box.y1, box.x2, box.y2);
+    rows += fmt::format("  {:<{}}  {:5.2f} {:6.0f} {:6.0f} {:6.0f} {:6.0f}\n", printable(label), width, score,
+                        box.x1, box.y1, box.x2, box.y2);
   }
   return rows;
 }
@@ -29,7 +30,8 @@ std::string rows_for(const std::vector<Detection>& detections) {
 std::string rows_for(const std::vector<Classification>& classes) {
   const std::size_t width = label_width(classes);
   std::string rows = fmt::format("  {:<{}}  score  class\n", "label", width);
-  for (const auto& [label, class_id, score] : classes) rows += fmt::format("  {:<{}}  {:5.3f} {:6}\n", printable(label), width, score, class_id);
+  for (const auto& [label, class_id, score] : classes)
+    rows += fmt::format("  {:<{}}  {:5.3f} {:6}\n", printable(label), width, score, class_id);
   return rows;
 }
 

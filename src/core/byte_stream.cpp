@@ -79,7 +79,8 @@ std::optional<std::string> ByteStream::read_line() {
     whole = chunk.empty() || end != std::string_view::npos;
     line += chunk.substr(0, end);
     peeked_from_ += end == std::string_view::npos ? chunk.size() : end + 1;
-    if (line.size() > max_line_bytes) fail("{}: a line is over {} MiB; split it", name(), max_line_bytes >> 20U);
+    if (line.size() > max_line_bytes)
+      fail("{}: a line is over {} MiB; split it", name(), max_line_bytes >> 20U);
   }
   if (line.ends_with('\r')) line.pop_back();
   return line;

@@ -43,8 +43,8 @@ std::array<PlaneFormat, 3> plane_formats(PixelFormat format) {
 void check_picture_size(std::int64_t width, std::int64_t height) {
   if (width <= 0 || height <= 0) fail_usage("a picture cannot be {}x{}; check its size", width, height);
   if (width > max_picture_side || height > max_picture_side || width * height > max_picture_pixels) {
-    fail("the picture is {}x{}, over the limit of {} megapixels and {} a side; scale it down or tile it", width,
-         height, max_picture_pixels / 1'000'000, max_picture_side);
+    fail("the picture is {}x{}, over the limit of {} megapixels and {} a side; scale it down or tile it",
+         width, height, max_picture_pixels / 1'000'000, max_picture_side);
   }
 }
 
@@ -55,8 +55,9 @@ void check_frame(const Frame& frame) {
     const int row_bytes = formats[i].width(frame.size) * formats[i].channels;
     if (frame.planes[i].data == nullptr) fail_usage("plane {} of the frame has no pixels", i);
     if (std::abs(frame.planes[i].stride) < row_bytes) {
-      fail_usage("plane {} of the frame has a stride of {}, but a row takes {} bytes; give the stride in bytes",
-                 i, frame.planes[i].stride, row_bytes);
+      fail_usage(
+          "plane {} of the frame has a stride of {}, but a row takes {} bytes; give the stride in bytes", i,
+          frame.planes[i].stride, row_bytes);
     }
   }
   if (frame.orientation < Orientation::upright || frame.orientation > Orientation::turn_270) {
@@ -77,7 +78,8 @@ Frame Frame::wrap(PixelFormat format, const void* pixels, int width, int height,
 }
 
 Size Frame::upright_size() const {
-  const int width = std::max(static_cast<int>(std::lround(size.width * pixel_aspect)), std::min(size.width, 1));
+  const int width =
+      std::max(static_cast<int>(std::lround(size.width * pixel_aspect)), std::min(size.width, 1));
   return swaps_axes(orientation) ? Size{size.height, width} : Size{width, size.height};
 }
 

@@ -28,8 +28,8 @@ Size letterboxed(Size picture, Size tensor, Alignment align) {
   // Each as its inventors do it: Ultralytics rounds, YOLOX truncates.
   const auto side = [&](int length, int limit) {
     const double scaled = length * scale;
-    return std::clamp(static_cast<int>(align == Alignment::center ? std::nearbyint(scaled) : scaled + 1e-6), 1,
-                      limit);
+    return std::clamp(static_cast<int>(align == Alignment::center ? std::nearbyint(scaled) : scaled + 1e-6),
+                      1, limit);
   };
   return {side(picture.width, tensor.width), side(picture.height, tensor.height)};
 }

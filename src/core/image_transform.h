@@ -25,7 +25,8 @@ struct ImageTransform {
   Size tensor;
   Rect target;  ///< Where `source` lands in the tensor; the rest is padding.
 
-  bool antialias = false;  ///< Average all covered pixels when shrinking, as Pillow does, not the nearest two.
+  bool antialias =
+      false;  ///< Average all covered pixels when shrinking, as Pillow does, not the nearest two.
   float pad = 0;
   ColorOrder color = ColorOrder::rgb;
   std::array<float, 3> mean{0, 0, 0};  ///< In the tensor's channel order, on the 0 to 255 scale.

@@ -10,9 +10,11 @@ namespace inferry {
 namespace {
 
 const inferry_plugin* load_entry(const fs::path& file, Module::Scope scope) {
-  void* library = dlopen(fs::absolute(file).c_str(), RTLD_NOW | (scope == Module::Scope::global ? RTLD_GLOBAL : RTLD_LOCAL));
+  void* library = dlopen(fs::absolute(file).c_str(),
+                         RTLD_NOW | (scope == Module::Scope::global ? RTLD_GLOBAL : RTLD_LOCAL));
   if (library == nullptr) fail("cannot load it: {}", dlerror());
-  const auto entry = reinterpret_cast<decltype(&inferry_plugin_entry)>(dlsym(library, "inferry_plugin_entry"));
+  const auto entry =
+      reinterpret_cast<decltype(&inferry_plugin_entry)>(dlsym(library, "inferry_plugin_entry"));
   if (entry == nullptr) fail("not an inferry plugin, for it does not export inferry_plugin_entry");
 
   const inferry_plugin* plugin = entry();
@@ -44,7 +46,8 @@ const fs::path library_folder = []() noexcept {
 
 }  // namespace
 
-Module::Module(const fs::path& file, Scope scope) : entry_(about(file.string(), [&] { return load_entry(file, scope); })) {
+Module::Module(const fs::path& file, Scope scope)
+    : entry_(about(file.string(), [&] { return load_entry(file, scope); })) {
   log::debug("loaded {} {} from {}", name(), version(), file.string());
 }
 

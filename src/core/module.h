@@ -28,7 +28,8 @@ class Module {
   std::vector<const Table*> tables(std::string_view id) const {
     std::vector<const Table*> found;
     for (std::size_t i = 0; i < entry_->interface_count; ++i) {
-      if (entry_->interfaces[i].id == id) found.push_back(static_cast<const Table*>(entry_->interfaces[i].table));
+      if (entry_->interfaces[i].id == id)
+        found.push_back(static_cast<const Table*>(entry_->interfaces[i].table));
     }
     return found;
   }

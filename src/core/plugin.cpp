@@ -51,7 +51,8 @@ void check_table(const Table& table, std::string_view kind) {
   // Every table still has the size of its first revision.
   if (table.struct_size < sizeof(Table)) fail("set struct_size of its {0} to sizeof(inferry_{0})", kind);
   if constexpr (requires { table.name; }) {
-    if (table.name == nullptr || *table.name == '\0' || std::string_view(table.name).find(':') != std::string_view::npos) {
+    if (table.name == nullptr || *table.name == '\0' ||
+        std::string_view(table.name).find(':') != std::string_view::npos) {
       fail("its {} needs a name, without a colon", kind);
     }
   }
@@ -86,7 +87,8 @@ void Plugin::validate() {
     config_ = *config;
   }
   for (std::size_t i = 0; i < config_.option_count; ++i) {
-    if (config_.options == nullptr || config_.options[i].name == nullptr) fail("its option {} needs a name", i);
+    if (config_.options == nullptr || config_.options[i].name == nullptr)
+      fail("its option {} needs a name", i);
     declared_[config_.options[i].name] = &config_.options[i];
   }
   if (sources().empty() && tasks().empty() && sinks().empty()) {
@@ -100,7 +102,8 @@ const char* Plugin::option(const std::string& key) const {
   return declared == declared_.end() ? nullptr : declared->second->default_value;
 }
 
-Plugins Plugin::load_all(const std::vector<std::string>& names_or_paths, const std::map<std::string, std::string>& settings) {
+Plugins Plugin::load_all(const std::vector<std::string>& names_or_paths,
+                         const std::map<std::string, std::string>& settings) {
   std::vector<std::shared_ptr<Plugin>> plugins;
   for (const std::string& name : names_or_paths) {
     auto plugin = std::make_shared<Plugin>(name);

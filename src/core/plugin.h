@@ -11,8 +11,8 @@ namespace inferry {
 class Plugin {
  public:
   /// Throws if a setting is declared by none of the plugins.
-  static std::vector<std::shared_ptr<const Plugin>> load_all(const std::vector<std::string>& names_or_paths,
-                                                             const std::map<std::string, std::string>& settings);
+  static std::vector<std::shared_ptr<const Plugin>> load_all(
+      const std::vector<std::string>& names_or_paths, const std::map<std::string, std::string>& settings);
 
   explicit Plugin(const std::string& name_or_path);
 
@@ -24,7 +24,9 @@ class Plugin {
   /// Null if it is not declared, or has neither value nor default.
   const char* option(const std::string& key) const;
 
-  std::vector<const inferry_source*> sources() const { return module_.tables<inferry_source>(INFERRY_SOURCE); }
+  std::vector<const inferry_source*> sources() const {
+    return module_.tables<inferry_source>(INFERRY_SOURCE);
+  }
   std::vector<const inferry_task*> tasks() const { return module_.tables<inferry_task>(INFERRY_TASK); }
   std::vector<const inferry_sink*> sinks() const { return module_.tables<inferry_sink>(INFERRY_SINK); }
 

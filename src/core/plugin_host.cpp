@@ -1,5 +1,6 @@
-#include <utility>
 #include "core/plugin_host.h"
+
+#include <utility>
 
 #include "core/error.h"
 #include "core/frame.h"
@@ -9,11 +10,14 @@
 
 namespace inferry {
 
-static_assert(INFERRY_BOOL == static_cast<int>(DataType::boolean) && INFERRY_NHWC == static_cast<int>(Layout::nhwc) &&
-              INFERRY_I444 == static_cast<int>(PixelFormat::i444) && INFERRY_BT2020 == static_cast<int>(ColorMatrix::bt2020) &&
+static_assert(INFERRY_BOOL == static_cast<int>(DataType::boolean) &&
+              INFERRY_NHWC == static_cast<int>(Layout::nhwc) &&
+              INFERRY_I444 == static_cast<int>(PixelFormat::i444) &&
+              INFERRY_BT2020 == static_cast<int>(ColorMatrix::bt2020) &&
               INFERRY_LOG_ERROR == static_cast<int>(LogLevel::error));
 
-PluginHost::PluginHost(std::shared_ptr<const Plugin> owner, ModelView model, unsigned instance, const std::atomic<bool>* stop)
+PluginHost::PluginHost(std::shared_ptr<const Plugin> owner, ModelView model, unsigned instance,
+                       const std::atomic<bool>* stop)
     : inferry_host{},
       owner_(std::move(owner)),
       model_(std::move(model)),
@@ -33,15 +37,19 @@ PluginHost::PluginHost(std::shared_ptr<const Plugin> owner, ModelView model, uns
     const auto known = static_cast<LogLevel>(std::clamp<int>(level, INFERRY_LOG_DEBUG, INFERRY_LOG_ERROR));
     if (text != nullptr) log::write(known, host->plugin->name, text);
   };
-  option = [](const inferry_host* host, const char* name) { return name == nullptr ? nullptr : of(host).owner_->option(name); };
+  option = [](const inferry_host* host, const char* name) {
+    return name == nullptr ? nullptr : of(host).owner_->option(name);
+  };
   fail = [](const inferry_host* host, const char* message) -> int {
     of(host).message_ = message == nullptr ? "" : message;
     return INFERRY_FAILED;
   };
   stopping = [](const inferry_host* host) { return of(host).stop_ != nullptr && *of(host).stop_ ? 1 : 0; };
 
-  static constexpr const char* misuse = "only a task's preprocess may ask for buffers, and only its decode add results";
-  input_buffer = [](const inferry_host* host, std::size_t, const std::int64_t*, std::size_t) -> const inferry_tensor* {
+  static constexpr const char* misuse =
+      "only a task's preprocess may ask for buffers, and only its decode add results";
+  input_buffer = [](const inferry_host* host, std::size_t, const std::int64_t*,
+                    std::size_t) -> const inferry_tensor* {
     of(host).reject(misuse);
     return nullptr;
   };
@@ -83,19 +91,27 @@ inferry_tensor to_c(const Tensor& dense) {
 
 Tensor from_c(const inferry_tensor& tensor) {
   constexpr std::size_t most_axes = 32;
-  if (tensor.type < INFERRY_FLOAT32 || tensor.type > INFERRY_BOOL) fail("a tensor has the unknown type {}", tensor.type);
+  if (tensor.type < INFERRY_FLOAT32 || tensor.type > INFERRY_BOOL)
+    fail("a tensor has the unknown type {}", tensor.type);
   if (tensor.rank > most_axes || (tensor.rank > 0 && tensor.shape == nullptr) || tensor.data == nullptr) {
     fail("a tensor needs its rank, shape, data and size");
   }
-  Tensor wrapped = Tensor::wrap(tensor.data, tensor.size, static_cast<DataType>(tensor.type), {tensor.shape, tensor.shape + tensor.rank});
+  Tensor wrapped = Tensor::wrap(tensor.data, tensor.size, static_cast<DataType>(tensor.type),
+                                {tensor.shape, tensor.shape + tensor.rank});
   if (tensor.name != nullptr) wrapped.name = tensor.name;
   if (tensor.scale > 0) wrapped.quantization = {tensor.scale, tensor.zero_point};
   return wrapped;
 }
 
 inferry_picture to_c(const Frame& frame) {
-  inferry_picture picture{static_cast<int>(frame.format), frame.size.width, frame.size.height, static_cast<int>(frame.orientation),
-                          static_cast<int>(frame.matrix), frame.range == ColorRange::full ? 1 : 0, {}, {}};
+  inferry_picture picture{static_cast<int>(frame.format),
+                          frame.size.width,
+                          frame.size.height,
+                          static_cast<int>(frame.orientation),
+                          static_cast<int>(frame.matrix),
+                          frame.range == ColorRange::full ? 1 : 0,
+                          {},
+                          {}};
   for (std::size_t i = 0; i < frame.planes.size(); ++i) {
     picture.planes[i] = frame.planes[i].data;
     picture.strides[i] = frame.planes[i].stride;
@@ -105,12 +121,14 @@ inferry_picture to_c(const Frame& frame) {
 
 Frame from_c(const inferry_picture& picture) {
   if (picture.planes[0] == nullptr) return {};
-  if (picture.matrix < INFERRY_BT601 || picture.matrix > INFERRY_BT2020) fail("{} is not a colour matrix", picture.matrix);
+  if (picture.matrix < INFERRY_BT601 || picture.matrix > INFERRY_BT2020)
+    fail("{} is not a colour matrix", picture.matrix);
   const bool has_own_planes = picture.planes[1] != nullptr;
-  Frame frame = Frame::wrap(static_cast<PixelFormat>(picture.format), picture.planes[0], picture.width, picture.height,
-                            has_own_planes ? 0 : picture.strides[0]);
+  Frame frame = Frame::wrap(static_cast<PixelFormat>(picture.format), picture.planes[0], picture.width,
+                            picture.height, has_own_planes ? 0 : picture.strides[0]);
   for (std::size_t i = 0; has_own_planes && i < frame.planes.size(); ++i) {
-    frame.planes[i] = {picture.planes[i], picture.strides[i] != 0 ? picture.strides[i] : frame.planes[i].stride};
+    frame.planes[i] = {picture.planes[i],
+                       picture.strides[i] != 0 ? picture.strides[i] : frame.planes[i].stride};
   }
   if (picture.orientation != 0) frame.orientation = static_cast<Orientation>(picture.orientation);
   frame.matrix = static_cast<ColorMatrix>(picture.matrix);

@@ -18,7 +18,8 @@ struct ModelView {
 
 class PluginHost : public inferry_host {
  public:
-  PluginHost(std::shared_ptr<const Plugin> owner, ModelView model, unsigned instance, const std::atomic<bool>* stop = nullptr);
+  PluginHost(std::shared_ptr<const Plugin> owner, ModelView model, unsigned instance,
+             const std::atomic<bool>* stop = nullptr);
   PluginHost(const PluginHost&) = delete;
   PluginHost& operator=(const PluginHost&) = delete;
   ~PluginHost() = default;

@@ -68,7 +68,8 @@ JsonWriter& open_scored(JsonWriter& json, const Scored& item) {
 void write(JsonWriter& json, const Detection& detection) {
   const Box& box = detection.box;
   open_scored(json, detection).raw(R"(, "box": [)");
-  json.each(std::array{box.x1, box.y1, box.x2, box.y2}, [&](float value) { json.rounded(value, 100); }).raw("]}");
+  json.each(std::array{box.x1, box.y1, box.x2, box.y2}, [&](float value) { json.rounded(value, 100); })
+      .raw("]}");
 }
 
 void write(JsonWriter& json, const Tensor& tensor) {
@@ -94,7 +95,8 @@ std::string Result::to_json() const {
   JsonWriter json;
   json.raw(R"({"source": )").text(source).raw(R"(, "frame": )").number(frame);
   json.raw(R"(, "time": )").rounded(time, 1e6);
-  if (size.width > 0) json.raw(R"(, "width": )").number(size.width).raw(R"(, "height": )").number(size.height);
+  if (size.width > 0)
+    json.raw(R"(, "width": )").number(size.width).raw(R"(, "height": )").number(size.height);
   json.raw(R"(, "runtime": )").text(runtime);
   if (!model.empty()) json.raw(R"(, "model": )").text(model);
   if (state_reset) json.raw(R"(, "state_reset": true)");
@@ -102,10 +104,14 @@ std::string Result::to_json() const {
   if (!custom.empty()) json.raw(R"(, "result": )").raw(custom);
   switch (task) {
     case TaskKind::detect:
-      json.raw(R"(, "detections": [)").each(detections, [&](const auto& item) { write(json, item); }).raw("]");
+      json.raw(R"(, "detections": [)")
+          .each(detections, [&](const auto& item) { write(json, item); })
+          .raw("]");
       break;
     case TaskKind::classify:
-      json.raw(R"(, "classes": [)").each(classes, [&](const auto& item) { open_scored(json, item).raw("}"); });
+      json.raw(R"(, "classes": [)").each(classes, [&](const auto& item) {
+        open_scored(json, item).raw("}");
+      });
       json.raw("]");
       break;
     case TaskKind::raw:

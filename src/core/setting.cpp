@@ -11,7 +11,8 @@ Setting convert(std::string key, const toml::node& node, const fs::path& file) {
   Setting setting{.key = std::move(key), .file = file, .line = static_cast<int>(node.source().begin.line)};
   if (const auto* table = node.as_table()) {
     setting.kind = Setting::Kind::table;
-    for (const auto& [name, value] : *table) setting.items.push_back(convert(std::string(name.str()), value, file));
+    for (const auto& [name, value] : *table)
+      setting.items.push_back(convert(std::string(name.str()), value, file));
     std::ranges::stable_sort(setting.items, {}, &Setting::line);
   } else if (const auto* array = node.as_array()) {
     setting.kind = Setting::Kind::list;
@@ -46,7 +47,8 @@ Setting Setting::read(const fs::path& file) {
     return convert("", toml::parse(text), file);
   } catch (const toml::parse_error& error) {
     const std::size_t line = error.source().begin.line;
-    fail_usage("{}:{}: this is not TOML ({}); {}", file.string(), line, one_line(error.description()), cure_for(text, line));
+    fail_usage("{}:{}: this is not TOML ({}); {}", file.string(), line, one_line(error.description()),
+               cure_for(text, line));
   }
 }
 
@@ -57,7 +59,8 @@ std::string Setting::name() const {
 }
 
 void Setting::reject(std::string_view problem) const {
-  fail_usage("{}{}: {}", file.empty() ? "" : fmt::format("{}:{}: ", file.string(), line), one_line(key), problem);
+  fail_usage("{}{}: {}", file.empty() ? "" : fmt::format("{}:{}: ", file.string(), line), one_line(key),
+             problem);
 }
 
 void Setting::expect(std::string_view what) const {

@@ -55,13 +55,17 @@ struct Setting {
   Number as_number(Number least = std::numeric_limits<Number>::lowest(),
                    Number most = std::numeric_limits<Number>::max()) const {
     const std::optional<double> value = parse_number<double>(as_text());
-    const bool in_range = value && *value >= static_cast<double>(least) && *value <= static_cast<double>(most);
-    if (in_range && (std::is_floating_point_v<Number> || static_cast<double>(static_cast<Number>(*value)) == *value)) {
+    const bool in_range =
+        value && *value >= static_cast<double>(least) && *value <= static_cast<double>(most);
+    if (in_range &&
+        (std::is_floating_point_v<Number> || static_cast<double>(static_cast<Number>(*value)) == *value)) {
       return static_cast<Number>(*value);
     }
     const char* noun = std::is_integral_v<Number> ? "a whole number" : "a number";
-    if (most != std::numeric_limits<Number>::max()) expect(fmt::format("{} from {} to {}", noun, least, most));
-    expect(least == std::numeric_limits<Number>::lowest() ? noun : fmt::format("{} of {} or more", noun, least));
+    if (most != std::numeric_limits<Number>::max())
+      expect(fmt::format("{} from {} to {}", noun, least, most));
+    expect(least == std::numeric_limits<Number>::lowest() ? noun
+                                                          : fmt::format("{} of {} or more", noun, least));
   }
 };
 

@@ -1,6 +1,6 @@
-#include <algorithm>
 #include "core/tensor.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdlib>
@@ -160,7 +160,8 @@ double load_value(const void* element, DataType type, const std::optional<Quanti
   return quantization ? (stored - quantization->zero_point) * quantization->scale : stored;
 }
 
-void store_value(void* element, DataType type, const std::optional<Quantization>& quantization, double value) {
+void store_value(void* element, DataType type, const std::optional<Quantization>& quantization,
+                 double value) {
   if (quantization) value = value / quantization->scale + quantization->zero_point;
   if (type == DataType::boolean) value = value != 0 ? 1 : 0;
   with_type(type, [&](auto stored) {

@@ -37,12 +37,14 @@ std::vector<std::string> ZipReader::names() const {
 }
 
 std::string ZipReader::read(const std::string& name) const {
-  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen(archive_.get(), name.c_str(), 0), zip_fclose);
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen(archive_.get(), name.c_str(), 0),
+                                                                zip_fclose);
   zip_stat_t stated{};
   if (!file || zip_stat(archive_.get(), name.c_str(), 0, &stated) != 0) {
     fail_damaged(fmt::format("{}: {}", name, zip_strerror(archive_.get())));
   }
-  if (stated.size > max_tensor_bytes) fail("{} is over the limit of {} GiB; split it", name, max_tensor_bytes >> 30U);
+  if (stated.size > max_tensor_bytes)
+    fail("{} is over the limit of {} GiB; split it", name, max_tensor_bytes >> 30U);
   // The stated size is not trusted with memory; the checksum is compared when the end is read.
   std::string bytes;
   std::array<char, 1U << 16U> chunk{};

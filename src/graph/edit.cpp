@@ -1,6 +1,6 @@
-#include <algorithm>
 #include "graph/edit.h"
 
+#include <algorithm>
 #include <climits>
 #include <set>
 #include <unordered_set>
@@ -52,7 +52,8 @@ void remove_unused(onnx::GraphProto& graph) {
 }
 
 /// Returns whether an axis that the exporter fixed has changed.
-bool set_shape(onnx::ValueInfoProto& input, const Shape& shape, std::map<std::string, std::int64_t>& symbols) {
+bool set_shape(onnx::ValueInfoProto& input, const Shape& shape,
+               std::map<std::string, std::int64_t>& symbols) {
   auto& tensor = *input.mutable_type()->mutable_tensor_type();
   if (tensor.has_shape() && tensor.shape().dim_size() != std::ssize(shape)) {
     fail_usage("input \"{}\" has {} axes, so its shape cannot be {}", input.name(), tensor.shape().dim_size(),
@@ -124,7 +125,8 @@ void set_input_shapes(Graph& graph, const std::map<std::string, Shape>& shapes) 
   bool overridden = false;
   for (const auto& [name, shape] : shapes) {
     auto* input = find_by_name(*proto.mutable_input(), name);
-    if (input == nullptr) fail_usage("it has no input \"{}\"; {}", name, suggest(name, names_of(graph.inputs())));
+    if (input == nullptr)
+      fail_usage("it has no input \"{}\"; {}", name, suggest(name, names_of(graph.inputs())));
     overridden |= set_shape(*input, shape, symbols);
   }
   for (const char* meaningless : {"", "?", "None"}) symbols.erase(meaningless);
@@ -133,7 +135,8 @@ void set_input_shapes(Graph& graph, const std::map<std::string, Shape>& shapes) 
   }
   if (overridden) proto.clear_value_info();
   for (auto& output : *proto.mutable_output()) {
-    if (overridden && output.type().has_tensor_type()) output.mutable_type()->mutable_tensor_type()->clear_shape();
+    if (overridden && output.type().has_tensor_type())
+      output.mutable_type()->mutable_tensor_type()->clear_shape();
     // Exporters reuse "height" and "width" for feature maps of another size, so only the batch carries over.
     substitute(output, symbols, 1);
   }

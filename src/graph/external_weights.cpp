@@ -24,7 +24,8 @@ Extent extent_of(onnx::TensorProto& tensor) {
   for (const auto& entry : tensor.external_data()) {
     const auto number = [&] {
       const auto value = parse_number<std::uint64_t>(entry.value());
-      if (!value) fail("the {} of weight \"{}\" is damaged; export the model again", entry.key(), tensor.name());
+      if (!value)
+        fail("the {} of weight \"{}\" is damaged; export the model again", entry.key(), tensor.name());
       return *value;
     };
     if (entry.key() == "location") extent.file = entry.value();
@@ -54,12 +55,14 @@ std::vector<Extent> external_tensors(onnx::ModelProto& model) {
 void check_inside_folder(const std::string& name) {
   const fs::path path = fs::path(name).lexically_normal();
   if (name.empty() || name.find('\0') != std::string::npos || path.is_absolute() || *path.begin() == "..") {
-    fail("its weights are in \"{}\", outside the model's folder; save the model with its weights beside it", name);
+    fail("its weights are in \"{}\", outside the model's folder; save the model with its weights beside it",
+         name);
   }
 }
 
 std::uint64_t size_of_file(const std::string& name, const WeightFiles& files) {
-  if (const auto found = files.in_memory.find(name); found != files.in_memory.end()) return found->second.size();
+  if (const auto found = files.in_memory.find(name); found != files.in_memory.end())
+    return found->second.size();
   if (files.folder.empty()) fail("its weights are in \"{}\"; add that file to ModelBytes::weights", name);
   check_inside_folder(name);
   const fs::path path = files.folder / name;

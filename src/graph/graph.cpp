@@ -1,8 +1,8 @@
-#include <algorithm>
 #include "graph/graph.h"
 
 #include <onnx/defs/schema.h>
 
+#include <algorithm>
 #include <climits>
 #include <set>
 
@@ -27,8 +27,9 @@ Layout input_layout(const Shape& shape) {
 
 /// Follows a tensor back through operators that keep its axes, to one that defines them.
 Layout output_layout(const Index& index, const std::string& name) {
-  static const std::set<std::string_view> keeps_axes{"Add",  "Cast", "Concat",         "DequantizeLinear", "Identity",
-                                                     "Mul",  "Relu", "QuantizeLinear", "LeakyRelu",        "Sigmoid"};
+  static const std::set<std::string_view> keeps_axes{"Add",       "Cast",   "Concat", "DequantizeLinear",
+                                                     "Identity",  "Mul",    "Relu",   "QuantizeLinear",
+                                                     "LeakyRelu", "Sigmoid"};
   const Node* node = index.producer(name);
   for (int steps = 0; node != nullptr && node->input_size() > 0 && steps < 16; ++steps) {
     const auto* permutation = find_attribute(*node, "perm");
@@ -56,12 +57,15 @@ TensorInfo declared(const onnx::ValueInfoProto& value) {
   // An output that was picked from inside the graph has no type until a runtime infers it.
   const auto type = value.has_type() ? from_onnx_type(tensor.elem_type()) : DataType::float32;
   if (!type) {
-    fail("\"{}\" is not a tensor of a supported type (float, integer or bool); cast it in the model, or read "
-         "another tensor with --outputs", value.name());
+    fail(
+        "\"{}\" is not a tensor of a supported type (float, integer or bool); cast it in the model, or read "
+        "another tensor with --outputs",
+        value.name());
   }
   TensorInfo info{.name = value.name(), .type = *type};
   if (!tensor.has_shape()) info.shape = {dynamic};
-  for (const auto& axis : tensor.shape().dim()) info.shape.push_back(axis.dim_value() > 0 ? axis.dim_value() : dynamic);
+  for (const auto& axis : tensor.shape().dim())
+    info.shape.push_back(axis.dim_value() > 0 ? axis.dim_value() : dynamic);
   return info;
 }
 
@@ -76,10 +80,28 @@ void hide_initializers_from_inputs(onnx::ModelProto& model) {
 
 bool is_custom(const Node& node) {
   // The standard operators that are newer than the oldest ONNX library that we build with.
-  static const std::set<std::string_view> recent{
-      "AffineGrid", "Attention", "BitCast", "BitwiseAnd", "BitwiseNot", "BitwiseOr", "BitwiseXor", "CenterCropPad",
-      "Col2Im", "CumProd", "DeformConv", "Gelu", "GroupNormalization", "ImageDecoder", "Mish", "RegexFullMatch",
-      "RMSNormalization", "RotaryEmbedding", "StringConcat", "StringSplit", "Swish", "TensorScatter"};
+  static const std::set<std::string_view> recent{"AffineGrid",
+                                                 "Attention",
+                                                 "BitCast",
+                                                 "BitwiseAnd",
+                                                 "BitwiseNot",
+                                                 "BitwiseOr",
+                                                 "BitwiseXor",
+                                                 "CenterCropPad",
+                                                 "Col2Im",
+                                                 "CumProd",
+                                                 "DeformConv",
+                                                 "Gelu",
+                                                 "GroupNormalization",
+                                                 "ImageDecoder",
+                                                 "Mish",
+                                                 "RegexFullMatch",
+                                                 "RMSNormalization",
+                                                 "RotaryEmbedding",
+                                                 "StringConcat",
+                                                 "StringSplit",
+                                                 "Swish",
+                                                 "TensorScatter"};
   if (!is_standard(node)) return !node.domain().starts_with("ai.onnx.");
   return !recent.contains(node.op_type()) && onnx::OpSchemaRegistry::Schema(node.op_type()) == nullptr;
 }

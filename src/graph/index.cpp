@@ -1,5 +1,6 @@
-#include <algorithm>
 #include "graph/index.h"
+
+#include <algorithm>
 
 #include "core/tensor.h"
 #include "graph/types.h"
@@ -43,8 +44,8 @@ std::vector<double> Index::numbers(const std::string& tensor) const {
   values.insert(values.end(), proto->int64_data().begin(), proto->int64_data().end());
   values.insert(values.end(), proto->double_data().begin(), proto->double_data().end());
   for (const std::int32_t value : proto->int32_data()) {
-    values.push_back(*type == DataType::float16 ? double{Float16{static_cast<std::uint16_t>(value)}.to_float()}
-                                                : value);
+    values.push_back(
+        *type == DataType::float16 ? double{Float16{static_cast<std::uint16_t>(value)}.to_float()} : value);
   }
   const std::string& raw = proto->raw_data();
   for (std::size_t at = 0; at + size_of(*type) <= raw.size(); at += size_of(*type)) {

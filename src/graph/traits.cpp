@@ -1,5 +1,6 @@
-#include <algorithm>
 #include "graph/traits.h"
+
+#include <algorithm>
 
 #include "graph/index.h"
 
@@ -10,8 +11,9 @@ constexpr std::size_t max_steps = 512;
 
 bool only_moves_values(const Node& node) {
   static const std::set<std::string_view> ops{
-      "Cast",    "DequantizeLinear", "Expand", "Flatten", "Gather",  "GatherElements", "GatherND", "Identity",
-      "Reshape", "QuantizeLinear",   "Slice",  "Split",   "Squeeze", "Tile",           "Transpose", "Unsqueeze"};
+      "Cast",      "DequantizeLinear", "Expand",         "Flatten", "Gather", "GatherElements", "GatherND",
+      "Identity",  "Reshape",          "QuantizeLinear", "Slice",   "Split",  "Squeeze",        "Tile",
+      "Transpose", "Unsqueeze"};
   return ops.contains(node.op_type()) && node.input_size() > 0;
 }
 

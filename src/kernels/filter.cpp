@@ -20,7 +20,8 @@ void Filter::build(double start, double end, int available, int outputs, bool an
     const auto weight = [&](int tap) { return std::max(radius - std::abs(first[i] + tap - centre), 0.0); };
     double total = 0;
     for (int tap = 0; tap < used; ++tap) total += weight(tap);
-    for (int tap = 0; tap < used; ++tap) weights[tap * first.size() + i] = static_cast<float>(weight(tap) / total);
+    for (int tap = 0; tap < used; ++tap)
+      weights[tap * first.size() + i] = static_cast<float>(weight(tap) / total);
   }
   std::fill(first.begin() + outputs, first.end(), first[outputs - 1]);
 }

@@ -18,11 +18,17 @@ struct Matrix {
   std::int64_t channel_stride = 0;
 
   /// The cells are all of the axes from `first_cell_axis` to `last_cell_axis`, which must be dense.
-  static Matrix of(const Tensor& tensor, std::size_t channel_axis, std::size_t first_cell_axis, std::size_t last_cell_axis) {
+  static Matrix of(const Tensor& tensor, std::size_t channel_axis, std::size_t first_cell_axis,
+                   std::size_t last_cell_axis) {
     std::int64_t cells = 1;
     for (std::size_t axis = first_cell_axis; axis <= last_cell_axis; ++axis) cells *= tensor.shape[axis];
-    return {static_cast<const std::byte*>(tensor.data), tensor.type, tensor.quantization.value_or(Quantization{}),
-            cells, tensor.shape[channel_axis], tensor.strides[last_cell_axis], tensor.strides[channel_axis]};
+    return {static_cast<const std::byte*>(tensor.data),
+            tensor.type,
+            tensor.quantization.value_or(Quantization{}),
+            cells,
+            tensor.shape[channel_axis],
+            tensor.strides[last_cell_axis],
+            tensor.strides[channel_axis]};
   }
 
   Matrix channel_range(std::int64_t first, std::int64_t count) const {

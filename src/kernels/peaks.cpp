@@ -54,7 +54,8 @@ bool mark_as(const Matrix& scores, Stored limit, std::uint8_t* marks) {
       }
       std::array<Stored, hn::MaxLanes(tag)> hits;
       hn::StoreU(hn::IfThenElseZero(mask, hn::Set(tag, 1)), tag, hits.data());
-      for (std::int64_t lane = 0; lane < lanes; ++lane) marks[start + lane] |= static_cast<std::uint8_t>(hits[lane]);
+      for (std::int64_t lane = 0; lane < lanes; ++lane)
+        marks[start + lane] |= static_cast<std::uint8_t>(hits[lane]);
     }
   }
   return true;
@@ -62,14 +63,17 @@ bool mark_as(const Matrix& scores, Stored limit, std::uint8_t* marks) {
 
 /// Compares in the stored type, with a limit that errs on the low side.
 bool mark_candidates(const Matrix& scores, float threshold, std::uint8_t* marks) {
-  const float step = std::floor(threshold / scores.quantization.scale - 0.01F) + static_cast<float>(scores.quantization.zero_point);
+  const float step = std::floor(threshold / scores.quantization.scale - 0.01F) +
+                     static_cast<float>(scores.quantization.zero_point);
   const int half = Float16::from(threshold).bits;
   switch (scores.type) {
     case DataType::float32: return mark_as(scores, threshold, marks);
     case DataType::float16:
       return mark_as(scores, static_cast<std::int16_t>((half < 0x8000 ? half : 0x8000 - half) - 1), marks);
-    case DataType::int8: return step >= -128 && mark_as(scores, static_cast<std::int8_t>(std::min(step, 127.0F)), marks);
-    case DataType::uint8: return step >= 0 && mark_as(scores, static_cast<std::uint8_t>(std::min(step, 255.0F)), marks);
+    case DataType::int8:
+      return step >= -128 && mark_as(scores, static_cast<std::int8_t>(std::min(step, 127.0F)), marks);
+    case DataType::uint8:
+      return step >= 0 && mark_as(scores, static_cast<std::uint8_t>(std::min(step, 255.0F)), marks);
     default: return false;
   }
 }

@@ -64,8 +64,10 @@ void plan_planes(const Frame& frame, const ImageTransform& transform, ResampleJo
 
     const double width = 1.0 * frame.size.width / (1 << format.x_shift);
     const double height = 1.0 * frame.size.height / (1 << format.y_shift);
-    plane.across.build(across.start * width, across.end * width, format.width(frame.size), length, transform.antialias);
-    plane.down.build(down.start * height, down.end * height, format.height(frame.size), lines, transform.antialias);
+    plane.across.build(across.start * width, across.end * width, format.width(frame.size), length,
+                       transform.antialias);
+    plane.down.build(down.start * height, down.end * height, format.height(frame.size), lines,
+                     transform.antialias);
 
     const auto [left, right] = std::ranges::minmax(plane.across.first);
     for (std::int32_t& column : plane.across.first) column -= left;
@@ -76,11 +78,13 @@ void plan_planes(const Frame& frame, const ImageTransform& transform, ResampleJo
   }
 }
 
-void plan_values(const Frame& frame, const ImageTransform& transform, const Tensor& tensor, ResampleJob& job) {
+void plan_values(const Frame& frame, const ImageTransform& transform, const Tensor& tensor,
+                 ResampleJob& job) {
   job.color = to_rgb(frame);
   if (job.channels == 1) {
     for (std::size_t i = 0; i < 4; ++i) {
-      job.color[0][i] = luma_weights[0] * job.color[0][i] + luma_weights[1] * job.color[1][i] + luma_weights[2] * job.color[2][i];
+      job.color[0][i] = luma_weights[0] * job.color[0][i] + luma_weights[1] * job.color[1][i] +
+                        luma_weights[2] * job.color[2][i];
     }
   } else if (transform.color == ColorOrder::bgr) {
     std::swap(job.color[0], job.color[2]);
@@ -89,7 +93,8 @@ void plan_values(const Frame& frame, const ImageTransform& transform, const Tens
   for (std::size_t channel = 0; channel < 3; ++channel) {
     for (std::size_t i = 0; i < 3; ++i) job.color[channel][i] /= blend_scale;
     job.gain[channel] = 1 / (transform.deviation[channel] * quantization.scale);
-    job.offset[channel] = static_cast<float>(quantization.zero_point) - transform.mean[channel] * job.gain[channel];
+    job.offset[channel] =
+        static_cast<float>(quantization.zero_point) - transform.mean[channel] * job.gain[channel];
   }
 }
 
@@ -134,7 +139,8 @@ void Preprocessor::run(const Frame& frame, const ImageTransform& transform, cons
 
 Frame to_upright_rgb(const Frame& frame, Size size) {
   Frame rgb = allocate_frame(PixelFormat::rgb, size);
-  Tensor pixels = Tensor::wrap(pixels_of(rgb), rgb.planes[0].stride * size.height, DataType::uint8, {1, size.height, size.width, 3});
+  Tensor pixels = Tensor::wrap(pixels_of(rgb), rgb.planes[0].stride * size.height, DataType::uint8,
+                               {1, size.height, size.width, 3});
   pixels.layout = Layout::nhwc;
   Preprocessor().run(frame, ImageTransform::stretch(frame.upright_size(), size), pixels);
   rgb.time = frame.time;

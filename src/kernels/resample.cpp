@@ -21,7 +21,8 @@ using Ints = hn::Rebind<std::int32_t, Floats>;
 using FloatVector = hn::Vec<Floats>;
 
 /// Mixes two rows in 16-bit fixed point.
-void blend_two(const std::uint8_t* upper, const std::uint8_t* lower, float lower_weight, int count, std::uint16_t* out) {
+void blend_two(const std::uint8_t* upper, const std::uint8_t* lower, float lower_weight, int count,
+               std::uint16_t* out) {
   const hn::ScalableTag<std::uint16_t> words;
   const hn::Rebind<std::uint8_t, decltype(words)> bytes;
   const int lanes = static_cast<int>(hn::Lanes(words));
@@ -31,14 +32,16 @@ void blend_two(const std::uint8_t* upper, const std::uint8_t* lower, float lower
   for (; i + lanes <= count; i += lanes) {
     const auto a = hn::ShiftLeft<8>(hn::PromoteTo(words, hn::LoadU(bytes, upper + i)));
     const auto b = hn::ShiftLeft<8>(hn::PromoteTo(words, hn::LoadU(bytes, lower + i)));
-    hn::StoreU(hn::Add(hn::MulHigh(a, hn::Set(words, first)), hn::MulHigh(b, hn::Set(words, second))), words, out + i);
+    hn::StoreU(hn::Add(hn::MulHigh(a, hn::Set(words, first)), hn::MulHigh(b, hn::Set(words, second))), words,
+               out + i);
   }
-  for (; i < count; ++i) out[i] = static_cast<std::uint16_t>(upper[i] * first / 256 + lower[i] * second / 256);
+  for (; i < count; ++i)
+    out[i] = static_cast<std::uint16_t>(upper[i] * first / 256 + lower[i] * second / 256);
 }
 
 /// Mixes any number of rows. Rounding errors would add up in fixed point, so this sums floats.
-void blend_many(const std::uint8_t* top, std::ptrdiff_t stride, const Filter& filter, int line, int rows, int count,
-                std::uint16_t* out) {
+void blend_many(const std::uint8_t* top, std::ptrdiff_t stride, const Filter& filter, int line, int rows,
+                int count, std::uint16_t* out) {
   const Floats floats;
   const hn::Rebind<std::uint8_t, Floats> bytes;
   const hn::Rebind<std::uint16_t, Floats> words;
@@ -50,11 +53,13 @@ void blend_many(const std::uint8_t* top, std::ptrdiff_t stride, const Filter& fi
       const auto samples = hn::PromoteTo(Ints(), hn::LoadU(bytes, top + row * stride + i));
       sum = hn::MulAdd(hn::ConvertTo(floats, samples), hn::Set(floats, filter.tap(row)[line]), sum);
     }
-    hn::StoreU(hn::DemoteTo(words, hn::NearestInt(hn::Mul(sum, hn::Set(floats, blend_scale)))), words, out + i);
+    hn::StoreU(hn::DemoteTo(words, hn::NearestInt(hn::Mul(sum, hn::Set(floats, blend_scale)))), words,
+               out + i);
   }
   for (; i < count; ++i) {
     float sum = 0;
-    for (int row = 0; row < rows; ++row) sum += static_cast<float>(top[row * stride + i]) * filter.tap(row)[line];
+    for (int row = 0; row < rows; ++row)
+      sum += static_cast<float>(top[row * stride + i]) * filter.tap(row)[line];
     out[i] = static_cast<std::uint16_t>(std::lround(sum * blend_scale));
   }
 }
@@ -62,7 +67,8 @@ void blend_many(const std::uint8_t* top, std::ptrdiff_t stride, const Filter& fi
 void blend_rows(const PlaneJob& job, int line, std::uint16_t* out) {
   const Filter& filter = job.down;
   const std::ptrdiff_t stride = job.plane.stride;
-  const std::uint8_t* top = job.plane.data + filter.first[line] * stride + std::ptrdiff_t{job.first_column} * job.channels;
+  const std::uint8_t* top =
+      job.plane.data + filter.first[line] * stride + std::ptrdiff_t{job.first_column} * job.channels;
   const int count = job.columns * job.channels;
   int rows = filter.taps;
   while (rows > 1 && filter.tap(rows - 1)[line] == 0) --rows;  // These may lie below the picture.
@@ -77,7 +83,8 @@ void blend_rows(const PlaneJob& job, int line, std::uint16_t* out) {
 template <int Index>
 HWY_INLINE FloatVector sample(hn::Vec<Ints> a, hn::Vec<Ints> b, hn::Vec<Ints> c, hn::Vec<Ints> d) {
   const auto pair = Index < 4 ? (Index < 2 ? a : b) : (Index < 6 ? c : d);
-  return hn::ConvertTo(Floats(), Index % 2 == 0 ? hn::And(pair, hn::Set(Ints(), 0xFFFF)) : hn::ShiftRight<16>(pair));
+  return hn::ConvertTo(Floats(),
+                       Index % 2 == 0 ? hn::And(pair, hn::Set(Ints(), 0xFFFF)) : hn::ShiftRight<16>(pair));
 }
 
 /// Two neighbouring pixels are `Channels` 32-bit words, so that many gathers fetch all of their samples.
@@ -99,8 +106,10 @@ void filter_row(const std::uint16_t* row, const Filter& filter, std::vector<floa
       const auto left = hn::LoadU(floats, filter.tap(tap) + x);
       const auto right = hn::LoadU(floats, filter.tap(tap + 1) + x);
       first = hn::MulAdd(sample<0>(a, b, c, d), left, hn::MulAdd(sample<Channels>(a, b, c, d), right, first));
-      second = hn::MulAdd(sample<1>(a, b, c, d), left, hn::MulAdd(sample<Channels + 1>(a, b, c, d), right, second));
-      third = hn::MulAdd(sample<2>(a, b, c, d), left, hn::MulAdd(sample<Channels + 2>(a, b, c, d), right, third));
+      second = hn::MulAdd(sample<1>(a, b, c, d), left,
+                          hn::MulAdd(sample<Channels + 1>(a, b, c, d), right, second));
+      third =
+          hn::MulAdd(sample<2>(a, b, c, d), left, hn::MulAdd(sample<Channels + 2>(a, b, c, d), right, third));
     }
     hn::StoreU(first, floats, lines[0].data() + x);
     if (Channels > 1) hn::StoreU(second, floats, lines[1].data() + x);
@@ -108,7 +117,8 @@ void filter_row(const std::uint16_t* row, const Filter& filter, std::vector<floa
   }
 }
 
-HWY_INLINE FloatVector to_level(const std::array<float, 4>& row, FloatVector a, FloatVector b, FloatVector c) {
+HWY_INLINE FloatVector to_level(const std::array<float, 4>& row, FloatVector a, FloatVector b,
+                                FloatVector c) {
   const Floats floats;
   auto level = hn::MulAdd(a, hn::Set(floats, row[0]), hn::Set(floats, row[3]));
   level = hn::MulAdd(b, hn::Set(floats, row[1]), hn::MulAdd(c, hn::Set(floats, row[2]), level));
@@ -153,7 +163,8 @@ void write_line(const ResampleJob& job, std::byte* line) {
   const int length = job.planes[0].across.length;
   const bool native = !std::is_same_v<Stored, float> || job.type == DataType::float32;
   const bool planar = native && job.pixel_stride == sizeof(Stored);
-  const bool interleaved = native && job.pixel_stride == 3 * sizeof(Stored) && job.channel_stride == sizeof(Stored);
+  const bool interleaved =
+      native && job.pixel_stride == 3 * sizeof(Stored) && job.channel_stride == sizeof(Stored);
   // Copies, since the compiler must assume that the stores below change the job.
   const Affine color = job.color;
   const std::array gain = job.gain;

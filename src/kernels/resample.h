@@ -15,14 +15,15 @@ inline constexpr float blend_scale = 128;
 
 struct PlaneJob {
   Plane plane;
-  int channels = 0;  ///< 0 for a plane that the format lacks.
+  int channels = 0;      ///< 0 for a plane that the format lacks.
   int first_column = 0;  ///< Only these columns are read; `across` counts from the first of them.
   int columns = 0;
   Filter down;
   Filter across;
 };
 
-/// A line is what one place in the stored rows becomes: a row of the tensor, or a column for a turned picture.
+/// A line is what one place in the stored rows becomes: a row of the tensor, or a column for a turned
+/// picture.
 struct ResampleJob {
   std::array<PlaneJob, 3> planes;
   Affine color{};  ///< From blended samples to the tensor's channel order.

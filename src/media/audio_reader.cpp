@@ -17,7 +17,8 @@ void complete_layout(AVFrame& frame, int channels) {
     av_channel_layout_default(&frame.ch_layout, std::max(channels, frame.ch_layout.nb_channels));
   }
 #else
-  if (frame.channel_layout == 0) frame.channel_layout = av_get_default_channel_layout(std::max(channels, frame.channels));
+  if (frame.channel_layout == 0)
+    frame.channel_layout = av_get_default_channel_layout(std::max(channels, frame.channels));
 #endif
 }
 
@@ -55,7 +56,8 @@ bool AudioReader::read(std::vector<float>& samples) {
   if (impl_->ended) return false;
   const AVFrame* decoded = impl_->decoder.next();
   if (decoded == nullptr) {
-    if (swr_is_initialized(impl_->resampler.get()) != 0) check(impl_->resample(nullptr, samples), "resample it");
+    if (swr_is_initialized(impl_->resampler.get()) != 0)
+      check(impl_->resample(nullptr, samples), "resample it");
     return impl_->ended = true;
   }
   const Owned<AVFrame> input = own(av_frame_clone(decoded));

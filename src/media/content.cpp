@@ -13,7 +13,8 @@ bool has_extension(const fs::path& path, std::initializer_list<std::string_view>
 
 bool is_image(std::string_view head) {
   const auto starts = [&](std::string_view magic) { return head.starts_with(magic); };
-  const bool is_netpbm = head.size() > 3 && head[0] == 'P' && head[1] >= '1' && head[1] <= '7' && std::isspace(head[2] & 0x7F) != 0;
+  const bool is_netpbm = head.size() > 3 && head[0] == 'P' && head[1] >= '1' && head[1] <= '7' &&
+                         std::isspace(head[2] & 0x7F) != 0;
   const bool is_bmp = starts("BM") && head.size() > 18 && head[17] == '\0';
   const bool is_webp = starts("RIFF") && head.size() > 12 && head.substr(8, 4) == "WEBP";
   return is_netpbm || is_bmp || is_webp ||
@@ -21,7 +22,8 @@ bool is_image(std::string_view head) {
 }
 
 bool is_text(std::string_view head) {
-  if (head.starts_with("\xFF\xFE") && head.size() > 3 && head[3] == '\0') return true;  // MPEG audio starts alike.
+  if (head.starts_with("\xFF\xFE") && head.size() > 3 && head[3] == '\0')
+    return true;  // MPEG audio starts alike.
   if (head.starts_with("\xFE\xFF")) return true;
   if (head.empty() || head.starts_with("YUV4MPEG2") || head.starts_with("--")) return false;
   return std::ranges::none_of(head, [](unsigned char c) { return c < ' ' && std::isspace(c) == 0; });
@@ -39,12 +41,14 @@ Content sniff_content(ByteStream& stream) {
 }
 
 bool has_image_extension(const fs::path& path) {
-  return has_extension(path, {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pnm", ".ppm", ".pgm", ".pbm"});
+  return has_extension(path, {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pnm",
+                              ".ppm", ".pgm", ".pbm"});
 }
 
 bool has_video_extension(const fs::path& path) {
-  return has_extension(path, {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".mpg", ".mpeg", ".flv", ".wmv",
-                              ".gif", ".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg", ".y4m", ".3gp"});
+  return has_extension(
+      path, {".mp4", ".m4v", ".mov",  ".mkv", ".webm", ".avi", ".ts",   ".mts",   ".mpg",  ".mpeg", ".flv",
+             ".wmv", ".gif", ".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg", ".y4m",  ".3gp"});
 }
 
 bool has_audio_extension(const fs::path& path) {

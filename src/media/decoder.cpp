@@ -19,7 +19,8 @@ void Decoder::open_container() {
   const auto read = [](void* opaque, std::uint8_t* buffer, int size) {
     auto& self = *static_cast<Decoder*>(opaque);
     try {
-      const std::size_t count = self.stream_.read({reinterpret_cast<char*>(buffer), static_cast<std::size_t>(size)});
+      const std::size_t count =
+          self.stream_.read({reinterpret_cast<char*>(buffer), static_cast<std::size_t>(size)});
       return count > 0 ? static_cast<int>(count) : AVERROR_EOF;
     } catch (...) {
       self.read_failure_ = std::current_exception();
@@ -30,8 +31,8 @@ void Decoder::open_container() {
     ByteStream& file = static_cast<Decoder*>(opaque)->stream_;
     return (whence & AVSEEK_SIZE) != 0 ? file.size().value_or(-1) : file.seek(offset, whence & ~AVSEEK_FORCE);
   };
-  io_ = own(avio_alloc_context(static_cast<std::uint8_t*>(av_malloc(io_buffer_size)), io_buffer_size, 0, this, read,
-                               nullptr, stream_.size() ? +seek : nullptr));
+  io_ = own(avio_alloc_context(static_cast<std::uint8_t*>(av_malloc(io_buffer_size)), io_buffer_size, 0, this,
+                               read, nullptr, stream_.size() ? +seek : nullptr));
 
   AVFormatContext* format = own(avformat_alloc_context()).release();
   format->pb = io_.get();
@@ -53,7 +54,8 @@ void Decoder::open_container() {
 
 void Decoder::open_codec(AVMediaType type, int threads) {
   const int index = av_find_best_stream(format_.get(), type, -1, -1, nullptr, 0);
-  if (index < 0) fail("it has no {} track, which this model needs; give another source", av_get_media_type_string(type));
+  if (index < 0)
+    fail("it has no {} track, which this model needs; give another source", av_get_media_type_string(type));
   track_ = format_->streams[index];
   for (AVStream* other : std::span(format_->streams, format_->nb_streams)) {
     if (other != track_) other->discard = AVDISCARD_ALL;

@@ -59,7 +59,9 @@ class Painter {
   }
 
  private:
-  std::uint8_t* pixel(int x, int y) const { return pixels_of(frame_) + y * frame_.planes[0].stride + std::ptrdiff_t{3} * x; }
+  std::uint8_t* pixel(int x, int y) const {
+    return pixels_of(frame_) + y * frame_.planes[0].stride + std::ptrdiff_t{3} * x;
+  }
 
   void fill(const Rect& area, Color color) const {
     for (int y = std::max(area.y, 0); y < std::min(area.y + area.height, frame_.size.height); ++y) {
@@ -98,16 +100,19 @@ void draw_result(const Result& result, const Frame& rgb) {
     };
     const int x = scaled(box.x1, rgb.size.width, source.width);
     const int y = scaled(box.y1, rgb.size.height, source.height);
-    return Rect{x, y, scaled(box.x2, rgb.size.width, source.width) - x, scaled(box.y2, rgb.size.height, source.height) - y};
+    return Rect{x, y, scaled(box.x2, rgb.size.width, source.width) - x,
+                scaled(box.y2, rgb.size.height, source.height) - y};
   };
-  for (const Detection& detection : result.detections) painter.outline(place(detection.box), color_of(detection.class_id));
+  for (const Detection& detection : result.detections)
+    painter.outline(place(detection.box), color_of(detection.class_id));
   // Labels come last, and the best on top, so that no line crosses them.
   for (auto detection = result.detections.rbegin(); detection != result.detections.rend(); ++detection) {
     const Rect box = place(detection->box);
     painter.label(box.x, box.y - painter.label_height(), caption(*detection), color_of(detection->class_id));
   }
   for (int i = 0; i < std::ssize(result.classes) && i * painter.label_height() < rgb.size.height; ++i) {
-    painter.label(0, i * painter.label_height(), caption(result.classes[i]), color_of(result.classes[i].class_id));
+    painter.label(0, i * painter.label_height(), caption(result.classes[i]),
+                  color_of(result.classes[i].class_id));
   }
 }
 

@@ -59,9 +59,11 @@ AVPixelFormat nearest_shared_format(const AVPixFmtDescriptor& format) {
 Owned<AVFrame> convert(const AVFrame& decoded, bool full_range, Owned<SwsContext>& scaler) {
   const auto from = static_cast<AVPixelFormat>(decoded.format);
   const AVPixelFormat to = nearest_shared_format(*av_pix_fmt_desc_get(from));
-  scaler.reset(sws_getCachedContext(scaler.release(), decoded.width, decoded.height, from, decoded.width, decoded.height,
-                                    to, SWS_BILINEAR | SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT, nullptr, nullptr, nullptr));
-  if (!scaler) fail("its pixel format, {}, cannot be converted; encode it as yuv420p", av_get_pix_fmt_name(from));
+  scaler.reset(sws_getCachedContext(scaler.release(), decoded.width, decoded.height, from, decoded.width,
+                                    decoded.height, to, SWS_BILINEAR | SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT,
+                                    nullptr, nullptr, nullptr));
+  if (!scaler)
+    fail("its pixel format, {}, cannot be converted; encode it as yuv420p", av_get_pix_fmt_name(from));
   if (to == AV_PIX_FMT_RGB24 && av_pix_fmt_desc_get(from)->nb_components >= 3) {
     const int* matrix = sws_getCoefficients(decoded.colorspace);
     sws_setColorspaceDetails(scaler.get(), matrix, full_range ? 1 : 0, matrix, 1, 0, 1 << 16, 1 << 16);
@@ -71,7 +73,8 @@ Owned<AVFrame> convert(const AVFrame& decoded, bool full_range, Owned<SwsContext
   converted->width = decoded.width;
   converted->height = decoded.height;
   check(av_frame_get_buffer(converted.get(), 0), "allocate a picture");
-  sws_scale(scaler.get(), decoded.data, decoded.linesize, 0, decoded.height, converted->data, converted->linesize);
+  sws_scale(scaler.get(), decoded.data, decoded.linesize, 0, decoded.height, converted->data,
+            converted->linesize);
   return converted;
 }
 
@@ -99,10 +102,13 @@ Frame to_frame(const AVFrame& decoded, Owned<SwsContext>& scaler) {
   check_picture_size(decoded.width, decoded.height);
   const std::string_view format_name = av_get_pix_fmt_name(static_cast<AVPixelFormat>(decoded.format));
   const bool full_range = decoded.color_range == AVCOL_RANGE_JPEG || format_name.starts_with("yuvj");
-  Owned<AVFrame> pixels = shared_format(decoded.format) ? own(av_frame_clone(&decoded)) : convert(decoded, full_range, scaler);
+  Owned<AVFrame> pixels =
+      shared_format(decoded.format) ? own(av_frame_clone(&decoded)) : convert(decoded, full_range, scaler);
 
-  Frame frame{.format = shared_format(pixels->format).value_or(PixelFormat::rgb), .size = {decoded.width, decoded.height}};
-  for (std::size_t i = 0; i < frame.planes.size(); ++i) frame.planes[i] = {pixels->data[i], pixels->linesize[i]};
+  Frame frame{.format = shared_format(pixels->format).value_or(PixelFormat::rgb),
+              .size = {decoded.width, decoded.height}};
+  for (std::size_t i = 0; i < frame.planes.size(); ++i)
+    frame.planes[i] = {pixels->data[i], pixels->linesize[i]};
   // Untagged video is read as BT.601, as FFmpeg and OpenCV read it when training sets are made.
   if (decoded.colorspace == AVCOL_SPC_BT709) frame.matrix = ColorMatrix::bt709;
   if (decoded.colorspace == AVCOL_SPC_BT2020_NCL) frame.matrix = ColorMatrix::bt2020;
@@ -117,7 +123,8 @@ namespace inferry {
 
 std::vector<DeviceStatus> decoders() {
   std::vector<DeviceStatus> all{{"jpeg", "libjpeg", true}};
-  for (const char* name : {"png", "webp", "tiff", "bmp", "gif", "h264", "hevc", "vp9", "av1", "mpeg4", "mjpeg"}) {
+  for (const char* name :
+       {"png", "webp", "tiff", "bmp", "gif", "h264", "hevc", "vp9", "av1", "mpeg4", "mjpeg"}) {
     const AVCodec* codec = avcodec_find_decoder(avcodec_descriptor_get_by_name(name)->id);
     if (codec != nullptr) {
       all.push_back({name, fmt::format("FFmpeg {}, {}, in software", av_version_info(), codec->name), true});

@@ -44,7 +44,8 @@ inline constexpr int io_buffer_size = 1 << 16;
 /// Sends FFmpeg's messages to the log. Call it before anything else.
 void forward_ffmpeg_log();
 
-/// Takes the first error that FFmpeg has logged on this thread since the last call. Its return codes say less.
+/// Takes the first error that FFmpeg has logged on this thread since the last call. Its return codes say
+/// less.
 std::string take_complaint();
 
 std::string describe_status(int status);

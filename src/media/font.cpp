@@ -5,9 +5,9 @@
 #include FT_FREETYPE_H
 
 #include <map>
-#include <utility>
 #include <mutex>
 #include <span>
+#include <utility>
 
 #include "core/log.h"
 
@@ -41,7 +41,8 @@ class Fonts {
       FcChar8* file = nullptr;
       int index = 0;
       if (FcPatternGetCharSet(font, FC_CHARSET, 0, &characters) != FcResultMatch ||
-          FcCharSetHasChar(characters, character) == FcFalse || FcPatternGetString(font, FC_FILE, 0, &file) != FcResultMatch) {
+          FcCharSetHasChar(characters, character) == FcFalse ||
+          FcPatternGetString(font, FC_FILE, 0, &file) != FcResultMatch) {
         continue;
       }
       FcPatternGetInteger(font, FC_INDEX, 0, &index);

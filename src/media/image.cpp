@@ -59,7 +59,6 @@ void write_image(const fs::path& path, const Frame& rgb) {
 namespace inferry {
 
 Frame Frame::read(const std::filesystem::path& file) {
-
   return about(file.string(), [&] { return media::read_image(ByteStream(file)); });
 }
 

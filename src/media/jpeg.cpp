@@ -33,7 +33,8 @@ void throw_if_data_is_missing(j_common_ptr codec, int level) {
   if (level >= 0 || codec->is_decompressor == 0) return;
   const auto& decoder = *reinterpret_cast<j_decompress_ptr>(codec);
   const int code = codec->err->msg_code;
-  if (code == JWRN_HIT_MARKER || (code == JWRN_JPEG_EOF && (decoder.progressive_mode != 0 || decoder.arith_code != 0))) {
+  if (code == JWRN_HIT_MARKER ||
+      (code == JWRN_JPEG_EOF && (decoder.progressive_mode != 0 || decoder.arith_code != 0))) {
     throw_error(codec);
   }
 }
@@ -56,7 +57,8 @@ Orientation exif_orientation(jpeg_saved_marker_ptr marker) {
   for (; marker != nullptr; marker = marker->next) {
     const std::unique_ptr<ExifData, decltype(&exif_data_unref)> exif(
         exif_data_new_from_data(marker->data, marker->data_length), exif_data_unref);
-    const ExifEntry* entry = exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
+    const ExifEntry* entry =
+        exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
     if (entry == nullptr || entry->format != EXIF_FORMAT_SHORT || entry->size < 2) continue;
     const int number = exif_get_short(entry->data, exif_data_get_byte_order(exif.get()));
     if (number >= 1 && number <= 8) return static_cast<Orientation>(number);
@@ -106,7 +108,8 @@ std::optional<Frame> decode_jpeg(std::string_view bytes) {
 }
 
 std::string encode_jpeg(const Frame& rgb) {
-  if (std::max(rgb.size.width, rgb.size.height) > JPEG_MAX_DIMENSION) fail("the picture is too large for JPEG; save it as PNG");
+  if (std::max(rgb.size.width, rgb.size.height) > JPEG_MAX_DIMENSION)
+    fail("the picture is too large for JPEG; save it as PNG");
   struct Buffer {
     ~Buffer() { std::free(data); }
     unsigned char* data = nullptr;

@@ -1,6 +1,6 @@
-#include <algorithm>
 #include "media/npy.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "core/error.h"
@@ -29,9 +29,11 @@ std::string_view value_of(std::string_view header, std::string_view key) {
 
 DataType type_of(std::string_view code) {
   // In the order of `DataType`.
-  constexpr std::array<std::string_view, 12> codes{"f4", "f2", "f8", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "b1"};
+  constexpr std::array<std::string_view, 12> codes{"f4", "f2", "f8", "i1", "u1", "i2",
+                                                   "u2", "i4", "u4", "i8", "u8", "b1"};
   const auto* found = std::ranges::find(codes, code);
-  if (found == codes.end()) fail("its elements are not plain floats, integers or bools; convert them with astype");
+  if (found == codes.end())
+    fail("its elements are not plain floats, integers or bools; convert them with astype");
   return static_cast<DataType>(found - codes.begin());
 }
 
@@ -91,7 +93,8 @@ std::vector<Tensor> parse_tensors(std::string_view bytes) {
     tensors.push_back(about(name, [&] { return parse_npy(archive.read(name)); }));
     tensors.back().name = name.substr(0, name.size() - 4);
   }
-  if (tensors.empty()) fail("a zip archive without NumPy arrays; unpack it, or save tensors with numpy.savez");
+  if (tensors.empty())
+    fail("a zip archive without NumPy arrays; unpack it, or save tensors with numpy.savez");
   return tensors;
 }
 

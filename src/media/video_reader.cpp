@@ -14,8 +14,8 @@ constexpr double default_frame_rate = 25;
 const std::uint8_t* display_matrix(AVStream& track, const AVFrame& frame) {
   if (const auto* data = av_frame_get_side_data(&frame, AV_FRAME_DATA_DISPLAYMATRIX)) return data->data;
 #if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 30, 100)
-  const auto* data = av_packet_side_data_get(track.codecpar->coded_side_data, track.codecpar->nb_coded_side_data,
-                                             AV_PKT_DATA_DISPLAYMATRIX);
+  const auto* data = av_packet_side_data_get(track.codecpar->coded_side_data,
+                                             track.codecpar->nb_coded_side_data, AV_PKT_DATA_DISPLAYMATRIX);
   return data != nullptr ? data->data : nullptr;
 #else
   return av_stream_get_side_data(&track, AV_PKT_DATA_DISPLAYMATRIX, nullptr);
@@ -39,7 +39,8 @@ Orientation orientation_of(AVStream& track, const AVFrame& frame) {
 }  // namespace
 
 struct VideoReader::Impl {
-  Impl(ByteStream stream, const Decoding& decoding) : decoder(std::move(stream), AVMEDIA_TYPE_VIDEO, decoding) {}
+  Impl(ByteStream stream, const Decoding& decoding)
+      : decoder(std::move(stream), AVMEDIA_TYPE_VIDEO, decoding) {}
 
   double frame_rate() const {
     const double rate = av_q2d(av_guess_frame_rate(&decoder.container(), &decoder.track(), nullptr));
@@ -50,7 +51,8 @@ struct VideoReader::Impl {
   double time_of(const AVFrame& frame) {
     double time = last_time ? *last_time + 1 / frame_rate() : 0;
     if (frame.best_effort_timestamp != AV_NOPTS_VALUE) {
-      const double stamp = static_cast<double>(frame.best_effort_timestamp) * av_q2d(decoder.track().time_base);
+      const double stamp =
+          static_cast<double>(frame.best_effort_timestamp) * av_q2d(decoder.track().time_base);
       if (!origin || stamp - *origin < last_time.value_or(0)) origin = stamp - time;
       time = stamp - *origin;
     }
@@ -74,8 +76,8 @@ std::optional<Frame> VideoReader::next() {
   Frame frame = to_frame(*decoded, impl_->scaler);
   frame.time = impl_->time_of(*decoded);
   frame.orientation = orientation_of(decoder.track(), *decoded);
-  const double aspect =
-      av_q2d(av_guess_sample_aspect_ratio(&decoder.container(), &decoder.track(), const_cast<AVFrame*>(decoded)));
+  const double aspect = av_q2d(
+      av_guess_sample_aspect_ratio(&decoder.container(), &decoder.track(), const_cast<AVFrame*>(decoded)));
   if (aspect >= 0.25 && aspect <= 4) frame.pixel_aspect = aspect;
   return frame;
 }

@@ -42,7 +42,8 @@ Owned<AVCodecContext> open_encoder(Size size) {
     }
     if (avcodec_open2(codec.get(), encoder, nullptr) >= 0) return codec;
   }
-  fail("this FFmpeg cannot encode {}x{} as H.264 or MPEG-4; install one with libx264", size.width, size.height);
+  fail("this FFmpeg cannot encode {}x{} as H.264 or MPEG-4; install one with libx264", size.width,
+       size.height);
 }
 
 File create(const fs::path& path) {
@@ -66,7 +67,8 @@ class VideoWriter::Impl {
         return AVERROR(EIO);
       }
     };
-    io_ = own(avio_alloc_context(static_cast<std::uint8_t*>(av_malloc(io_buffer_size)), io_buffer_size, 1, this, nullptr, write, nullptr));
+    io_ = own(avio_alloc_context(static_cast<std::uint8_t*>(av_malloc(io_buffer_size)), io_buffer_size, 1,
+                                 this, nullptr, write, nullptr));
     AVFormatContext* format = nullptr;
     check(avformat_alloc_output_context2(&format, nullptr, "mp4", nullptr), "write MP4");
     format_.reset(format);
@@ -82,8 +84,8 @@ class VideoWriter::Impl {
     yuv_->width = size.width;
     yuv_->height = size.height;
     check(av_frame_get_buffer(yuv_.get(), 0), "allocate a picture");
-    scaler_ = own(sws_getContext(size.width, size.height, AV_PIX_FMT_RGB24, size.width, size.height, AV_PIX_FMT_YUV420P,
-                                 SWS_BILINEAR, nullptr, nullptr, nullptr));
+    scaler_ = own(sws_getContext(size.width, size.height, AV_PIX_FMT_RGB24, size.width, size.height,
+                                 AV_PIX_FMT_YUV420P, SWS_BILINEAR, nullptr, nullptr, nullptr));
   }
 
   void write(const Frame& rgb) {
@@ -132,7 +134,8 @@ class VideoWriter::Impl {
     av_packet_rescale_ts(held_.get(), codec_->time_base, format_->streams[0]->time_base);
     check_written(av_write_frame(format_.get(), held_.get()));
     av_packet_unref(held_.get());
-    if (pts - fragment_pts_ >= ticks_per_second || Clock::now() - fragment_start_ >= std::chrono::seconds(1)) {
+    if (pts - fragment_pts_ >= ticks_per_second ||
+        Clock::now() - fragment_start_ >= std::chrono::seconds(1)) {
       check_written(av_write_frame(format_.get(), nullptr));
       fragment_pts_ = pts;
       fragment_start_ = Clock::now();

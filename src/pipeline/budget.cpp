@@ -1,5 +1,6 @@
-#include <algorithm>
 #include "pipeline/budget.h"
+
+#include <algorithm>
 
 #include "core/cpu_budget.h"
 #include "core/error.h"
@@ -11,17 +12,21 @@ constexpr int most_workers = 4096;
 
 /// How many of a lane's items are worth working on at once.
 int parallelism_of(const LanePlan& lane, const std::vector<Stage>& stages) {
-  const auto any_stage = [&](auto&& test) { return std::ranges::any_of(lane.stages, [&](std::size_t i) { return test(stages[i]); }); };
+  const auto any_stage = [&](auto&& test) {
+    return std::ranges::any_of(lane.stages, [&](std::size_t i) { return test(stages[i]); });
+  };
   if (any_stage([](const Stage& stage) { return stage.is_stateful(); })) return 1;
   if (!lane.stills.empty()) return static_cast<int>(std::min<std::size_t>(lane.stills.size(), most_workers));
-  const bool wants_throughput =
-      any_stage([](const Stage& stage) { return stage.deployment().network().options().profile == Profile::throughput; });
+  const bool wants_throughput = any_stage([](const Stage& stage) {
+    return stage.deployment().network().options().profile == Profile::throughput;
+  });
   return lane.flow == Flow::live && !wants_throughput ? 1 : most_workers;
 }
 
 }  // namespace
 
-Budget plan_budget(const PipelineOptions& options, const std::vector<Stage>& stages, const std::vector<LanePlan>& lanes) {
+Budget plan_budget(const PipelineOptions& options, const std::vector<Stage>& stages,
+                   const std::vector<LanePlan>& lanes) {
   if (options.workers < 0 || options.workers > most_workers || options.threads < 0 || options.batch < 0 ||
       options.batch > most_workers || !(options.batch_wait >= 0)) {
     fail_usage("workers and batch must be from 0 to {}, and threads and batch_wait 0 or more", most_workers);
@@ -31,7 +36,8 @@ Budget plan_budget(const PipelineOptions& options, const std::vector<Stage>& sta
   int workers = 0;
   for (const Stage& stage : stages) {
     cores = std::min(cores, stage.deployment().network().thread_budget());
-    for (const auto& plugin : stage.deployment().plugins()) workers = std::max(workers, static_cast<int>(plugin->needs().workers));
+    for (const auto& plugin : stage.deployment().plugins())
+      workers = std::max(workers, static_cast<int>(plugin->needs().workers));
   }
   if (options.workers > 0) workers = options.workers;
   if (workers == 0) {

@@ -13,6 +13,7 @@ struct Budget {
 
 /// A worker for each core where there is work for them all, since that gives the most results a second.
 /// Where there is not, the spare cores go to each execution.
-Budget plan_budget(const PipelineOptions& options, const std::vector<Stage>& stages, const std::vector<LanePlan>& lanes);
+Budget plan_budget(const PipelineOptions& options, const std::vector<Stage>& stages,
+                   const std::vector<LanePlan>& lanes);
 
 }  // namespace inferry::pipeline

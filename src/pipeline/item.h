@@ -11,10 +11,13 @@ using Clock = std::chrono::steady_clock;
 
 inline Clock::duration to_duration(double seconds) {
   constexpr double a_year = 3e7;  // Longer waits would overflow the clock.
-  return std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(std::min(seconds, a_year)));
+  return std::chrono::duration_cast<Clock::duration>(
+      std::chrono::duration<double>(std::min(seconds, a_year)));
 }
 
-inline double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+inline double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
 
 /// What a source does when the model is too slow; the same as the plugin ABI's INFERRY_FLOW_ values.
 enum class Flow { file, live, lossless };

@@ -1,6 +1,7 @@
-#include <utility>
-#include <algorithm>
 #include "pipeline/lanes.h"
+
+#include <algorithm>
+#include <utility>
 
 #include "core/error.h"
 #include "core/text.h"
@@ -12,14 +13,16 @@ namespace {
 
 class LanePlanner {
  public:
-  explicit LanePlanner(const std::vector<Stage>& stages) : stages_(stages), provided_(provided_by(stages, &Plugin::sources)) {
+  explicit LanePlanner(const std::vector<Stage>& stages)
+      : stages_(stages), provided_(provided_by(stages, &Plugin::sources)) {
     for (const Stage& stage : stages) appetites_.push_back(stage.appetite());
   }
 
   void add(const SourceRequest& request) {
     common_ = route(request);
     const Spec spec(request.source);
-    const auto plugin = std::ranges::find_if(provided_, [&](const auto& source) { return spec.name == source.table->name; });
+    const auto plugin =
+        std::ranges::find_if(provided_, [&](const auto& source) { return spec.name == source.table->name; });
     if (request.is_feed) {
       add_lane(request.source);
     } else if (request.source.empty()) {
@@ -43,14 +46,18 @@ class LanePlanner {
     std::vector<std::string> names;
     for (std::size_t i = 0; i < stages_.size(); ++i) {
       names.push_back(stages_[i].name);
-      if (options.models.empty() || std::ranges::count(options.models, stages_[i].name) > 0) lane.stages.push_back(i);
+      if (options.models.empty() || std::ranges::count(options.models, stages_[i].name) > 0)
+        lane.stages.push_back(i);
     }
     for (const std::string& name : options.models) {
-      if (std::ranges::count(names, name) == 0) fail_usage("{}: there is no model \"{}\"; {}", request.source, name, suggest(name, names));
+      if (std::ranges::count(names, name) == 0)
+        fail_usage("{}: there is no model \"{}\"; {}", request.source, name, suggest(name, names));
     }
     lane.appetite = appetites_[lane.stages[0]];
-    if (std::ranges::any_of(lane.stages, [&](std::size_t stage) { return appetites_[stage] != lane.appetite; })) {
-      fail_usage("{}: its models take different kinds of input; list in `models` those that it is for", request.source);
+    if (std::ranges::any_of(lane.stages,
+                            [&](std::size_t stage) { return appetites_[stage] != lane.appetite; })) {
+      fail_usage("{}: its models take different kinds of input; list in `models` those that it is for",
+                 request.source);
     }
     return lane;
   }
@@ -62,29 +69,35 @@ class LanePlanner {
   }
 
   void add_own_sources() {
-    if (provided_.empty()) fail_usage("there is no source; name a picture, folder or video, or load a plugin that has one");
+    if (provided_.empty())
+      fail_usage("there is no source; name a picture, folder or video, or load a plugin that has one");
     for (const auto& source : provided_) {
       const unsigned count = std::max(source.plugin->needs().inputs, 1U);
       for (unsigned i = 0; i < count; ++i) {
-        add_plugin_source(source, count == 1 ? source.table->name : fmt::format("{}#{}", source.table->name, i), "");
+        add_plugin_source(source,
+                          count == 1 ? source.table->name : fmt::format("{}#{}", source.table->name, i), "");
       }
     }
   }
 
-  void add_plugin_source(const Provided<inferry_source>& source, const std::string& name, const std::string& argument) {
+  void add_plugin_source(const Provided<inferry_source>& source, const std::string& name,
+                         const std::string& argument) {
     LanePlan& lane = add_lane(name);
     const auto own_flow = static_cast<Flow>(source.table->flow);
     if (!lane.options.live || own_flow == Flow::lossless) lane.flow = own_flow;
     if (lane.flow == Flow::lossless) lane.options.fps = 0;
     lane.queue = source.plugin->needs().queue;
-    lane.open = [source, argument, index = instances_[source.table]++](const SourceContext& context, const std::vector<ModelView>& views) {
-      return open_plugin_source(std::make_unique<PluginHost>(source.plugin, views[source.stage], index, context.stop),
-                                *source.table, argument);
+    lane.open = [source, argument, index = instances_[source.table]++](const SourceContext& context,
+                                                                       const std::vector<ModelView>& views) {
+      return open_plugin_source(
+          std::make_unique<PluginHost>(source.plugin, views[source.stage], index, context.stop),
+          *source.table, argument);
     };
   }
 
   void add_stream(const fs::path& path, SourcePtr (*open)(const fs::path&, const SourceContext&)) {
-    if (path == "-" && std::exchange(reads_stdin_, true)) fail_usage("standard input can be read once; name \"-\" once");
+    if (path == "-" && std::exchange(reads_stdin_, true))
+      fail_usage("standard input can be read once; name \"-\" once");
     LanePlan& lane = add_lane(path.string());
     lane.file = path;
     lane.open = [path, open](const SourceContext& context, const auto&) { return open(path, context); };
@@ -101,7 +114,10 @@ class LanePlanner {
       if (is_list) {
         files = files_in_list(spec.argument);
       } else if (has_prefix && spec.argument.starts_with("//")) {
-        fail("{}: network sources are not supported; pipe the stream in as \"-\", or load a plugin that reads it", source);
+        fail(
+            "{}: network sources are not supported; pipe the stream in as \"-\", or load a plugin that reads "
+            "it",
+            source);
       } else if (is_folder(source)) {
         files = files_in_folder(source, common_.appetite);
       } else if (is_glob(source)) {
@@ -128,8 +144,10 @@ class LanePlanner {
       }
     }
     if (stills.empty()) return;
-    const auto shared = std::ranges::find_if(lanes_, [&](const LanePlan& lane) { return !lane.stills.empty() && lane.stages == common_.stages; });
-    LanePlan& lane = shared != lanes_.end() ? *shared : lanes_.emplace_back(LanePlan{.stages = common_.stages});
+    const auto shared = std::ranges::find_if(
+        lanes_, [&](const LanePlan& lane) { return !lane.stills.empty() && lane.stages == common_.stages; });
+    LanePlan& lane =
+        shared != lanes_.end() ? *shared : lanes_.emplace_back(LanePlan{.stages = common_.stages});
     lane.tallies.push_back(options.name.empty() ? source : options.name);
     for (fs::path& file : stills) lane.stills.push_back({std::move(file), lane.tallies.size() - 1});
   }
@@ -145,7 +163,8 @@ class LanePlanner {
 
 }  // namespace
 
-std::vector<LanePlan> plan_lanes(const std::vector<SourceRequest>& requests, const std::vector<Stage>& stages) {
+std::vector<LanePlan> plan_lanes(const std::vector<SourceRequest>& requests,
+                                 const std::vector<Stage>& stages) {
   LanePlanner planner(stages);
   for (const SourceRequest& request : requests) planner.add(request);
   if (requests.empty()) planner.add({});

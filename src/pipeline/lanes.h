@@ -33,6 +33,7 @@ struct LanePlan {
 };
 
 /// A source that cannot be listed becomes a lane that fails, so that the others still run.
-std::vector<LanePlan> plan_lanes(const std::vector<SourceRequest>& requests, const std::vector<Stage>& stages);
+std::vector<LanePlan> plan_lanes(const std::vector<SourceRequest>& requests,
+                                 const std::vector<Stage>& stages);
 
 }  // namespace inferry::pipeline

@@ -16,9 +16,11 @@ bool has_data_sink(const std::vector<SinkRequest>& requests, const std::vector<S
 class Outlets {
  public:
   /// Checks the requests, and opens nothing: a run that cannot start must leave old results alone.
-  Outlets(std::vector<SinkRequest> requests, const std::vector<Stage>& stages, const std::vector<LanePlan>& lanes);
+  Outlets(std::vector<SinkRequest> requests, const std::vector<Stage>& stages,
+          const std::vector<LanePlan>& lanes);
 
-  std::vector<SinkPtr> open(const std::vector<ModelView>& views, CpuGate* gate, const std::atomic<bool>* stop);
+  std::vector<SinkPtr> open(const std::vector<ModelView>& views, CpuGate* gate,
+                            const std::atomic<bool>* stop);
 
  private:
   const Provided<inferry_sink>* plugin_for(const std::string& sink) const;

@@ -1,5 +1,6 @@
-#include <algorithm>
 #include "inferry/pipeline.h"
+
+#include <algorithm>
 
 #include "core/error.h"
 #include "core/frame.h"
@@ -53,12 +54,14 @@ bool Feed::push(Input input) {
   if (impl_->run->stopped() || !route.scheduler.wait_for_room(route.lane)) return false;
 
   // A pointer that owns nothing may be null and still have a deleter, so the count tells.
-  if (!input.picture.empty() && input.picture.owner.use_count() == 0) input.picture = copy_frame(input.picture);
+  if (!input.picture.empty() && input.picture.owner.use_count() == 0)
+    input.picture = copy_frame(input.picture);
   for (Tensor& tensor : input.tensors) {
     if (tensor.owner.use_count() == 0) tensor = tensor.clone();
   }
   if (impl_->count == 0) impl_->first_push = pipeline::Clock::now();
-  if (!input.time && input.picture.time == 0) input.time = impl_->count == 0 ? 0 : pipeline::seconds_since(impl_->first_push);
+  if (!input.time && input.picture.time == 0)
+    input.time = impl_->count == 0 ? 0 : pipeline::seconds_since(impl_->first_push);
 
   auto item = std::make_unique<pipeline::Item>();
   item->input = std::move(input);
@@ -75,13 +78,18 @@ struct Pipeline::Impl {
   bool used = false;
 
   pipeline::RunRequest& unstarted() {
-    if (used) fail_usage("the pipeline has been started; add its parts first, and make a new one for each run");
+    if (used)
+      fail_usage("the pipeline has been started; add its parts first, and make a new one for each run");
     return request;
   }
 };
 
-Pipeline::Pipeline(const PipelineOptions& options) : impl_(std::make_unique<Impl>()) { impl_->request.options = options; }
-Pipeline::Pipeline(const Model& model, const PipelineOptions& options) : Pipeline(options) { add_model(model); }
+Pipeline::Pipeline(const PipelineOptions& options) : impl_(std::make_unique<Impl>()) {
+  impl_->request.options = options;
+}
+Pipeline::Pipeline(const Model& model, const PipelineOptions& options) : Pipeline(options) {
+  add_model(model);
+}
 Pipeline::Pipeline(Pipeline&& other) noexcept = default;
 
 Pipeline::~Pipeline() {
@@ -92,7 +100,9 @@ Pipeline::~Pipeline() {
 
 void Pipeline::add_model(const Model& model, const std::string& name) {
   auto& stages = impl_->unstarted().stages;
-  const auto clashes = [&](const pipeline::Stage& other) { return name.empty() || other.name.empty() || other.name == name; };
+  const auto clashes = [&](const pipeline::Stage& other) {
+    return name.empty() || other.name.empty() || other.name == name;
+  };
   if (std::ranges::any_of(stages, clashes)) fail_usage("with several models, each needs a name of its own");
   stages.push_back({model, name});
 }
@@ -113,7 +123,9 @@ void Pipeline::add_sink(std::function<void(const Result&)> callback) {
   impl_->unstarted().sinks.push_back({.callback = std::move(callback)});
 }
 
-bool Pipeline::has_data_sink() const { return pipeline::has_data_sink(impl_->unstarted().sinks, impl_->request.stages); }
+bool Pipeline::has_data_sink() const {
+  return pipeline::has_data_sink(impl_->unstarted().sinks, impl_->request.stages);
+}
 
 void Pipeline::start() {
   impl_->unstarted();

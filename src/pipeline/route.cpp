@@ -1,9 +1,9 @@
-#include <utility>
-#include <algorithm>
 #include "pipeline/route.h"
 
+#include <algorithm>
 #include <cmath>
 #include <thread>
+#include <utility>
 
 #include "core/error.h"
 
@@ -13,7 +13,8 @@ namespace {
 LanePolicy policy_for(const LanePlan& plan, const std::vector<Stage>& stages) {
   LanePolicy policy{.flow = plan.flow};
   if (plan.queue > 0) policy.capacity = std::min<std::size_t>(plan.queue, 4096);
-  policy.serial = std::ranges::any_of(plan.stages, [&](std::size_t stage) { return stages[stage].is_stateful(); });
+  policy.serial =
+      std::ranges::any_of(plan.stages, [&](std::size_t stage) { return stages[stage].is_stateful(); });
   if (plan.flow == Flow::live) {
     policy.max_age = to_duration(plan.options.max_age);
     policy.max_items = plan.options.max_frames;
@@ -25,7 +26,8 @@ double time_of(const Input& input) { return input.time.value_or(input.picture.ti
 
 void sleep_until(Clock::time_point moment, const std::atomic<bool>& stop) {
   while (!stop && Clock::now() < moment) {
-    std::this_thread::sleep_for(std::min<Clock::duration>(moment - Clock::now(), std::chrono::milliseconds(50)));
+    std::this_thread::sleep_for(
+        std::min<Clock::duration>(moment - Clock::now(), std::chrono::milliseconds(50)));
   }
 }
 
@@ -68,7 +70,9 @@ void Route::read(const SourceContext& context, const std::vector<ModelView>& vie
   };
   const auto read_stream = [&] {
     source = plan.open(context, views);
-    expected = plan.options.max_frames > 0 && plan.options.fps == 0 ? std::min(source->expected(), plan.options.max_frames) : source->expected();
+    expected = plan.options.max_frames > 0 && plan.options.fps == 0
+                   ? std::min(source->expected(), plan.options.max_frames)
+                   : source->expected();
     const bool paced = plan.flow == Flow::live && source->is_recording();
     std::optional<Clock::time_point> origin;
     while (scheduler.wait_for_room(lane)) {

@@ -1,6 +1,7 @@
-#include <utility>
-#include <algorithm>
 #include "pipeline/run.h"
+
+#include <algorithm>
+#include <utility>
 
 #include "core/error.h"
 #include "core/log.h"
@@ -13,17 +14,21 @@ using namespace std::chrono_literals;
 
 constexpr auto poll_interval = 20ms;
 constexpr auto progress_interval = 100ms;
-constexpr auto drain_time = 1100ms;  // After a stop. With the next, it leaves time to close videos within 2 s.
+constexpr auto drain_time =
+    1100ms;  // After a stop. With the next, it leaves time to close videos within 2 s.
 constexpr auto join_time = 200ms;
 
 /// Each holds a thread and a decoder. Live sources cannot wait for their turn, so they do not count.
 constexpr std::size_t most_open_files = 64;
 
-bool is_recorded(const Route& route) { return route.plan.flow == Flow::file && (!route.plan.stills.empty() || is_file(route.plan.file)); }
+bool is_recorded(const Route& route) {
+  return route.plan.flow == Flow::file && (!route.plan.stills.empty() || is_file(route.plan.file));
+}
 
 }  // namespace
 
-Run::Run(RunRequest request) : stages_(std::move(request.stages)), stop_(request.stop), batch_(std::max(request.options.batch, 1)) {
+Run::Run(RunRequest request)
+    : stages_(std::move(request.stages)), stop_(request.stop), batch_(std::max(request.options.batch, 1)) {
   if (stages_.empty()) fail_usage("the pipeline has no model; add one");
   std::vector<LanePlan> lanes = plan_lanes(request.sources, stages_);
   outlets_.emplace(std::move(request.sinks), stages_, lanes);
@@ -36,11 +41,14 @@ Run::Run(RunRequest request) : stages_(std::move(request.stages)), stop_(request
     views_.push_back(plan.view);
     batch = std::max<std::int64_t>(batch, plan.batch == dynamic ? batch_ : plan.batch);
     if (request.options.batch > 0 && plan.batch != dynamic && plan.batch != request.options.batch) {
-      log::warning("the model's batch is fixed at {}, so --batch {} has no effect", plan.batch, request.options.batch);
+      log::warning("the model's batch is fixed at {}, so --batch {} has no effect", plan.batch,
+                   request.options.batch);
     }
   }
-  log::debug("{} workers with {} threads each, and batches of {}", budget_.concurrency.workers, budget_.concurrency.threads, batch);
-  scheduler_.emplace(budget_.concurrency.workers, BatchPolicy{static_cast<std::size_t>(batch), to_duration(request.options.batch_wait)});
+  log::debug("{} workers with {} threads each, and batches of {}", budget_.concurrency.workers,
+             budget_.concurrency.threads, batch);
+  scheduler_.emplace(budget_.concurrency.workers,
+                     BatchPolicy{static_cast<std::size_t>(batch), to_duration(request.options.batch_wait)});
   for (LanePlan& lane : lanes) routes_.emplace_back(std::move(lane), stages_, *scheduler_);
 }
 
@@ -55,7 +63,8 @@ std::vector<Route*> Run::feeds() {
 Run::Thread Run::spawn(std::function<void()> body) {
   std::packaged_task<void()> task(std::move(body));
   std::future<void> ended = task.get_future();
-  return {std::thread([alive = shared_from_this(), task = std::move(task)]() mutable { task(); }), std::move(ended)};
+  return {std::thread([alive = shared_from_this(), task = std::move(task)]() mutable { task(); }),
+          std::move(ended)};
 }
 
 void Run::start_workers() {
@@ -119,7 +128,8 @@ void Run::tend_readers() {
     return true;
   });
   const auto open_files = [&] {
-    return static_cast<std::size_t>(std::ranges::count(readers_, Flow::file, [](const Thread& reader) { return reader.route->plan.flow; }));
+    return static_cast<std::size_t>(std::ranges::count(
+        readers_, Flow::file, [](const Thread& reader) { return reader.route->plan.flow; }));
   };
   for (; !unread_.empty(); unread_.pop_front()) {
     Route& route = *unread_.front();
@@ -138,15 +148,18 @@ void Run::report(Item& item) {
   const std::string& source = item.file.empty() ? route.plan.tallies[0] : item.file;
   const auto was_reset = [](const Result& result) { return result.state_reset; };
   if (std::ranges::any_of(item.results, was_reset) && !std::exchange(route.has_reset, true)) {
-    log::warning("{}: input was missed before frame {}, so the model's state was reset; such results say state_reset", source, item.frame);
+    log::warning(
+        "{}: input was missed before frame {}, so the model's state was reset; such results say state_reset",
+        source, item.frame);
   }
   if (item.error.empty()) return;
 
   // A video that fails in one way says so once.
   const bool is_new = std::exchange(route.last_error, item.error) != item.error || item.still;
   const bool has_frames = item.readable && !item.still;
-  if (item.error.find(source) == std::string::npos) {
-    item.error = has_frames ? fmt::format("{}, frame {}: {}", source, item.frame, item.error) : source + ": " + item.error;
+  if (!item.error.starts_with(source + ":") && !item.error.starts_with("standard input:")) {
+    item.error = has_frames ? fmt::format("{}, frame {}: {}", source, item.frame, item.error)
+                            : source + ": " + item.error;
   }
   if (is_new) log::error("{}", item.error);
   if (item.hopeless && item.file.empty() && !route.is_feed()) scheduler_->refuse(route.lane);
@@ -168,7 +181,8 @@ void Run::deliver(Items& items) {
 
 void Run::report_progress(bool finished) {
   Progress progress{"run", "frames", 0, 0, finished};
-  for (const SourceStats& tally : scheduler_->tallies()) progress.done += static_cast<double>(tally.processed + tally.dropped + tally.failed);
+  for (const SourceStats& tally : scheduler_->tallies())
+    progress.done += static_cast<double>(tally.processed + tally.dropped + tally.failed);
   bool known = true;
   for (const Route& route : routes_) {
     progress.total += static_cast<double>(route.expected);
@@ -187,7 +201,8 @@ void Run::conduct() {
     for (Items items; scheduler_->collect(items, poll_interval);) {
       if (*stop_ && !deadline) {
         deadline = Clock::now() + drain_time;
-        finished_before_stop = std::ranges::all_of(routes_, [](const Route& route) { return !is_recorded(route) || route.done; });
+        finished_before_stop = std::ranges::all_of(
+            routes_, [](const Route& route) { return !is_recorded(route) || route.done; });
         scheduler_->stop();
       }
       deliver(items);
@@ -202,23 +217,27 @@ void Run::conduct() {
   } catch (...) {  // No more threads or memory, or a callback of the application's.
     if (!failure_) failure_ = std::current_exception();
   }
-  const bool in_haste = stop_->exchange(true);  // Readers who have given all that was wanted may still be waiting.
+  const bool in_haste =
+      stop_->exchange(true);  // Readers who have given all that was wanted may still be waiting.
   const auto is_unfinished = [](const Route& route) { return is_recorded(route) && !route.reached_end; };
   cut_short_ = in_haste && (!finished_before_stop || std::ranges::any_of(routes_, is_unfinished));
   scheduler_->abandon();
   call_sinks([](Sink& sink) { sink.finish(); });
   sinks_.clear();
-  end_threads(in_haste ? std::max(deadline.value_or(Clock::now()), Clock::now()) + join_time : Clock::now() + 10s);
+  end_threads(in_haste ? std::max(deadline.value_or(Clock::now()), Clock::now()) + join_time
+                       : Clock::now() + 10s);
 }
 
 void Run::end_threads(Clock::time_point deadline) {
   for (std::vector<Thread>* threads : {&readers_, &workers_}) {
     for (Thread& each : *threads) {
-      if (deadline == Clock::time_point::max() || each.ended.wait_until(deadline) == std::future_status::ready) {
+      if (deadline == Clock::time_point::max() ||
+          each.ended.wait_until(deadline) == std::future_status::ready) {
         each.thread.join();
         continue;
       }
-      log::warning("{} does not return, and is left behind", each.route != nullptr ? each.route->plan.tallies[0] : "a worker");
+      log::warning("{} does not return, and is left behind",
+                   each.route != nullptr ? each.route->plan.tallies[0] : "a worker");
       each.thread.detach();
     }
     threads->clear();
@@ -227,8 +246,8 @@ void Run::end_threads(Clock::time_point deadline) {
 
 Stats Run::stats() const {
   const double seconds = seconds_;
-  Stats stats{scheduler_->tallies(), seconds >= 0 ? seconds : seconds_since(started_), budget_.concurrency.workers,
-              budget_.concurrency.threads};
+  Stats stats{scheduler_->tallies(), seconds >= 0 ? seconds : seconds_since(started_),
+              budget_.concurrency.workers, budget_.concurrency.threads};
   stats.cut_short = cut_short_;
   return stats;
 }

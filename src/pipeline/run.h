@@ -17,8 +17,9 @@ struct RunRequest {
   std::shared_ptr<std::atomic<bool>> stop = std::make_shared<std::atomic<bool>>(false);
 };
 
-/// A pipeline's threads: a reader for each lane, the workers, and the conductor, who starts readers, feeds the
-/// sinks and ends the run. Each holds the run alive, so one that is stuck in foreign code can be left behind.
+/// A pipeline's threads: a reader for each lane, the workers, and the conductor, who starts readers, feeds
+/// the sinks and ends the run. Each holds the run alive, so one that is stuck in foreign code can be left
+/// behind.
 class Run : public std::enable_shared_from_this<Run> {
  public:
   explicit Run(RunRequest request);

@@ -1,5 +1,6 @@
-#include <algorithm>
 #include "inferry/run_file.h"
+
+#include <algorithm>
 
 #include "core/setting.h"
 #include "tasks/recipe_keys.h"
@@ -25,7 +26,8 @@ bool apply_key(const std::array<Key<Target>, Count>& keys, const Setting& settin
 }
 
 template <class... Tables>
-[[noreturn]] void reject_key(const Setting& setting, std::vector<std::string> known, const Tables&... tables) {
+[[noreturn]] void reject_key(const Setting& setting, std::vector<std::string> known,
+                             const Tables&... tables) {
   const auto add = [&](const auto& table) {
     for (const auto& key : table) known.emplace_back(key.name);
   };
@@ -46,7 +48,9 @@ std::string location(const Setting& setting) {
 }
 
 /// One value or a list of them. Unlike `as_list`, it leaves the commas in a path alone.
-std::vector<Setting> each_of(const Setting& setting) { return setting.kind == Kind::list ? setting.items : std::vector{setting}; }
+std::vector<Setting> each_of(const Setting& setting) {
+  return setting.kind == Kind::list ? setting.items : std::vector{setting};
+}
 
 void add_plugins(const Setting& setting, ModelOptions& options) {
   for (const Setting& plugin : each_of(setting)) {
@@ -81,8 +85,10 @@ constexpr int most = 4096;
 constexpr std::array<Key<ModelOptions>, 9> model_keys{{
     {"runtime", [](const Setting& s, ModelOptions& o) { o.runtimes = s.as_texts(); }},
     {"strict", [](const Setting& s, ModelOptions& o) { o.strict = s.as_bool(); }},
-    {"profile", [](const Setting& s, ModelOptions& o) { o.profile = static_cast<Profile>(s.as_choice(profiles)); }},
-    {"precision", [](const Setting& s, ModelOptions& o) { o.precision = static_cast<Precision>(s.as_choice(precisions)); }},
+    {"profile",
+     [](const Setting& s, ModelOptions& o) { o.profile = static_cast<Profile>(s.as_choice(profiles)); }},
+    {"precision", [](const Setting& s,
+                     ModelOptions& o) { o.precision = static_cast<Precision>(s.as_choice(precisions)); }},
     {"as_exported", [](const Setting& s, ModelOptions& o) { o.as_exported = s.as_bool(); }},
     {"plugin", add_plugins},
     {"plugins", add_plugins},

@@ -1,7 +1,7 @@
-#include <utility>
 #include "pipeline/scheduler.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace inferry::pipeline {
 namespace {
@@ -41,13 +41,15 @@ std::vector<SourceStats> Scheduler::tallies() const {
 }
 
 int Scheduler::capacity_of(const Lane& lane) const {
-  return static_cast<int>(lane.policy.flow == Flow::live ? 1 : std::max(lane.policy.capacity, batch_.size)) * picture_weight;
+  return static_cast<int>(lane.policy.flow == Flow::live ? 1 : std::max(lane.policy.capacity, batch_.size)) *
+         picture_weight;
 }
 
 bool Scheduler::wait_for_room(Lane& lane) {
   Lock lock(mutex_);
   const auto ended = [&] { return stopping_ || lane.refusing; };
-  if (lane.policy.flow != Flow::live) lane.changed.wait(lock, [&] { return ended() || lane.queued_weight < capacity_of(lane); });
+  if (lane.policy.flow != Flow::live)
+    lane.changed.wait(lock, [&] { return ended() || lane.queued_weight < capacity_of(lane); });
   return !ended();
 }
 
@@ -64,7 +66,8 @@ bool Scheduler::push(Lane& lane, ItemPtr item) {
   item->weight = weight_of(*item);
   item->arrived = Clock::now();
   // A source's last words must not push out its last picture.
-  while (lane.policy.flow == Flow::live && item->error.empty() && lane.queued_weight + item->weight > capacity_of(lane)) {
+  while (lane.policy.flow == Flow::live && item->error.empty() &&
+         lane.queued_weight + item->weight > capacity_of(lane)) {
     // The newest takes over the wait for a batch, or a fast camera could put it off for ever.
     lane.waiting_since = std::min(lane.waiting_since, lane.queue.front()->arrived);
     ++overtaken.emplace_back(pop(lane))->tally->dropped;
@@ -143,7 +146,8 @@ void Scheduler::fill(Items& batch) {
     lane.in_line = false;
     lane.waiting_since = Clock::time_point::max();
     const auto is_stale = [&](const Item& item) {
-      return lane.policy.max_age != Clock::duration{} && item.error.empty() && Clock::now() - item.arrived > lane.policy.max_age;
+      return lane.policy.max_age != Clock::duration{} && item.error.empty() &&
+             Clock::now() - item.arrived > lane.policy.max_age;
     };
     while (!lane.queue.empty() && is_stale(*lane.queue.front())) drop_front(lane);
     if (lane.queue.empty()) continue;
@@ -182,7 +186,8 @@ void Scheduler::finish(Items& batch) {
       --lane.with_workers;
       lane.gap |= lane.policy.serial && !item->error.empty();
       lane.reorder.emplace(item->sequence, std::move(item));
-      for (auto next = lane.reorder.begin(); next != lane.reorder.end() && next->first == lane.released; ++lane.released) {
+      for (auto next = lane.reorder.begin(); next != lane.reorder.end() && next->first == lane.released;
+           ++lane.released) {
         deliverable_.push_back(std::move(next->second));
         next = lane.reorder.erase(next);
       }

@@ -2,13 +2,14 @@
 //
 //   reader --push--> lane's queue --take--> worker --finish--> lane's reorder --collect--> conductor --settle
 //
-// Fairness   Lanes with work stand in one line. A worker takes one item from the first, which goes to the back.
-// Order      Items are numbered as they are taken, and leave their lane by number.
-// Overflow   A full lane makes its reader wait; a live one drops its oldest item instead. Workers wait while
+// Fairness   Lanes with work stand in one line. A worker takes one item from the first, which goes to the
+// back. Order      Items are numbered as they are taken, and leave their lane by number. Overflow   A full
+// lane makes its reader wait; a live one drops its oldest item instead. Workers wait while
 //            too much is undelivered, so a slow sink holds back the readers and memory stays bounded.
 // State      A serial lane has one item with a worker at a time.
 // Stopping   Queues are dropped, but for lossless ones, which drain. `abandon` writes off what is left.
-// Counting   Each item is counted once as read and once by its fate, so the counters always add up in the end.
+// Counting   Each item is counted once as read and once by its fate, so the counters always add up in the
+// end.
 //
 // Items are destroyed outside the mutex, since that runs plugins' and users' code.
 #pragma once
@@ -42,7 +43,7 @@ struct Lane {
   std::size_t with_workers = 0;
   std::size_t unsettled = 0;
   bool in_line = false;
-  bool gap = false;      ///< An item was lost since the last one was taken.
+  bool gap = false;  ///< An item was lost since the last one was taken.
   bool refusing = false;
   bool closed = false;
   std::condition_variable changed{};

@@ -1,12 +1,15 @@
-#include <algorithm>
 #include "pipeline/stage.h"
+
+#include <algorithm>
 
 #include "core/error.h"
 
 namespace inferry::pipeline {
 namespace {
 
-const Recipe& stated_for(const Stage& stage) { return stage.deployment().stated(stage.deployment().network().artifacts()[0]); }
+const Recipe& stated_for(const Stage& stage) {
+  return stage.deployment().stated(stage.deployment().network().artifacts()[0]);
+}
 
 }  // namespace
 
@@ -21,10 +24,12 @@ Appetite Stage::appetite() const {
     return {.audio = AudioWindows{*recipe.sample_rate, *recipe.window, recipe.hop.value_or(*recipe.window)}};
   }
   const auto prepares = [](const auto& plugin) {
-    return std::ranges::any_of(plugin->tasks(), [](const inferry_task* task) { return task->preprocess != nullptr; });
+    return std::ranges::any_of(plugin->tasks(),
+                               [](const inferry_task* task) { return task->preprocess != nullptr; });
   };
   if (std::ranges::none_of(deployment().plugins(), prepares)) return {};
-  return {.text = std::ranges::none_of(model.info().inputs, [](const TensorInfo& input) { return input.shape.size() == 4; })};
+  return {.text = std::ranges::none_of(model.info().inputs,
+                                       [](const TensorInfo& input) { return input.shape.size() == 4; })};
 }
 
 }  // namespace inferry::pipeline

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+
 #include "pipeline/sources/source.h"
 #include "sdk/model_access.h"
 
@@ -28,12 +29,14 @@ struct Provided {
 
 /// The sources or sinks of all the stages' plugins, each once.
 template <class Table>
-std::vector<Provided<Table>> provided_by(const std::vector<Stage>& stages, std::vector<const Table*> (Plugin::*tables)() const) {
+std::vector<Provided<Table>> provided_by(const std::vector<Stage>& stages,
+                                         std::vector<const Table*> (Plugin::*tables)() const) {
   std::vector<Provided<Table>> all;
   for (std::size_t stage = 0; stage < stages.size(); ++stage) {
     for (const auto& plugin : stages[stage].deployment().plugins()) {
       for (const Table* table : (*plugin.*tables)()) {
-        if (std::ranges::count(all, table, &Provided<Table>::table) == 0) all.push_back({stage, plugin, table});
+        if (std::ranges::count(all, table, &Provided<Table>::table) == 0)
+          all.push_back({stage, plugin, table});
       }
     }
   }

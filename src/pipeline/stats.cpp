@@ -16,12 +16,15 @@ std::string Stats::to_json() const {
   std::vector<std::string> entries;
   for (const SourceStats& source : sources) {
     processed += source.processed;
-    entries.push_back(fmt::format(R"({{"source": {}, "read": {}, "processed": {}, "dropped": {}, "failed": {}{}}})",
-                                  quote(source.source), source.read, source.processed, source.dropped, source.failed,
-                                  source.error.empty() ? "" : R"(, "error": )" + quote(source.error)));
+    entries.push_back(
+        fmt::format(R"({{"source": {}, "read": {}, "processed": {}, "dropped": {}, "failed": {}{}}})",
+                    quote(source.source), source.read, source.processed, source.dropped, source.failed,
+                    source.error.empty() ? "" : R"(, "error": )" + quote(source.error)));
   }
-  return fmt::format(R"({{"seconds": {:.3f}, "fps": {:.2f}, "workers": {}, "threads": {}, "cut_short": {}, "sources": [{}]}})",
-                     seconds, seconds > 0 ? static_cast<double>(processed) / seconds : 0, workers, threads, cut_short, join(entries));
+  return fmt::format(
+      R"({{"seconds": {:.3f}, "fps": {:.2f}, "workers": {}, "threads": {}, "cut_short": {}, "sources": [{}]}})",
+      seconds, seconds > 0 ? static_cast<double>(processed) / seconds : 0, workers, threads, cut_short,
+      join(entries));
 }
 
 void Stats::save(const std::filesystem::path& file) const { write_file(file, to_json() + "\n"); }

@@ -1,6 +1,7 @@
-#include <utility>
-#include <algorithm>
 #include "pipeline/worker.h"
+
+#include <algorithm>
+#include <utility>
 
 #include "core/error.h"
 
@@ -18,7 +19,8 @@ void blame(Item& item, const std::exception_ptr& failure) {
 
 }  // namespace
 
-Worker::Worker(const std::vector<Stage>& stages, runtime::Concurrency concurrency, int batch, unsigned index, CpuGate* gate)
+Worker::Worker(const std::vector<Stage>& stages, runtime::Concurrency concurrency, int batch, unsigned index,
+               CpuGate* gate)
     : stages_(stages), threads_(concurrency.threads), gate_(gate) {
   for (const Stage& stage : stages) {
     predictors_.emplace_back(stage.deployment(), concurrency, batch, index).warm_up();
@@ -58,7 +60,8 @@ void Worker::predict(std::size_t stage, const Items& batch) {
     tasks::Job& job = jobs.emplace_back(tasks::Job{item->input});
     if (stateful_[stage]) {
       // Stills of several sources may share a lane, and each source starts afresh.
-      if (std::exchange(route.state_owner, item->tally) != item->tally) route.states.assign(stages_.size(), {});
+      if (std::exchange(route.state_owner, item->tally) != item->tally)
+        route.states.assign(stages_.size(), {});
       job.state = &route.states[stage];
       job.result.state_reset = item->input.after_gap && !std::exchange(*job.state, {}).empty();
     }

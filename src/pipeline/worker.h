@@ -9,7 +9,8 @@ namespace inferry::pipeline {
 class Worker {
  public:
   /// Compiles and sets up all that it will need, so it throws before any input is read.
-  Worker(const std::vector<Stage>& stages, runtime::Concurrency concurrency, int batch, unsigned index, CpuGate* gate);
+  Worker(const std::vector<Stage>& stages, runtime::Concurrency concurrency, int batch, unsigned index,
+         CpuGate* gate);
 
   void work(Scheduler& scheduler);
 

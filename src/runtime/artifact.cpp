@@ -17,14 +17,16 @@ fs::path model_in(const fs::path& folder) {
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(folder, ignored)) {
     const std::string name = entry.path().filename().string();
-    if (!name.starts_with('.') && std::ranges::count(extensions, extension_of(name)) > 0) found.push_back(name);
+    if (!name.starts_with('.') && std::ranges::count(extensions, extension_of(name)) > 0)
+      found.push_back(name);
   }
   if (found.empty()) fail("a folder without a model; name the model's file");
   if (found.size() > 1) fail("a folder with {} models; name one of them", found.size());
   return folder / found[0];
 }
 
-Artifact load(std::string name, const fs::path& path, std::string_view bytes, const graph::WeightFiles& weights) {
+Artifact load(std::string name, const fs::path& path, std::string_view bytes,
+              const graph::WeightFiles& weights) {
   Artifact artifact{std::move(name), path, sniff_format(bytes, path), std::nullopt, {}};
   if (artifact.format == Format::onnx) {
     artifact.graph.emplace(bytes, weights);

@@ -32,7 +32,8 @@ struct Concurrency {
 struct CompileRequest {
   Format format = Format::onnx;
   std::string_view bytes{};
-  std::filesystem::path path{};  ///< The file for a compiled format; for ONNX, the folder of external weights.
+  std::filesystem::path
+      path{};  ///< The file for a compiled format; for ONNX, the folder of external weights.
 
   /// ONNX models arrive with these applied already.
   std::map<std::string, Shape> shapes{};
@@ -89,7 +90,8 @@ class Backend {
 
 struct Host {
   void (*log)(LogLevel level, std::string_view origin, std::string_view text);
-  std::filesystem::path vendor_folder;  ///< Where this installation keeps the runtime's libraries, if it does.
+  std::filesystem::path
+      vendor_folder;  ///< Where this installation keeps the runtime's libraries, if it does.
 };
 
 struct BackendTable {
@@ -104,8 +106,9 @@ template <class Implementation>
 const inferry_plugin* backend_module(const char* name) {
   static const BackendTable table{
       [](const Host& host) -> std::unique_ptr<Backend> { return std::make_unique<Implementation>(host); }};
-  static const inferry_interface interface{BackendTable::id, &table};
-  static const inferry_plugin plugin{INFERRY_ABI_VERSION, sizeof(plugin), name, INFERRY_VERSION, &interface, 1};
+  static const inferry_interface interface { BackendTable::id, &table };
+  static const inferry_plugin plugin{INFERRY_ABI_VERSION, sizeof(plugin), name,
+                                     INFERRY_VERSION,     &interface,     1};
   return &plugin;
 }
 

@@ -1,5 +1,6 @@
-#include <algorithm>
 #include "runtime/execution.h"
+
+#include <algorithm>
 
 #include "core/error.h"
 #include "core/tensor.h"
@@ -8,14 +9,19 @@ namespace inferry::runtime {
 namespace {
 
 /// The caller's memory under the model's description.
-Tensor checked_binding(std::string_view role, const TensorInfo& wanted, const Tensor& given, bool check_shape) {
-  if (given.type != wanted.type || !is_static(given.shape) || (check_shape && !fits(given.shape, wanted.shape))) {
+Tensor checked_binding(std::string_view role, const TensorInfo& wanted, const Tensor& given,
+                       bool check_shape) {
+  if (given.type != wanted.type || !is_static(given.shape) ||
+      (check_shape && !fits(given.shape, wanted.shape))) {
     fail_usage("{} \"{}\": expected {}, got {}", role, wanted.name, describe(wanted), describe(given));
   }
-  if (given.data == nullptr && given.element_count() > 0) fail_usage("{} \"{}\": no memory given", role, wanted.name);
+  if (given.data == nullptr && given.element_count() > 0)
+    fail_usage("{} \"{}\": no memory given", role, wanted.name);
   if (!is_dense(given) || reinterpret_cast<std::uintptr_t>(given.data) % size_of(given.type) != 0) {
-    fail_usage("{} \"{}\": bound memory is used in place, so it must be dense and aligned to its elements; "
-               "bind a clone() instead", role, wanted.name);
+    fail_usage(
+        "{} \"{}\": bound memory is used in place, so it must be dense and aligned to its elements; "
+        "bind a clone() instead",
+        role, wanted.name);
   }
   Tensor bound = given;
   static_cast<TensorInfo&>(bound) = wanted;
@@ -46,8 +52,9 @@ const Tensor& Execution::resize_input(std::size_t index, const Shape& shape) {
   if (inputs_[index].data == nullptr || inputs_[index].shape != shape) {
     TensorInfo info = executable_->inputs[index];
     if (!fits(shape, info.shape)) {
-      fail_usage("input \"{}\" is {}, so it cannot be {}; change the data, or override the shape with --shape",
-                 info.name, describe(info), format_shape(shape));
+      fail_usage(
+          "input \"{}\" is {}, so it cannot be {}; change the data, or override the shape with --shape",
+          info.name, describe(info), format_shape(shape));
     }
     info.shape = shape;
     bind_input(index, Tensor::allocate(std::move(info)));
@@ -64,8 +71,9 @@ void Execution::bind_input(std::size_t index, const Tensor& tensor) {
 void Execution::bind_output(std::size_t index, const Tensor& tensor) {
   const TensorInfo& wanted = executable_->outputs[index];
   const bool shape_is_certain =
-      is_static(wanted.shape) &&
-      std::ranges::all_of(executable_->inputs, [](const TensorInfo& input) { return is_static(input.shape); });
+      is_static(wanted.shape) && std::ranges::all_of(executable_->inputs, [](const TensorInfo& input) {
+        return is_static(input.shape);
+      });
   Tensor bound = checked_binding("output", wanted, tensor, shape_is_certain);
   call_backend([&] { context_->bind_output(index, bound); });
   outputs_[index] = std::move(bound);

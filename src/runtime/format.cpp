@@ -9,7 +9,9 @@
 namespace inferry::runtime {
 namespace {
 
-bool contains(std::string_view bytes, std::string_view part) { return bytes.find(part) != std::string_view::npos; }
+bool contains(std::string_view bytes, std::string_view part) {
+  return bytes.find(part) != std::string_view::npos;
+}
 
 bool has_at(std::string_view bytes, std::size_t offset, std::string_view magic) {
   return bytes.size() >= offset && bytes.substr(offset).starts_with(magic);
@@ -25,7 +27,9 @@ bool is_prefixed_plan(std::string_view bytes) {
 
 /// Quoted only where a shell needs it, so that the command can be pasted.
 std::string shell_word(const std::string& text) {
-  const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '/' || c == '.' || c == '_' || c == '-'; };
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '/' || c == '.' || c == '_' || c == '-';
+  };
   if (std::ranges::all_of(text, plain)) return text;
   std::string word = "'";
   for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
@@ -36,22 +40,29 @@ std::string shell_word(const std::string& text) {
   const std::string extension = extension_of(path);
   const std::string start = lower(trim(bytes.substr(0, 256)));
   if (bytes.empty()) fail("the file is empty; copy or download it again");
-  if (start.starts_with("version https://git-lfs")) fail("a Git LFS pointer, not the model; run: git lfs pull");
+  if (start.starts_with("version https://git-lfs"))
+    fail("a Git LFS pointer, not the model; run: git lfs pull");
   if (start.starts_with("<!doctype html") || start.starts_with("<html")) {
     fail("a web page, not the model; download the file itself, not the page that shows it");
   }
   const bool zip = bytes.starts_with("PK\3\4");
   if ((zip && contains(bytes, "data.pkl")) || bytes.starts_with("\x80\x02") || extension == ".pt" ||
       extension == ".pth") {
-    fail("a PyTorch checkpoint, which only PyTorch can run; export it with \"yolo export model={} format=onnx\" "
-         "(Ultralytics) or torch.onnx.export", shell_word(path.string()));
+    fail(
+        "a PyTorch checkpoint, which only PyTorch can run; export it with \"yolo export model={} "
+        "format=onnx\" "
+        "(Ultralytics) or torch.onnx.export",
+        shell_word(path.string()));
   }
   if (has_at(bytes, 8, "{\"")) {
-    fail("safetensors weights without a graph; export the model with \"optimum-cli export onnx\" or "
-         "torch.onnx.export");
+    fail(
+        "safetensors weights without a graph; export the model with \"optimum-cli export onnx\" or "
+        "torch.onnx.export");
   }
-  if (has_at(bytes, 4, "TFL3")) fail("a TensorFlow Lite model; convert it with \"python -m tf2onnx.convert --tflite\"");
-  if (bytes.starts_with("\x89HDF") || extension == ".keras") fail("a Keras model; convert it to ONNX with tf2onnx");
+  if (has_at(bytes, 4, "TFL3"))
+    fail("a TensorFlow Lite model; convert it with \"python -m tf2onnx.convert --tflite\"");
+  if (bytes.starts_with("\x89HDF") || extension == ".keras")
+    fail("a Keras model; convert it to ONNX with tf2onnx");
   if (bytes.starts_with("\xFF\xD8") || bytes.starts_with("\x89PNG") || has_at(bytes, 4, "ftyp")) {
     fail("a picture or video, not a model; the order is: inferry run -m MODEL SOURCE");
   }
@@ -63,7 +74,8 @@ std::string shell_word(const std::string& text) {
 
 Format sniff_format(std::string_view bytes, const fs::path& path) {
   if (bytes.starts_with("RKNN")) return Format::rknn;
-  if (bytes.starts_with("ftrt") || bytes.starts_with("ptrt") || is_prefixed_plan(bytes)) return Format::tensorrt_plan;
+  if (bytes.starts_with("ftrt") || bytes.starts_with("ptrt") || is_prefixed_plan(bytes))
+    return Format::tensorrt_plan;
   if (bytes.starts_with("PK\3\4") && contains(bytes, "dlc.metadata")) return Format::dlc;
   if (bytes.starts_with("<") && contains(bytes.substr(0, 256), "<net ")) return Format::openvino_ir;
   // Protobuf writes the IR version, field 1, first. A safetensors header of some lengths begins alike.
@@ -72,7 +84,8 @@ Format sniff_format(std::string_view bytes, const fs::path& path) {
 }
 
 std::string_view format_name(Format format) {
-  return std::array{"ONNX", "OpenVINO IR", "RKNN", "DLC", "TensorRT plan"}.at(static_cast<std::size_t>(format));
+  return std::array{"ONNX", "OpenVINO IR", "RKNN", "DLC", "TensorRT plan"}.at(
+      static_cast<std::size_t>(format));
 }
 
 std::string_view native_runtime(Format format) {

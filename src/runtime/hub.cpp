@@ -71,7 +71,8 @@ std::string percent_encoded(std::string_view path) {
 std::string url_of(const HubFile& file) {
   std::string endpoint = environment("HF_ENDPOINT").value_or("https://huggingface.co");
   while (endpoint.ends_with('/')) endpoint.pop_back();
-  return endpoint + percent_encoded(fmt::format("/{}/resolve/{}/{}", file.repository, file.revision, file.file));
+  return endpoint +
+         percent_encoded(fmt::format("/{}/resolve/{}/{}", file.repository, file.revision, file.file));
 }
 
 fs::path repository_cache(const HubFile& file) { return cache_folder() / "hub" / file.repository; }
@@ -82,26 +83,31 @@ fs::path in_shared_cache(const HubFile& file) {
   const fs::path repository = fs::path(environment("HF_HUB_CACHE").value_or((hub_home() / "hub").string())) /
                               ("models--" + join(split(file.repository, "/"), "--"));
   const fs::path reference = repository / "refs" / file.revision;
-  return repository / "snapshots" / (is_file(reference) ? one_line(read_text(reference)) : file.revision) / file.file;
+  return repository / "snapshots" / (is_file(reference) ? one_line(read_text(reference)) : file.revision) /
+         file.file;
 }
 
 void check_status(long status) {
   if (status == 401 || status == 403) {
-    fail("the hub refused it (HTTP {}); check the name, and for a private or gated model set HF_TOKEN", status);
+    fail("the hub refused it (HTTP {}); check the name, and for a private or gated model set HF_TOKEN",
+         status);
   }
   if (status == 404) fail("the hub has no such file; check the owner, repository and file name");
   if (status != 200) fail("the hub answered HTTP {}; try again later", status);
 }
 
 HttpResponse ask_about(const HubFile& file) {
-  if (is_on("HF_HUB_OFFLINE")) fail("it is not in the cache, and HF_HUB_OFFLINE is set; unset that to download it");
-  return http_request({.url = url_of(file), .token = access_token(), .timeout = seconds_from("HF_HUB_ETAG_TIMEOUT")});
+  if (is_on("HF_HUB_OFFLINE"))
+    fail("it is not in the cache, and HF_HUB_OFFLINE is set; unset that to download it");
+  return http_request(
+      {.url = url_of(file), .token = access_token(), .timeout = seconds_from("HF_HUB_ETAG_TIMEOUT")});
 }
 
 /// Large files are tagged with their SHA-256. After a redirect, the plain ETag is the storage server's own.
 std::string promised_sha256(HttpResponse& answer) {
   const bool redirected = answer.headers.contains("location");
-  std::string tag = answer.headers[redirected || answer.headers.contains("x-linked-etag") ? "x-linked-etag" : "etag"];
+  std::string tag =
+      answer.headers[redirected || answer.headers.contains("x-linked-etag") ? "x-linked-etag" : "etag"];
   std::erase(tag, '"');
   return tag.size() == 64 ? lower(tag) : "";
 }
@@ -126,18 +132,21 @@ void download(const HubFile& file, HttpResponse answer) {
     progress.done += static_cast<double>(bytes.size());
     if (show_progress) log::progress(progress);
   };
-  check_status(http_request({url_of(file), access_token(), seconds_from("HF_HUB_DOWNLOAD_TIMEOUT"), receive}).status);
+  check_status(
+      http_request({url_of(file), access_token(), seconds_from("HF_HUB_DOWNLOAD_TIMEOUT"), receive}).status);
   progress.finished = true;
   if (show_progress) log::progress(progress);
 
   const std::string promised = promised_sha256(answer);
-  if (!promised.empty() && promised != checksum.finish()) fail("the download was damaged on the way; try again");
+  if (!promised.empty() && promised != checksum.finish())
+    fail("the download was damaged on the way; try again");
   target.commit();
 }
 
 std::vector<std::string> describing_files(const fs::path& model) {
-  std::vector<std::string> names{fs::path(model).replace_extension(".toml"), model.parent_path() / "metadata.yaml",
-                                 "config.json", "preprocessor_config.json"};
+  std::vector<std::string> names{fs::path(model).replace_extension(".toml"),
+                                 model.parent_path() / "metadata.yaml", "config.json",
+                                 "preprocessor_config.json"};
   if (model.extension() == ".xml") names.push_back(fs::path(model).replace_extension(".bin"));
   return names;
 }

@@ -1,6 +1,6 @@
-#include <algorithm>
 #include "runtime/network.h"
 
+#include <algorithm>
 #include <chrono>
 
 #include "core/cpu_budget.h"
@@ -28,7 +28,8 @@ int budget_for(const ModelOptions& options) {
 std::string describe(const std::vector<RuntimeAttempt>& attempts) {
   std::vector<std::string> parts;
   parts.reserve(attempts.size());
-  for (const auto& attempt : attempts) parts.push_back(fmt::format("[{}] {}", attempt.runtime, attempt.reason));
+  for (const auto& attempt : attempts)
+    parts.push_back(fmt::format("[{}] {}", attempt.runtime, attempt.reason));
   return join(parts, " ");
 }
 
@@ -62,12 +63,15 @@ Network::Network(std::vector<Artifact> artifacts, ModelOptions options)
 void Network::list_candidates() {
   const std::vector<std::string> known = runtime_names();
   const auto add = [&](const std::string& runtime, const std::string& device) {
-    const auto same = [&](const Candidate& other) { return other.runtime == runtime && other.device == device; };
+    const auto same = [&](const Candidate& other) {
+      return other.runtime == runtime && other.device == device;
+    };
     if (std::ranges::none_of(candidates_, same)) candidates_.push_back({runtime, device});
   };
   const auto could_read = [&](const std::string& runtime) {
     return std::ranges::any_of(artifacts_, [&](const Artifact& artifact) {
-      return artifact.format == Format::onnx ? is_installed(runtime) : native_runtime(artifact.format) == runtime;
+      return artifact.format == Format::onnx ? is_installed(runtime)
+                                             : native_runtime(artifact.format) == runtime;
     });
   };
 
@@ -88,7 +92,9 @@ void Network::list_candidates() {
   }
   if (options_.strict && !candidates_.empty()) return;
   for (const char* runtime : {"onnxruntime", "openvino"}) {
-    const auto is_its_cpu = [&](const Candidate& other) { return other.runtime == runtime && other.device.empty(); };
+    const auto is_its_cpu = [&](const Candidate& other) {
+      return other.runtime == runtime && other.device.empty();
+    };
     if ((could_read(runtime) || candidates_.empty()) && std::ranges::none_of(candidates_, is_its_cpu)) {
       add(runtime, "cpu");
     }
@@ -100,14 +106,17 @@ const Target& Network::resolve(Candidate& candidate) {
   if (candidate.target) return *candidate.target;
   return call_backend([&]() -> const Target& {
     Backend& backend = backend_for(candidate.runtime);
-    const auto artifact =
-        std::ranges::find_if(artifacts_, [&](const Artifact& stored) { return backend.reads(stored.format); });
+    const auto artifact = std::ranges::find_if(
+        artifacts_, [&](const Artifact& stored) { return backend.reads(stored.format); });
     if (artifact == artifacts_.end()) {
-      fail("it cannot read the {} format; give the network in a format of its own too", format_name(artifacts_[0].format));
+      fail("it cannot read the {} format; give the network in a format of its own too",
+           format_name(artifacts_[0].format));
     }
-    const DeviceStatus device = backend.device(candidate.device.empty() ? backend.device_names().at(0) : candidate.device);
+    const DeviceStatus device =
+        backend.device(candidate.device.empty() ? backend.device_names().at(0) : candidate.device);
     if (!device.usable) fail("{}", device.problem);
-    return candidate.target.emplace(Target{candidate.runtime + ":" + device.name, device.name, &backend, &*artifact});
+    return candidate.target.emplace(
+        Target{candidate.runtime + ":" + device.name, device.name, &backend, &*artifact});
   });
 }
 
@@ -143,7 +152,8 @@ void Network::switch_to(std::size_t from, std::size_t to, const std::vector<Runt
     rejected_.insert(rejected_.end(), failures.begin(), failures.end());
     successor = candidates_[to].target->name;
   }
-  for (const RuntimeAttempt& failure : failures) log::warning("cannot use {}: {}", failure.runtime, failure.reason);
+  for (const RuntimeAttempt& failure : failures)
+    log::warning("cannot use {}: {}", failure.runtime, failure.reason);
   log::warning("falling back to {}", successor);
 }
 
@@ -207,7 +217,8 @@ RuntimeChoice Network::choice() {
 }
 
 Concurrency Network::default_concurrency() const {
-  return options_.profile == Profile::throughput ? Concurrency{thread_budget_, 1} : Concurrency{1, thread_budget_};
+  return options_.profile == Profile::throughput ? Concurrency{thread_budget_, 1}
+                                                 : Concurrency{1, thread_budget_};
 }
 
 }  // namespace inferry::runtime

@@ -10,7 +10,8 @@
 
 namespace inferry::runtime {
 
-/// A runtime is missing, or failed to compile or execute. Unlike other errors, it leads on to the next runtime.
+/// A runtime is missing, or failed to compile or execute. Unlike other errors, it leads on to the next
+/// runtime.
 class RuntimeFailure : public Error {
  public:
   using Error::Error;

@@ -16,7 +16,8 @@ struct KnownRuntime {
   const char* when_missing;
 };
 
-constexpr const char* no_backend_yet = "this release of inferry has no backend for it; use onnxruntime or openvino";
+constexpr const char* no_backend_yet =
+    "this release of inferry has no backend for it; run the ONNX model on onnxruntime or openvino";
 
 // Accelerators first. Other modules that are found follow these.
 constexpr std::array<KnownRuntime, 6> known_runtimes{{
@@ -44,7 +45,8 @@ std::unique_ptr<Backend> load(const std::string& runtime) {
   const auto file = modules.find(runtime);
   if (file == modules.end()) {
     const auto* known = std::ranges::find(known_runtimes, runtime, &KnownRuntime::name);
-    fail("{}", known != known_runtimes.end() ? known->when_missing : "its backend is gone; install inferry again");
+    fail("{}",
+         known != known_runtimes.end() ? known->when_missing : "its backend is gone; install inferry again");
   }
   const auto tables = Module(file->second).tables<BackendTable>(BackendTable::id);
   if (tables.empty()) fail("{} belongs to another version of inferry; install again", file->second.string());
@@ -70,7 +72,8 @@ Backend& backend_for(const std::string& runtime) {
     std::unique_ptr<Backend> backend;
     std::string problem;
   };
-  // Never destroyed: a runtime's threads, and models in static variables, may outlive this function's statics.
+  // Never destroyed: a runtime's threads, and models in static variables, may outlive this function's
+  // statics.
   static auto& loaded = *new std::map<std::string, Loaded>;
   static std::mutex mutex;
 
@@ -98,7 +101,8 @@ std::vector<RuntimeStatus> runtimes() {
     try {
       const runtime::Backend& backend = runtime::backend_for(name);
       status.version = backend.version();
-      for (const std::string& device : backend.device_names()) status.devices.push_back(backend.device(device));
+      for (const std::string& device : backend.device_names())
+        status.devices.push_back(backend.device(device));
       status.usable = std::ranges::any_of(status.devices, &DeviceStatus::usable);
       if (!status.usable) status.problem = "none of its devices is usable";
     } catch (const std::exception& error) {

@@ -14,7 +14,8 @@ Frame annotated(const Result& result, Size size) {
 }
 
 void Result::save(const std::filesystem::path& file) const {
-  if (picture.empty()) fail_usage("{}: the result has no picture to draw on; use to_json() for it", file.string());
+  if (picture.empty())
+    fail_usage("{}: the result has no picture to draw on; use to_json() for it", file.string());
   media::write_image(file, annotated(*this, picture.upright_size()));
 }
 

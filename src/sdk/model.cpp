@@ -1,4 +1,5 @@
 #include <algorithm>
+
 #include "core/error.h"
 #include "media/image.h"
 #include "runtime/format.h"
@@ -17,7 +18,8 @@ std::vector<runtime::Artifact> only(runtime::Artifact artifact) {
 }  // namespace
 
 struct Model::Impl {
-  Impl(std::vector<runtime::Artifact> artifacts, const ModelOptions& options) : deployment(std::move(artifacts), options) {}
+  Impl(std::vector<runtime::Artifact> artifacts, const ModelOptions& options)
+      : deployment(std::move(artifacts), options) {}
 
   /// Lends each caller a predictor of its own, and keeps it for the next one.
   template <class Use>
@@ -26,7 +28,8 @@ struct Model::Impl {
     {
       const std::lock_guard lock(mutex);
       if (idle.empty()) {
-        idle.push_back(std::make_unique<tasks::Predictor>(deployment, deployment.network().default_concurrency(), 1, made++));
+        idle.push_back(std::make_unique<tasks::Predictor>(
+            deployment, deployment.network().default_concurrency(), 1, made++));
       }
       predictor = std::move(idle.back());
       idle.pop_back();
@@ -57,9 +60,13 @@ Model Model::from_files(const std::vector<std::filesystem::path>& paths, const M
   std::vector<runtime::Artifact> artifacts;
   for (const fs::path& path : paths) {
     runtime::Artifact artifact = runtime::Artifact::open(path);
-    if (const auto same = std::ranges::find(artifacts, artifact.format, &runtime::Artifact::format); same != artifacts.end()) {
-      fail_usage("{} and {} are both {} files, so the second would never run; give one network in different formats, "
-                 "or several networks in a run file", same->name, artifact.name, runtime::format_name(artifact.format));
+    if (const auto same = std::ranges::find(artifacts, artifact.format, &runtime::Artifact::format);
+        same != artifacts.end()) {
+      fail_usage(
+          "{} and {} are both {} files, so the second would never run; give one network in different "
+          "formats, "
+          "or several networks in a run file",
+          same->name, artifact.name, runtime::format_name(artifact.format));
     }
     artifacts.push_back(std::move(artifact));
   }

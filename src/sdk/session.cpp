@@ -1,5 +1,6 @@
-#include <algorithm>
 #include "inferry/session.h"
+
+#include <algorithm>
 
 #include "core/error.h"
 #include "core/tensor.h"
@@ -12,7 +13,8 @@ namespace {
 
 std::size_t position_of(const std::vector<Tensor>& tensors, std::string_view name, std::string_view kind) {
   const Tensor* found = find_named(tensors, name);
-  if (found == nullptr) fail_usage("the model has no {} \"{}\"; {}", kind, name, suggest(name, names_of(tensors)));
+  if (found == nullptr)
+    fail_usage("the model has no {} \"{}\"; {}", kind, name, suggest(name, names_of(tensors)));
   return found - tensors.data();
 }
 
@@ -30,7 +32,8 @@ Session::Session(const Model& model) {
   runtime::Network& network = deployment.network();
   network.attempt([&](const runtime::Target& target) {
     const Recipe& stated = deployment.stated(*target.artifact);
-    runtime::Execution execution(network.compile(target, {stated.shape, stated.outputs, network.default_concurrency()}));
+    runtime::Execution execution(
+        network.compile(target, {stated.shape, stated.outputs, network.default_concurrency()}));
     impl_ = std::make_unique<Impl>(Impl{model, target.name, target.artifact->name, std::move(execution)});
   });
 }
@@ -39,8 +42,12 @@ Session::Session(Session&& other) noexcept = default;
 Session& Session::operator=(Session&& other) noexcept = default;
 Session::~Session() = default;
 
-const Tensor& Session::input(std::string_view name) const { return inputs()[position_of(impl_->execution.inputs(), name, "input")]; }
-const Tensor& Session::output(std::string_view name) const { return outputs()[position_of(impl_->execution.outputs(), name, "output")]; }
+const Tensor& Session::input(std::string_view name) const {
+  return inputs()[position_of(impl_->execution.inputs(), name, "input")];
+}
+const Tensor& Session::output(std::string_view name) const {
+  return outputs()[position_of(impl_->execution.outputs(), name, "output")];
+}
 
 std::span<const Tensor> Session::inputs() const { return impl_->execution.inputs(); }
 std::span<const Tensor> Session::outputs() const { return impl_->execution.outputs(); }

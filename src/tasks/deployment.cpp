@@ -28,11 +28,14 @@ TaskChoice Deployment::choose_task(const Recipe& stated) const {
   for (const auto& plugin : plugins_) {
     for (const inferry_task* table : plugin->tasks()) {
       names.emplace_back(table->name);
-      const bool decodes = table->decode != nullptr && stated.task.value_or(TaskKind::custom) == TaskKind::custom;
-      if (stated.plugin_task.value_or(table->name) == table->name) fitting.push_back({plugin, table, table->preprocess != nullptr, decodes});
+      const bool decodes =
+          table->decode != nullptr && stated.task.value_or(TaskKind::custom) == TaskKind::custom;
+      if (stated.plugin_task.value_or(table->name) == table->name)
+        fitting.push_back({plugin, table, table->preprocess != nullptr, decodes});
     }
   }
-  if (fitting.size() > 1) fail_usage("the plugins have the tasks {}; choose one with --plugin-task", join(names));
+  if (fitting.size() > 1)
+    fail_usage("the plugins have the tasks {}; choose one with --plugin-task", join(names));
   if (fitting.empty() && stated.plugin_task) {
     fail_usage("no plugin has the task \"{}\"; {}", *stated.plugin_task,
                names.empty() ? "load the one that does with -p" : suggest(*stated.plugin_task, names));

@@ -1,6 +1,7 @@
 // Models that list their final detections: YOLO26 and YOLOv10, exports with NMS inside, and RT-DETR or D-FINE
 // with their post-processing.
 #include <algorithm>
+
 #include "core/error.h"
 #include "core/text.h"
 #include "tasks/reading.h"
@@ -31,10 +32,13 @@ Matrix column_of(const Tensor& tensor) {
   return column;
 }
 
-bool is_table(const Tensor& tensor) { return tensor.shape.size() == 2 || (tensor.shape.size() == 3 && tensor.shape[0] == 1); }
+bool is_table(const Tensor& tensor) {
+  return tensor.shape.size() == 2 || (tensor.shape.size() == 3 && tensor.shape[0] == 1);
+}
 
 std::optional<Columns> separate_columns(const std::vector<Tensor>& outputs) {
-  const auto boxes = std::ranges::find_if(outputs, [](const Tensor& output) { return is_table(output) && output.shape.back() == 4; });
+  const auto boxes = std::ranges::find_if(
+      outputs, [](const Tensor& output) { return is_table(output) && output.shape.back() == 4; });
   if (boxes == outputs.end() || outputs.size() > 4) return std::nullopt;
   Columns columns{static_cast<std::size_t>(boxes - outputs.begin())};
   for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -58,7 +62,8 @@ std::optional<Columns> joined_columns(const Evidence& evidence, const Recipe& re
   const std::string& task = evidence.metadata.exported_task;
   const bool has_more = task == "segment" || task == "pose";
   return first.shape.size() == 3 && (has_more || (first.shape.back() == 6 && evidence.outputs.size() == 1))
-             ? std::optional(Columns{}) : std::nullopt;
+             ? std::optional(Columns{})
+             : std::nullopt;
 }
 
 /// Whether all corners are fractions of the picture. Such numbers that are no corners are another head's.
@@ -84,7 +89,8 @@ struct ListDecoder {
     boxes.cells = std::min({boxes.cells, scores.cells, classes.cells});
     if (columns.count) {
       const float count = column_of(outputs[*columns.count]).at(0, 0);
-      if (count < static_cast<float>(boxes.cells)) boxes.cells = static_cast<std::int64_t>(std::max(count, 0.0F));
+      if (count < static_cast<float>(boxes.cells))
+        boxes.cells = static_cast<std::int64_t>(std::max(count, 0.0F));
     }
     const bool fractions = are_fractions(boxes);
 
@@ -93,9 +99,11 @@ struct ListDecoder {
       const float score = scores.at(row, 0);
       const float number = classes.at(row, 0);
       if (score <= selection.conf()) continue;  // Unused rows hold anything.
-      const float slack = std::max(classes.type == DataType::float32 ? 0 : classes.quantization.scale / 2, 0.01F);
+      const float slack =
+          std::max(classes.type == DataType::float32 ? 0 : classes.quantization.scale / 2, 0.01F);
       if (!(number > -slack && number < 1e6F && std::abs(number - std::round(number)) <= slack)) {
-        fail("it gave {:.3g} as a class, so its rows are not x1, y1, x2, y2, score, class; check --head", number);
+        fail("it gave {:.3g} as a class, so its rows are not x1, y1, x2, y2, score, class; check --head",
+             number);
       }
       const auto class_id = static_cast<int>(std::lround(number));
       if (!selection.wants(score, class_id)) continue;
@@ -114,9 +122,13 @@ Decoder read_as_end2end(const Evidence& evidence, Recipe& recipe) {
   if (!columns && recipe.head != Head::detr) columns = joined_columns(evidence, recipe);
   if (!columns) return {};
 
-  const bool is_detr = recipe.head ? recipe.head == Head::detr : find_named(evidence.inputs, "orig_target_sizes") != nullptr;
-  fill_from(recipe, {.resize = is_detr ? Resize::stretch : Resize::letterbox, .task = TaskKind::detect,
-                     .head = is_detr ? Head::detr : Head::end2end, .conf = 0.25F, .max_detections = 300});
+  const bool is_detr =
+      recipe.head ? recipe.head == Head::detr : find_named(evidence.inputs, "orig_target_sizes") != nullptr;
+  fill_from(recipe, {.resize = is_detr ? Resize::stretch : Resize::letterbox,
+                     .task = TaskKind::detect,
+                     .head = is_detr ? Head::detr : Head::end2end,
+                     .conf = 0.25F,
+                     .max_detections = 300});
   fill_from(recipe, unit_range());
   if (!columns->scores && evidence.outputs[0].shape.back() > 6) announce_boxes_only(evidence);
   return ListDecoder{*columns, Selection(recipe, 0)};

@@ -1,10 +1,10 @@
 #include "tasks/labels.h"
 
+#include <nlohmann/json.hpp>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <map>
-#include <nlohmann/json.hpp>
 
 #include "core/error.h"
 #include "core/text.h"
@@ -26,7 +26,8 @@ Labels from_numbered(const std::map<int, std::string>& names) {
 
 /// Keras gives each class as ["n01440764", "tench"].
 std::string name_in(const YAML::Node& node) {
-  return node.IsSequence() && node.size() > 0 ? node[node.size() - 1].as<std::string>() : node.as<std::string>();
+  return node.IsSequence() && node.size() > 0 ? node[node.size() - 1].as<std::string>()
+                                              : node.as<std::string>();
 }
 
 Labels from_node(const YAML::Node& node) {
@@ -82,7 +83,8 @@ Labels parse_labels(const std::string& document) {
   try {
     return from_node(YAML::Load(json.is_discarded() ? document : json.dump()));
   } catch (const YAML::Exception& error) {
-    fail("line {} is not valid JSON or YAML ({}); mend it, or give one name a line", error.mark.line + 1, error.msg);
+    fail("line {} is not valid JSON or YAML ({}); mend it, or give one name a line", error.mark.line + 1,
+         error.msg);
   }
 }
 
@@ -92,7 +94,8 @@ Labels read_labels(const fs::path& file) {
     if (text.find('\0') != std::string::npos) fail("it is not a text file; give one name a line");
     const std::string extension = extension_of(file);
     const bool is_structured = extension == ".json" || extension == ".yaml" || extension == ".yml" ||
-                               trim(text).starts_with('{') || trim(text).starts_with("[\"") || trim(text).starts_with("['");
+                               trim(text).starts_with('{') || trim(text).starts_with("[\"") ||
+                               trim(text).starts_with("['");
     Labels labels = is_structured ? parse_labels(text) : from_lines(text);
     if (labels.empty()) fail("it holds no class names; give one a line, or a list under \"names\"");
     return labels;

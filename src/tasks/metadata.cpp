@@ -1,8 +1,7 @@
 #include "tasks/metadata.h"
 
-#include <yaml-cpp/yaml.h>
-
 #include <nlohmann/json.hpp>
+#include <yaml-cpp/yaml.h>
 
 #include "core/error.h"
 #include "core/log.h"
@@ -40,7 +39,8 @@ Metadata from_ultralytics(Entries entries) {
 Metadata from_yaml(const std::string& text) {
   Entries entries;
   for (const auto& entry : YAML::Load(text)) {
-    entries[entry.first.as<std::string>()] = entry.second.IsScalar() ? entry.second.Scalar() : YAML::Dump(entry.second);
+    entries[entry.first.as<std::string>()] =
+        entry.second.IsScalar() ? entry.second.Scalar() : YAML::Dump(entry.second);
   }
   return from_ultralytics(entries);
 }
@@ -48,7 +48,9 @@ Metadata from_yaml(const std::string& text) {
 std::array<float, 3> scaled(const json& values, float factor) {
   std::array<float, 3> channels{};
   for (std::size_t i = 0; i < channels.size(); ++i) {
-    channels[i] = factor * (values.is_array() ? values.at(i % std::max<std::size_t>(values.size(), 1)) : values).get<float>();
+    channels[i] =
+        factor *
+        (values.is_array() ? values.at(i % std::max<std::size_t>(values.size(), 1)) : values).get<float>();
   }
   return channels;
 }
@@ -63,7 +65,8 @@ Metadata from_hub_config(const std::string& text) {
   } else if (family.find("detr") != std::string::npos || family == "d_fine") {
     recipe.activation = Activation::sigmoid;
   }
-  if (config.value("problem_type", json()) == "multi_label_classification") recipe.activation = Activation::sigmoid;
+  if (config.value("problem_type", json()) == "multi_label_classification")
+    recipe.activation = Activation::sigmoid;
   if (config.contains("pretrained_cfg")) {
     const json& timm = config["pretrained_cfg"];
     recipe.mean = scaled(timm.at("mean"), 255);
@@ -84,14 +87,17 @@ Metadata from_hub_preprocessor(const std::string& text) {
   json config = json::parse(text);
   if (!config.contains("size") && !config.contains("image_mean")) return {};
   Recipe recipe{.size = size_in(config["size"]), .antialias = true};
-  const float scale = config["do_rescale"] == false ? 1 : static_cast<float>(1 / config.value("rescale_factor", 1 / 255.0));
+  const float scale =
+      config["do_rescale"] == false ? 1 : static_cast<float>(1 / config.value("rescale_factor", 1 / 255.0));
   const bool normalises = config["do_normalize"] != false && !config["image_mean"].is_null();
   recipe.mean = scaled(normalises ? config["image_mean"] : json(0), scale);
   recipe.std = scaled(normalises ? config["image_std"] : json(1), scale);
 
-  const std::optional<Size> cropped = config["do_center_crop"] == false ? std::nullopt : size_in(config["crop_size"]);
+  const std::optional<Size> cropped =
+      config["do_center_crop"] == false ? std::nullopt : size_in(config["crop_size"]);
   if (cropped && recipe.size) {
-    recipe.crop = std::min(1.0F, static_cast<float>(cropped->height) / static_cast<float>(recipe.size->height));
+    recipe.crop =
+        std::min(1.0F, static_cast<float>(cropped->height) / static_cast<float>(recipe.size->height));
     recipe.size = cropped;
   } else if (config["crop_pct"].is_number()) {
     recipe.crop = config["crop_pct"].get<float>();
@@ -116,7 +122,8 @@ void add(Metadata& known, const std::string& origin, const std::function<Metadat
 Metadata read_metadata(const runtime::Artifact& artifact) {
   Metadata metadata;
   if (artifact.graph) {
-    add(metadata, "the metadata of " + artifact.name, [&] { return from_ultralytics(artifact.graph->metadata()); });
+    add(metadata, "the metadata of " + artifact.name,
+        [&] { return from_ultralytics(artifact.graph->metadata()); });
   }
   // A model that describes itself is not second-guessed by files that may belong to its neighbours.
   if (artifact.path.empty() || metadata.from_ultralytics) return metadata;
@@ -124,7 +131,8 @@ Metadata read_metadata(const runtime::Artifact& artifact) {
   const fs::path folder = artifact.path.parent_path();
   const auto add_file = [&](const char* name, Metadata (*parse)(const std::string&)) {
     fs::path file = folder / name;
-    if (!is_file(file) && folder.filename() == "onnx") file = folder.parent_path() / name;  // As the hub has it.
+    if (!is_file(file) && folder.filename() == "onnx")
+      file = folder.parent_path() / name;  // As the hub has it.
     if (!is_file(file)) return;
     log::info("reading {} as part of the model", file.string());
     add(metadata, file.string(), [&] { return parse(read_text(file)); });

@@ -1,5 +1,6 @@
-#include <algorithm>
 #include "tasks/plan.h"
+
+#include <algorithm>
 
 #include "core/error.h"
 #include "core/log.h"
@@ -21,14 +22,18 @@ Decoder recognise(const Evidence& evidence, Recipe& recipe) {
       if (Decoder decoder = read(evidence, recipe)) return decoder;
     }
   }
-  const bool may_classify = recipe.task == TaskKind::classify || (recipe.task != TaskKind::detect && evidence.size != Size{});
+  const bool may_classify =
+      recipe.task == TaskKind::classify || (recipe.task != TaskKind::detect && evidence.size != Size{});
   return may_classify ? read_as_classifier(evidence, recipe) : Decoder();
 }
 
 void check_values(const Recipe& recipe) {
-  if (recipe.crop && !(*recipe.crop >= 0.01F)) fail_usage("crop is the part of the picture that is kept; give 0.01 to 1");
-  if (recipe.std && std::ranges::count(*recipe.std, 0.0F) > 0) fail_usage("pixels are divided by std, so it cannot be 0");
-  if (recipe.top_k.value_or(1) < 1 || recipe.max_detections.value_or(1) < 1) fail_usage("top_k and max_detections must be 1 or more");
+  if (recipe.crop && !(*recipe.crop >= 0.01F))
+    fail_usage("crop is the part of the picture that is kept; give 0.01 to 1");
+  if (recipe.std && std::ranges::count(*recipe.std, 0.0F) > 0)
+    fail_usage("pixels are divided by std, so it cannot be 0");
+  if (recipe.top_k.value_or(1) < 1 || recipe.max_detections.value_or(1) < 1)
+    fail_usage("top_k and max_detections must be 1 or more");
   for (const float fraction : {recipe.conf.value_or(0), recipe.iou.value_or(0)}) {
     if (!(fraction >= 0 && fraction <= 1)) fail_usage("conf and iou must be from 0 to 1");
   }
@@ -80,7 +85,8 @@ class Planner {
     for (std::size_t i = 0; i < declared_.size(); ++i) {
       if (!recipe_.feedback.contains(declared_[i].name)) plan_.read_outputs.push_back(i);
     }
-    if (plan_.read_outputs.empty()) fail_usage("every output is fed back, so there is no result; check feedback");
+    if (plan_.read_outputs.empty())
+      fail_usage("every output is fed back, so there is no result; check feedback");
   }
 
   /// Raw or inner tensors are wanted of a picture that was prepared as usual.
@@ -94,7 +100,8 @@ class Planner {
       const Plan whole = make_plan(usual);
       const Recipe& its = whole.recipe;
       if (!whole.decode) return;
-      fill_from(recipe_, {its.size, its.resize, its.align, its.pad, its.crop, its.antialias, its.color, its.mean, its.std});
+      fill_from(recipe_, {its.size, its.resize, its.align, its.pad, its.crop, its.antialias, its.color,
+                          its.mean, its.std});
       fill_from(recipe_, {.labels = its.labels});
     } catch (const Error& error) {
       log::debug("the model's own outputs do not tell how it takes pictures: {}", error.what());
@@ -110,9 +117,11 @@ class Planner {
       fill_from(recipe_, {.mean = {{offset, offset, offset}}, .std = {{1, 1, 1}}});
     }
     const Size own = size_of_picture(info);
-    const int usual = declared_[plan_.read_outputs[0]].shape.size() == 2 && plan_.read_outputs.size() == 1 ? 224 : 640;
+    const int usual =
+        declared_[plan_.read_outputs[0]].shape.size() == 2 && plan_.read_outputs.size() == 1 ? 224 : 640;
     const Size open = evidence_.metadata.recipe.size.value_or(Size{usual, usual});
-    evidence_.size = recipe_.size.value_or(Size{own.width > 0 ? own.width : open.width, own.height > 0 ? own.height : open.height});
+    evidence_.size = recipe_.size.value_or(
+        Size{own.width > 0 ? own.width : open.width, own.height > 0 ? own.height : open.height});
     const bool keeps_source_size = recipe_.task == TaskKind::raw && own.width < 0 && own.height < 0;
     if (!keeps_source_size) recipe_.size = evidence_.size;
   }
@@ -127,14 +136,16 @@ class Planner {
       known &= is_static(output.shape);
       evidence_.outputs.push_back(std::move(output));
     }
-    const bool needed = picture_ != nullptr ? recipe_.task != TaskKind::raw : recipe_.task == TaskKind::classify;
+    const bool needed =
+        picture_ != nullptr ? recipe_.task != TaskKind::raw : recipe_.task == TaskKind::classify;
     if (!known && needed) evidence_.outputs = probe();
   }
 
   const std::vector<Tensor>& probe() {
     if (!probed_.empty()) return probed_;
     try {
-      runtime::Execution execution(request_.network.compile(request_.target, plan_.variant(true, false, request_.concurrency)));
+      runtime::Execution execution(
+          request_.network.compile(request_.target, plan_.variant(true, false, request_.concurrency)));
       for (std::size_t i = 0; i < plan_.ports.size(); ++i) fill_probe_input(execution, i);
       execution.execute();
       for (const std::size_t i : plan_.read_outputs) {
@@ -145,8 +156,10 @@ class Planner {
     } catch (const runtime::RuntimeFailure& failure) {
       const Size own = picture_ == nullptr ? Size{} : size_of_picture(picture_->info);
       if (own.width <= 0 || own.height <= 0 || own == evidence_.size) throw;
-      fail("it was exported for {}x{} and does not run at {}x{}; export it at that size, or with dynamic axes ({})",
-           own.width, own.height, evidence_.size.width, evidence_.size.height, failure.what());
+      fail(
+          "it was exported for {}x{} and does not run at {}x{}; export it at that size, or with dynamic axes "
+          "({})",
+          own.width, own.height, evidence_.size.width, evidence_.size.height, failure.what());
     }
     return probed_;
   }
@@ -155,12 +168,14 @@ class Planner {
     const Port& port = plan_.ports[index];
     Shape shape = port.preset.data != nullptr ? port.preset.shape : port.info.shape;
     if (&port == picture_) shape = picture_shape(port.info, 1, evidence_.size);
-    if (port.role == Port::Role::data && recipe_.window && !shape.empty() && shape.back() == dynamic) shape.back() = *recipe_.window;
+    if (port.role == Port::Role::data && recipe_.window && !shape.empty() && shape.back() == dynamic)
+      shape.back() = *recipe_.window;
     std::ranges::replace(shape, dynamic, 1);
     if (port.batch_axis) shape[*port.batch_axis] = std::max<std::int64_t>(plan_.batch, 1);
     std::vector<double> values{0};
     if (&port == picture_) values = {is_float(port.info.type) || port.info.quantization ? 0.45 : 114};
-    if (port.role == Port::Role::constant) std::ranges::copy(port.preset.to_floats(), std::back_inserter(values = {}));
+    if (port.role == Port::Role::constant)
+      std::ranges::copy(port.preset.to_floats(), std::back_inserter(values = {}));
     fill(execution.resize_input(index, shape), values);
   }
 
@@ -178,34 +193,43 @@ class Planner {
     plan_.decode = recognise(evidence_, recipe_);
     if (plan_.decode) {
       if (plan_.task.prepares && recipe_.task == TaskKind::detect) {
-        fail("plugin {} prepares its pictures, so only it knows where the boxes lie; give its task a decode too",
-             plan_.task.plugin->name());
+        fail(
+            "plugin {} prepares its pictures, so only it knows where the boxes lie; give its task a decode "
+            "too",
+            plan_.task.plugin->name());
       }
       return;
     }
     std::vector<std::string> shapes;
     for (const Tensor& output : evidence_.outputs) shapes.push_back(format_shape(output.shape));
     if (recipe_.task != TaskKind::raw && (recipe_.task || recipe_.head)) {
-      fail("its outputs, {}, are not those of {}; check --task and --head, or use --task raw", join(shapes, " "),
-           recipe_.head ? fmt::format("a {} head", to_string(*recipe_.head))
-                        : recipe_.task == TaskKind::detect ? "a detector that inferry knows" : "a classifier");
+      fail("its outputs, {}, are not those of {}; check --task and --head, or use --task raw",
+           join(shapes, " "),
+           recipe_.head                       ? fmt::format("a {} head", to_string(*recipe_.head))
+           : recipe_.task == TaskKind::detect ? "a detector that inferry knows"
+                                              : "a classifier");
     }
     if (!recipe_.task && recipe_.outputs.empty() && picture_ != nullptr && !plan_.task.prepares) {
-      plan_.unread = fmt::format("{}: its outputs, {}, are not those of a detector or classifier that inferry knows; "
-                                 "use --task raw to get the tensors, or --head or a plugin to read them", artifact_.name, join(shapes, " "));
+      plan_.unread = fmt::format(
+          "{}: its outputs, {}, are not those of a detector or classifier that inferry knows; "
+          "use --task raw to get the tensors, or --head or a plugin to read them",
+          artifact_.name, join(shapes, " "));
     }
     recipe_.task = TaskKind::raw;
   }
 
   void complete_picture() {
     if (!recipe_.std && plan_.unread.empty() && !plan_.task.prepares) {
-      log::info("{} does not tell how it takes pictures, so it gets RGB from 0 to 1; --color, --mean and --std change that",
-                artifact_.name);
+      log::info(
+          "{} does not tell how it takes pictures, so it gets RGB from 0 to 1; --color, --mean and --std "
+          "change that",
+          artifact_.name);
     }
     fill_from(recipe_, {.resize = Resize::stretch, .antialias = false, .color = ColorOrder::rgb});
     fill_from(recipe_, unit_range());
     if (recipe_.resize == Resize::letterbox) fill_from(recipe_, {.align = Alignment::center, .pad = 114});
-    if (recipe_.resize == Resize::crop) fill_from(recipe_, {.crop = recipe_.task == TaskKind::classify ? 0.875F : 1});
+    if (recipe_.resize == Resize::crop)
+      fill_from(recipe_, {.crop = recipe_.task == TaskKind::classify ? 0.875F : 1});
   }
 
   void describe_to_plugins() {
@@ -215,7 +239,8 @@ class Planner {
       if (&port == picture_ && recipe_.size) item.shape = picture_shape(item, 1, *recipe_.size);
       if (port.batch_axis) item.shape[*port.batch_axis] = 1;
     }
-    plan_.view.outputs = outputs_for_plugin(evidence_, plan_.task.decodes ? plan_.task.plugin->needs().outputs : INFERRY_OUTPUTS_NATIVE);
+    plan_.view.outputs = outputs_for_plugin(
+        evidence_, plan_.task.decodes ? plan_.task.plugin->needs().outputs : INFERRY_OUTPUTS_NATIVE);
   }
 
   const PlanRequest& request_;

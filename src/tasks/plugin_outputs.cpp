@@ -38,7 +38,8 @@ std::vector<TensorInfo> outputs_for_plugin(const Evidence& evidence, int format)
   std::vector<TensorInfo> outputs(evidence.outputs.begin(), evidence.outputs.end());
   for (std::size_t i = 0; format != INFERRY_OUTPUTS_NATIVE && i < outputs.size(); ++i) {
     outputs[i].type = format == INFERRY_OUTPUTS_INT8 ? DataType::int8 : DataType::float32;
-    outputs[i].quantization = format == INFERRY_OUTPUTS_INT8 ? std::optional(int8_range(evidence, i)) : std::nullopt;
+    outputs[i].quantization =
+        format == INFERRY_OUTPUTS_INT8 ? std::optional(int8_range(evidence, i)) : std::nullopt;
   }
   return outputs;
 }
@@ -50,7 +51,8 @@ bool convert_output(const Tensor& output, const TensorInfo& wanted, Tensor& conv
     return true;
   }
   if (converted.shape != output.shape || converted.data == nullptr) {
-    converted = Tensor::allocate({output.name, wanted.type, output.shape, output.layout, wanted.quantization});
+    converted =
+        Tensor::allocate({output.name, wanted.type, output.shape, output.layout, wanted.quantization});
   }
   if (!wanted.quantization) {
     copy_values(output, converted);

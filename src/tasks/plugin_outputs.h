@@ -8,7 +8,8 @@ namespace inferry::tasks {
 /// The outputs as a plugin that asked for `format`, an INFERRY_OUTPUTS_ value, will get them.
 std::vector<TensorInfo> outputs_for_plugin(const Evidence& evidence, int format);
 
-/// Converts to `wanted`'s type and quantization, reusing `converted`'s memory. Returns false if it had to clip.
+/// Converts to `wanted`'s type and quantization, reusing `converted`'s memory. Returns false if it had to
+/// clip.
 bool convert_output(const Tensor& output, const TensorInfo& wanted, Tensor& converted);
 
 }  // namespace inferry::tasks

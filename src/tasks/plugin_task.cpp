@@ -1,8 +1,9 @@
-#include <utility>
-#include <algorithm>
 #include "tasks/plugin_task.h"
 
 #include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <utility>
 
 #include "core/error.h"
 #include "core/log.h"
@@ -12,24 +13,31 @@
 
 namespace inferry::tasks {
 
-PluginTask& PluginTask::of(const inferry_host* host) { return *static_cast<PluginTask*>(const_cast<inferry_host*>(host)); }
+PluginTask& PluginTask::of(const inferry_host* host) {
+  return *static_cast<PluginTask*>(const_cast<inferry_host*>(host));
+}
 
 PluginTask::PluginTask(const Plan& plan, unsigned worker)
-    : PluginHost(plan.task.plugin, plan.view, worker), table_(*plan.task.table), labels_(plan.recipe.labels), lent_(input_count) {
-  input_buffer = [](const inferry_host* host, std::size_t input, const std::int64_t* shape, std::size_t rank) {
-    return of(host).lend_buffer(input, shape, rank);
-  };
+    : PluginHost(plan.task.plugin, plan.view, worker),
+      table_(*plan.task.table),
+      labels_(plan.recipe.labels),
+      lent_(input_count) {
+  input_buffer = [](const inferry_host* host, std::size_t input, const std::int64_t* shape,
+                    std::size_t rank) { return of(host).lend_buffer(input, shape, rank); };
   add_detection = [](const inferry_host* host, const inferry_detection* found) {
     if (Result* result = of(host).result_for(found)) {
       result->task = TaskKind::detect;
-      result->detections.push_back({of(host).label_for(found->label, found->class_id), found->class_id, found->score,
+      result->detections.push_back({of(host).label_for(found->label, found->class_id),
+                                    found->class_id,
+                                    found->score,
                                     {found->x1, found->y1, found->x2, found->y2}});
     }
   };
   add_class = [](const inferry_host* host, const inferry_class* found) {
     if (Result* result = of(host).result_for(found)) {
       result->task = TaskKind::classify;
-      result->classes.push_back({of(host).label_for(found->label, found->class_id), found->class_id, found->score});
+      result->classes.push_back(
+          {of(host).label_for(found->label, found->class_id), found->class_id, found->score});
     }
   };
   set_json = [](const inferry_host* host, const char* json) {
@@ -46,10 +54,12 @@ PluginTask::~PluginTask() {
   if (table_.destroy != nullptr) table_.destroy(this, state_);
 }
 
-const inferry_tensor* PluginTask::lend_buffer(std::size_t input, const std::int64_t* shape, std::size_t rank) {
+const inferry_tensor* PluginTask::lend_buffer(std::size_t input, const std::int64_t* shape,
+                                              std::size_t rank) {
   try {
     if (!preparing_) inferry::fail("input_buffer is for preprocess only");
-    if (input >= input_count) inferry::fail("it asked for input {}, but the model has {}", input, input_count);
+    if (input >= input_count)
+      inferry::fail("it asked for input {}, but the model has {}", input, input_count);
     TensorInfo info = model().inputs[input];
     const Shape wanted = shape == nullptr ? info.shape : Shape(shape, shape + rank);
     if (!is_static(wanted) || !fits(wanted, info.shape)) {
@@ -103,15 +113,19 @@ std::vector<Tensor> PluginTask::preprocess(const Input& input) {
   return std::exchange(buffers_, {});
 }
 
-void PluginTask::decode(const Input& input, std::span<const Tensor> raw_outputs, const ImageTransform* transform, Result& result) {
+void PluginTask::decode(const Input& input, std::span<const Tensor> raw_outputs,
+                        const ImageTransform* transform, Result& result) {
   const bool converts = owner().needs().outputs != INFERRY_OUTPUTS_NATIVE;
-  if (converts && raw_outputs.size() != output_count) inferry::fail("the runtime that took over has other outputs than the plugin was told");
+  if (converts && raw_outputs.size() != output_count)
+    inferry::fail("the runtime that took over has other outputs than the plugin was told");
   converted_.resize(raw_outputs.size());
   for (std::size_t i = 0; i < raw_outputs.size(); ++i) {
-    const bool whole = convert_output(raw_outputs[i], converts ? model().outputs[i] : raw_outputs[i], converted_[i]);
+    const bool whole =
+        convert_output(raw_outputs[i], converts ? model().outputs[i] : raw_outputs[i], converted_[i]);
     if (!whole && !std::exchange(has_clipped_, true)) {
-      log::warning("values of \"{}\" were clipped to fit the int8 that plugin {} asks for; have it ask for floats",
-                   raw_outputs[i].name, owner().name());
+      log::warning(
+          "values of \"{}\" were clipped to fit the int8 that plugin {} asks for; have it ask for floats",
+          raw_outputs[i].name, owner().name());
     }
   }
   const std::vector<inferry_tensor> views = to_c<Tensor>(converted_);
@@ -122,7 +136,8 @@ void PluginTask::decode(const Input& input, std::span<const Tensor> raw_outputs,
   given_.clear();
   check(status, "decode");
   if (!result.detections.empty() && !result.classes.empty()) {
-    inferry::fail("plugin {}: decode added both detections and classes; put one kind into set_json", owner().name());
+    inferry::fail("plugin {}: decode added both detections and classes; put one kind into set_json",
+                  owner().name());
   }
 
   std::ranges::stable_sort(result.detections, std::greater{}, &Detection::score);

@@ -16,7 +16,8 @@ class PluginTask : PluginHost {
   std::vector<Tensor> preprocess(const Input& input);
 
   /// `transform` is null unless the host prepared the picture.
-  void decode(const Input& input, std::span<const Tensor> raw_outputs, const ImageTransform* transform, Result& result);
+  void decode(const Input& input, std::span<const Tensor> raw_outputs, const ImageTransform* transform,
+              Result& result);
 
  private:
   static PluginTask& of(const inferry_host* host);

@@ -9,10 +9,10 @@ namespace inferry::tasks {
 
 struct Port {
   enum class Role {
-    data,      ///< The source or a plugin must give it.
+    data,  ///< The source or a plugin must give it.
     picture,
     constant,
-    state,     ///< An output of the source's previous item; zeros at first.
+    state,  ///< An output of the source's previous item; zeros at first.
   };
 
   TensorInfo info{};
@@ -23,7 +23,8 @@ struct Port {
 };
 
 /// Gives each input its role. The picture's `info` gets a layout and a channel count.
-std::vector<Port> ports_of(const std::vector<TensorInfo>& inputs, const std::vector<TensorInfo>& outputs, const Recipe& recipe);
+std::vector<Port> ports_of(const std::vector<TensorInfo>& inputs, const std::vector<TensorInfo>& outputs,
+                           const Recipe& recipe);
 
 /// Gives constants and states their values, for pictures of `size`.
 void fill_presets(std::vector<Port>& ports, const Recipe& recipe, Size size);
@@ -38,6 +39,7 @@ Size size_of_picture(const TensorInfo& picture);
 Shape picture_shape(const TensorInfo& picture, std::int64_t batch, Size size);
 
 /// One tensor for each port, from `given` by name; those that it does not give stay without data.
-std::vector<Tensor> assign_to_ports(const std::vector<Port>& ports, std::span<const Tensor> given, bool has_picture);
+std::vector<Tensor> assign_to_ports(const std::vector<Port>& ports, std::span<const Tensor> given,
+                                    bool has_picture);
 
 }  // namespace inferry::tasks

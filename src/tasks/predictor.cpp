@@ -1,5 +1,6 @@
-#include <algorithm>
 #include "tasks/predictor.h"
+
+#include <algorithm>
 
 #include "core/error.h"
 #include "core/frame.h"
@@ -24,16 +25,18 @@ void isolated(Step&& step, Blame&& blame) {
 
 [[noreturn]] void fail_on_missing(const Port& port, const Input& input, bool from_plugin) {
   const std::string wanted = fmt::format("the input \"{}\" ({})", port.info.name, describe(port.info));
-  if (from_plugin) fail_usage("the plugin's preprocess did not fill {}; have it call input_buffer for that", wanted);
+  if (from_plugin)
+    fail_usage("the plugin's preprocess did not fill {}; have it call input_buffer for that", wanted);
   if (input.text) fail_usage("text needs a plugin whose task tokenizes it for {}; load one with -p", wanted);
-  fail_usage("nothing is given for {}; put it into an .npz file, or set it with --constants or --feedback", wanted);
+  fail_usage("nothing is given for {}; put it into an .npz file, or set it with --constants or --feedback",
+             wanted);
 }
 
 Tensor output_item(const Tensor& output, std::size_t slot, std::size_t slots, std::size_t axis) {
   if (slots == 1) return output;
   if (axis >= output.shape.size() || output.shape[axis] != static_cast<std::int64_t>(slots)) {
-    fail_usage("the output \"{}\" is {}, which cannot be split among a batch of {}; use a batch of 1", output.name,
-               describe(output), slots);
+    fail_usage("the output \"{}\" is {}, which cannot be split among a batch of {}; use a batch of 1",
+               output.name, describe(output), slots);
   }
   return batch_item(output, slot, axis);
 }
@@ -50,10 +53,12 @@ const Plan& Predictor::plan_for(const runtime::Target& target) {
   return *plan;
 }
 
-runtime::Execution& Predictor::execution_for(const runtime::Target& target, const Plan& plan, bool for_pictures) {
+runtime::Execution& Predictor::execution_for(const runtime::Target& target, const Plan& plan,
+                                             bool for_pictures) {
   const std::pair key{&target, for_pictures};
   if (const auto made = executions_.find(key); made != executions_.end()) return made->second;
-  auto executable = deployment_.network().compile(target, plan.variant(for_pictures, batch_ > 1, concurrency_));
+  auto executable =
+      deployment_.network().compile(target, plan.variant(for_pictures, batch_ > 1, concurrency_));
   return executions_.try_emplace(key, std::move(executable)).first->second;
 }
 
@@ -77,7 +82,8 @@ void Predictor::predict_on(const runtime::Target& target, std::vector<Job*>& ope
   const Plan& plan = plan_for(target);
   std::vector<Item> items;
   for (Job* job : open) {
-    isolated([&] { items.push_back(prepare(plan, *job)); }, [&](const std::exception_ptr& error) { job->error = error; });
+    isolated([&] { items.push_back(prepare(plan, *job)); },
+             [&](const std::exception_ptr& error) { job->error = error; });
   }
   std::erase_if(open, [](const Job* job) { return job->error != nullptr; });
 
@@ -89,9 +95,10 @@ void Predictor::predict_on(const runtime::Target& target, std::vector<Job*>& ope
     };
     const auto end = first + std::min(capacity, std::stable_partition(first + 1, items.end(), joins) - first);
     const std::span batch(first, end);
-    isolated([&] { execute(target, plan, batch); }, [&](const std::exception_ptr& error) {
-      for (const Item& item : batch) item.job->error = error;
-    });
+    isolated([&] { execute(target, plan, batch); },
+             [&](const std::exception_ptr& error) {
+               for (const Item& item : batch) item.job->error = error;
+             });
     for (const Item& item : batch) std::erase(open, item.job);
     first = end;
   }
@@ -102,7 +109,8 @@ Predictor::Item Predictor::prepare(const Plan& plan, Job& job) {
   if (!input.picture.empty()) check_frame(input.picture);
   const bool has_picture = !input.picture.empty() && !plan.task.prepares;
   if (has_picture && picture_port(plan.ports) == nullptr) {
-    fail_usage("the model has no input of 1 or 3 channels for a picture; give it tensors in an .npy or .npz file");
+    fail_usage(
+        "the model has no input of 1 or 3 channels for a picture; give it tensors in an .npy or .npz file");
   }
   if (has_picture && !plan.unread.empty()) throw UsageError(plan.unread);
 
@@ -112,7 +120,8 @@ Predictor::Item Predictor::prepare(const Plan& plan, Job& job) {
     const Port& port = plan.ports[i];
     Tensor& tensor = item.tensors[i];
     if (tensor.data != nullptr) {
-      item.alone |= !port.batch_axis || tensor.shape.size() != port.info.shape.size() || tensor.shape[*port.batch_axis] != 1;
+      item.alone |= !port.batch_axis || tensor.shape.size() != port.info.shape.size() ||
+                    tensor.shape[*port.batch_axis] != 1;
       if (port.role != Role::picture || tensor.shape.size() != 4) continue;
       tensor.layout = port.info.layout;
       item.transform = ImageTransform::stretch(size_of_picture(tensor), size_of_picture(tensor));
@@ -161,7 +170,8 @@ void Predictor::execute(const runtime::Target& target, const Plan& plan, std::sp
     const auto finish = [&] {
       std::vector<Tensor> outputs;
       outputs.reserve(plan.read_outputs.size());
-      for (const std::size_t i : plan.read_outputs) outputs.push_back(output_item(execution.outputs()[i], slot, slots, 0));
+      for (const std::size_t i : plan.read_outputs)
+        outputs.push_back(output_item(execution.outputs()[i], slot, slots, 0));
       job.result.runtime = target.name;
       decode(plan, batch[slot], outputs);
       if (job.state == nullptr) return;
@@ -169,7 +179,8 @@ void Predictor::execute(const runtime::Target& target, const Plan& plan, std::sp
       for (const Port& port : plan.ports) {
         if (port.role != Role::state) continue;
         const Tensor& fed = execution.outputs()[port.state_output];
-        job.state->emplace_back(output_item(fed, slot, slots, port.batch_axis.value_or(0)).clone()).name = port.info.name;
+        job.state->emplace_back(output_item(fed, slot, slots, port.batch_axis.value_or(0)).clone()).name =
+            port.info.name;
       }
     };
     isolated(finish, [&](const std::exception_ptr& error) { job.error = error; });
@@ -184,7 +195,8 @@ void Predictor::decode(const Plan& plan, const Item& item, std::span<const Tenso
     task_->decode(input, outputs, item.has_picture ? &item.transform : nullptr, result);
   } else if (plan.decode) {
     if (item.alone && item.tensors[0].shape.size() > 1 && item.tensors[0].shape[0] > 1) {
-      fail_usage("it holds a batch of {}, but a result is of one item; split it, or use --task raw", item.tensors[0].shape[0]);
+      fail_usage("it holds a batch of {}, but a result is of one item; split it, or use --task raw",
+                 item.tensors[0].shape[0]);
     }
     plan.decode(outputs, item.transform, result);
   } else {

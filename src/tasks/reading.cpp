@@ -19,18 +19,21 @@ bool Evidence::comes_from(const TensorInfo& output, std::string_view op) const {
 
 Recipe unit_range() { return {.mean = {{0, 0, 0}}, .std = {{255, 255, 255}}}; }
 
-Recipe imagenet_range() { return {.mean = {{123.675F, 116.28F, 103.53F}}, .std = {{58.395F, 57.12F, 57.375F}}}; }
+Recipe imagenet_range() {
+  return {.mean = {{123.675F, 116.28F, 103.53F}}, .std = {{58.395F, 57.12F, 57.375F}}};
+}
 
 void settle_labels(const Evidence& evidence, std::size_t classes, Recipe& recipe) {
   if (recipe.labels.empty() && recipe.task == TaskKind::detect) {
     recipe.labels = coco_labels(classes);
     if (!recipe.labels.empty()) {
-      log::info("{} names none of its {} classes, so COCO's names are used; --labels changes that", evidence.model, classes);
+      log::info("{} names none of its {} classes, so COCO's names are used; --labels changes that",
+                evidence.model, classes);
     }
   }
   if (classes != 0 && !recipe.labels.empty() && recipe.labels.size() != classes) {
-    log::warning("{} has {} classes, but there are {} labels, so names may be wrong; check --labels", evidence.model,
-                 classes, recipe.labels.size());
+    log::warning("{} has {} classes, but there are {} labels, so names may be wrong; check --labels",
+                 evidence.model, classes, recipe.labels.size());
   }
 }
 

@@ -12,12 +12,14 @@
 namespace inferry::tasks {
 
 /// Fills a result from the outputs for one item. It keeps no state, so all workers share it.
-using Decoder = std::function<void(std::span<const Tensor> outputs, const ImageTransform& transform, Result& result)>;
+using Decoder =
+    std::function<void(std::span<const Tensor> outputs, const ImageTransform& transform, Result& result)>;
 
 struct Evidence {
   std::string model{};  ///< Its name, for messages.
   std::vector<TensorInfo> inputs{};
-  std::vector<Tensor> outputs{};  ///< For one item, with the shapes that they have at `size`, and maybe no data.
+  std::vector<Tensor>
+      outputs{};  ///< For one item, with the shapes that they have at `size`, and maybe no data.
   Size size{};
   graph::Traits traits{};
   Metadata metadata{};

@@ -45,9 +45,11 @@ std::vector<std::string> texts(const Setting& setting) { return setting.as_texts
 
 Size size(const Setting& setting) {
   std::vector<int> sides;
-  for (const std::string& side : setting.as_texts("xX*, ")) sides.push_back(parse_number<int>(side).value_or(0));
+  for (const std::string& side : setting.as_texts("xX*, "))
+    sides.push_back(parse_number<int>(side).value_or(0));
   const auto is_wrong = [](int side) { return side < 1 || side > max_picture_side; };
-  if (sides.empty() || sides.size() > 2 || std::ranges::any_of(sides, is_wrong)) setting.expect("WIDTHxHEIGHT, such as 640x384");
+  if (sides.empty() || sides.size() > 2 || std::ranges::any_of(sides, is_wrong))
+    setting.expect("WIDTHxHEIGHT, such as 640x384");
   return {sides.front(), sides.back()};
 }
 

@@ -18,8 +18,10 @@ std::vector<int> numbers_of(const std::string& wanted, const Labels& labels, std
   }
   if (!numbers.empty()) return numbers;
   const auto number = parse_number<int>(wanted);
-  if (number && *number >= 0 && (classes == 0 || static_cast<std::size_t>(*number) < classes)) return {*number};
-  if (number) fail_usage("--classes: there is no class {}; they are numbered from 0 to {}", *number, classes - 1);
+  if (number && *number >= 0 && (classes == 0 || static_cast<std::size_t>(*number) < classes))
+    return {*number};
+  if (number)
+    fail_usage("--classes: there is no class {}; they are numbered from 0 to {}", *number, classes - 1);
   fail_usage("--classes: there is no class \"{}\"; {}", wanted,
              labels.empty() ? "give its number, or the names with --labels" : suggest(wanted, labels));
 }
@@ -38,15 +40,21 @@ Selection::Selection(const Recipe& recipe, std::size_t classes)
 
 bool Selection::wants(float score, int class_id) const {
   if (std::isnan(score)) {
-    fail("the model gave a score that is not a number; check --mean and --std, or try another precision or runtime");
+    fail(
+        "the model gave a score that is not a number; check --mean and --std, or try another precision or "
+        "runtime");
   }
   if (score > most_score) {
-    fail("the model gave a score of {:.3g}, which is no probability; check --head and --activation", score);
+    fail(
+        "the model gave a score of {:.3g}, which is no probability; check --head and --activation, and in a "
+        "quantized model that scores do not share a scale with boxes",
+        score);
   }
   return (score > conf_ || conf_ == 0) && (classes_.empty() || std::ranges::count(classes_, class_id) > 0);
 }
 
-void Selection::report(std::vector<kernels::Candidate>& candidates, const ImageTransform& transform, Result& result) const {
+void Selection::report(std::vector<kernels::Candidate>& candidates, const ImageTransform& transform,
+                       Result& result) const {
   kernels::suppress(candidates, iou_, limit_);
   result.detections.reserve(candidates.size());
   for (const kernels::Candidate& candidate : candidates) {
@@ -55,7 +63,8 @@ void Selection::report(std::vector<kernels::Candidate>& candidates, const ImageT
       fail("the model gave a box that is not a number; check --head, or try another precision or runtime");
     }
     if (box.x2 <= box.x1 || box.y2 <= box.y1) continue;  // It lies in the padding.
-    result.detections.push_back({label(candidate.class_id), candidate.class_id, std::min(candidate.score, 1.0F), box});
+    result.detections.push_back(
+        {label(candidate.class_id), candidate.class_id, std::min(candidate.score, 1.0F), box});
   }
 }
 

@@ -41,7 +41,8 @@ class Selection {
   bool wants(float score, int class_id) const;
 
   /// Keeps the best, suppressing overlaps if the recipe has an `iou`, and maps them to the picture.
-  void report(std::vector<kernels::Candidate>& candidates, const ImageTransform& transform, Result& result) const;
+  void report(std::vector<kernels::Candidate>& candidates, const ImageTransform& transform,
+              Result& result) const;
 
  private:
   Labels labels_;

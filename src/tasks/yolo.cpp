@@ -1,4 +1,5 @@
-// Tells the YOLO families apart. Their shapes overlap: [1,8400,85] is YOLOX with 80 classes, or YOLOv8 with 81.
+// Tells the YOLO families apart. Their shapes overlap: [1,8400,85] is YOLOX with 80 classes, or YOLOv8
+// with 81.
 #include <algorithm>
 #include <set>
 
@@ -42,7 +43,8 @@ HeadOutputs head_outputs(const Evidence& evidence) {
 
 std::vector<Guess> guesses_for(const Evidence& evidence, const Recipe& recipe, const HeadOutputs& used) {
   const auto outputs = std::span(evidence.outputs).subspan(used.first, used.count);
-  std::vector<YoloForm> forms{{Head::yolov8, 4}, {Head::yolov8, 64}, {Head::yolox}, {Head::yolov5, 4, 3}, {Head::yolov5, 4, 1}};
+  std::vector<YoloForm> forms{
+      {Head::yolov8, 4}, {Head::yolov8, 64}, {Head::yolox}, {Head::yolov5, 4, 3}, {Head::yolov5, 4, 1}};
   if (!recipe.anchors.empty()) forms.insert(forms.end(), {{Head::yolov5, 4, 2}, {Head::yolov5, 4, 4}});
 
   std::vector<Guess> guesses;
@@ -83,20 +85,26 @@ bool graph_agrees(const Evidence& evidence, const Tensor& output, const Guess& g
   }
 }
 
-Guess choose(std::vector<Guess> guesses, const Evidence& evidence, const Recipe& recipe, const HeadOutputs& used) {
+Guess choose(std::vector<Guess> guesses, const Evidence& evidence, const Recipe& recipe,
+             const HeadOutputs& used) {
   // Each clue is weaker than the one before, and is ignored if it fits no guess.
   const auto narrow = [&](auto&& fits) {
-    if (std::ranges::any_of(guesses, fits)) std::erase_if(guesses, [&](const Guess& guess) { return !fits(guess); });
+    if (std::ranges::any_of(guesses, fits))
+      std::erase_if(guesses, [&](const Guess& guess) { return !fits(guess); });
   };
   const Tensor& first = evidence.outputs[used.first];
-  const bool is_split = used.count > static_cast<std::size_t>(guesses[0].arranged.flat ? 1 : guesses[0].grids());
+  const bool is_split =
+      used.count > static_cast<std::size_t>(guesses[0].arranged.flat ? 1 : guesses[0].grids());
   if (!is_split) narrow([&](const Guess& guess) { return graph_agrees(evidence, first, guess); });
   narrow([&](const Guess& guess) { return guess.arranged.classes() == recipe.labels.size(); });
   narrow([&](const Guess& guess) { return guess.arranged.classes() == 80; });
-  narrow([&](const Guess& guess) { return evidence.metadata.from_ultralytics && guess.form.head != Head::yolox; });
+  narrow([&](const Guess& guess) {
+    return evidence.metadata.from_ultralytics && guess.form.head != Head::yolox;
+  });
   narrow([&](const Guess& guess) {
     const kernels::Matrix& scores = guess.arranged.levels[0].scores;
-    return guess.arranged.flat && guess.form.head == Head::yolov8 && scores.channel_stride > scores.cell_stride;
+    return guess.arranged.flat && guess.form.head == Head::yolov8 &&
+           scores.channel_stride > scores.cell_stride;
   });
 
   std::set<std::string> heads;
@@ -111,14 +119,18 @@ Guess choose(std::vector<Guess> guesses, const Evidence& evidence, const Recipe&
 }
 
 void settle_anchors(const Evidence& evidence, const Guess& guess, const Tensor& output, Recipe& recipe) {
-  const bool is_raw = !guess.arranged.flat || evidence.comes_from(output, "Conv") || evidence.comes_from(output, "Sigmoid");
+  const bool is_raw =
+      !guess.arranged.flat || evidence.comes_from(output, "Conv") || evidence.comes_from(output, "Sigmoid");
   if (guess.form.head != Head::yolov5 || !is_raw || !recipe.anchors.empty()) return;
   if (guess.arranged.levels.size() != 9) {
-    fail("its raw YOLOv5 heads need {} anchors; give their widths and heights with --anchors", guess.arranged.levels.size());
+    fail("its raw YOLOv5 heads need {} anchors; give their widths and heights with --anchors",
+         guess.arranged.levels.size());
   }
   recipe.anchors = {10, 13, 16, 30, 33, 23, 30, 61, 62, 45, 59, 119, 116, 90, 156, 198, 373, 326};
-  log::info("{} has raw YOLOv5 heads, so YOLOv5's standard anchors are used; if training changed them, give --anchors",
-            evidence.model);
+  log::info(
+      "{} has raw YOLOv5 heads, so YOLOv5's standard anchors are used; if training changed them, give "
+      "--anchors",
+      evidence.model);
 }
 
 }  // namespace
@@ -129,17 +141,24 @@ Decoder read_as_yolo(const Evidence& evidence, Recipe& recipe) {
   if (guesses.empty()) return {};
   const Guess guess = choose(guesses, evidence, recipe, used);
   const Head head = guess.form.head;
-  if (recipe.activation == Activation::softmax) fail_usage("YOLO's scores take no softmax; use --activation sigmoid or none");
+  if (recipe.activation == Activation::softmax)
+    fail_usage("YOLO's scores take no softmax; use --activation sigmoid or none");
 
   if (head == Head::yolox) {
     if (!recipe.color || !recipe.std) {
-      log::info("{} has a YOLOX head, so it gets YOLOX's input: BGR from 0 to 255, padded at the right and bottom; "
-                "--color, --mean, --std and --align change that", evidence.model);
+      log::info(
+          "{} has a YOLOX head, so it gets YOLOX's input: BGR from 0 to 255, padded at the right and bottom; "
+          "--color, --mean, --std and --align change that",
+          evidence.model);
     }
     fill_from(recipe, {.align = Alignment::top_left, .color = ColorOrder::bgr, .std = {{1, 1, 1}}});
   }
-  fill_from(recipe, {.resize = Resize::letterbox, .task = TaskKind::detect, .head = head, .conf = 0.25F,
-                     .iou = head == Head::yolov8 ? 0.7F : 0.45F, .max_detections = 300});
+  fill_from(recipe, {.resize = Resize::letterbox,
+                     .task = TaskKind::detect,
+                     .head = head,
+                     .conf = 0.25F,
+                     .iou = head == Head::yolov8 ? 0.7F : 0.45F,
+                     .max_detections = 300});
   fill_from(recipe, unit_range());
   settle_anchors(evidence, guess, evidence.outputs[used.first], recipe);
   settle_labels(evidence, guess.arranged.classes(), recipe);

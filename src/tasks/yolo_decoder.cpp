@@ -20,7 +20,8 @@ bool any_sampled(const Matrix& matrix, Test&& test) {
 
 /// Most cells see nothing, and so have a logit far below zero.
 bool are_logits(const Matrix& scores) {
-  return any_sampled(scores, [&](std::int64_t cell) { return scores.at(cell, cell % scores.channels) < -0.5F; });
+  return any_sampled(scores,
+                     [&](std::int64_t cell) { return scores.at(cell, cell % scores.channels) < -0.5F; });
 }
 
 struct BoxCoding {
@@ -34,7 +35,8 @@ BoxCoding coding_of(const Level& level, Head head, Size size) {
   if (boxes.channels != 4) return {};
   const auto any_value = [&](auto&& test) {
     return any_sampled(boxes, [&](std::int64_t cell) {
-      return test(boxes.at(cell, 0)) || test(boxes.at(cell, 1)) || test(boxes.at(cell, 2)) || test(boxes.at(cell, 3));
+      return test(boxes.at(cell, 0)) || test(boxes.at(cell, 1)) || test(boxes.at(cell, 2)) ||
+             test(boxes.at(cell, 3));
     });
   };
   const bool corners = !any_sampled(boxes, [&](std::int64_t cell) {
@@ -50,7 +52,8 @@ BoxCoding coding_of(const Level& level, Head head, Size size) {
   // Offsets within a cell are small too, but do not run from one corner of the picture to the other.
   const std::int64_t last = boxes.cells - 1;
   const bool spans_picture = std::max(boxes.at(0, 0), boxes.at(0, 1)) < 0.2F && boxes.at(last, 0) > 0.8F;
-  return small && (head == Head::yolov8 || spans_picture) ? BoxCoding{BoxCoding::fractions, corners} : BoxCoding{};
+  return small && (head == Head::yolov8 || spans_picture) ? BoxCoding{BoxCoding::fractions, corners}
+                                                          : BoxCoding{};
 }
 
 /// From a cell's centre to one side of its box, in strides: the mean of a softmax over distances.
@@ -91,10 +94,12 @@ Box YoloDecoder::box_from_grid(const Level& level, std::int64_t cell, bool logit
   if (anchor + 1 >= anchors_.size()) fail("its boxes are relative to anchors; give those with --anchors");
   const auto doubled = [&](int channel) { return 2 * (logits ? sigmoid(value(channel)) : value(channel)); };
   return from_centre((x + doubled(0) - 0.5F) * stride, (y + doubled(1) - 0.5F) * stride,
-                     doubled(2) * doubled(2) * anchors_[anchor], doubled(3) * doubled(3) * anchors_[anchor + 1]);
+                     doubled(2) * doubled(2) * anchors_[anchor],
+                     doubled(3) * doubled(3) * anchors_[anchor + 1]);
 }
 
-void YoloDecoder::operator()(std::span<const Tensor> outputs, const ImageTransform& transform, Result& result) const {
+void YoloDecoder::operator()(std::span<const Tensor> outputs, const ImageTransform& transform,
+                             Result& result) const {
   const std::optional<YoloLevels> arranged = arrange(form_, outputs, transform.tensor);
   if (!arranged) fail("the outputs no longer have the shapes of a YOLO head; check --size and --head");
   const Level& finest = arranged->levels.front();
@@ -109,13 +114,15 @@ void YoloDecoder::operator()(std::span<const Tensor> outputs, const ImageTransfo
 
   std::vector<kernels::Candidate> candidates;
   for (const Level& level : arranged->levels) {
-    for (const kernels::Peak& gate : kernels::find_peaks(has_objectness ? level.objectness : level.scores, threshold)) {
+    for (const kernels::Peak& gate :
+         kernels::find_peaks(has_objectness ? level.objectness : level.scores, threshold)) {
       const kernels::Peak best = has_objectness ? kernels::peak_of(level.scores, gate.cell) : gate;
       const float score = probability(best.value) * (has_objectness ? probability(gate.value) : 1);
       if (!selection_.wants(score, best.channel)) continue;
       const Box box = coding.unit == BoxCoding::on_grid ? box_from_grid(level, gate.cell, logits)
                                                         : box_in(level.boxes, gate.cell, coding.corners);
-      candidates.push_back({coding.unit == BoxCoding::fractions ? scaled(box, transform.tensor) : box, score, best.channel});
+      candidates.push_back(
+          {coding.unit == BoxCoding::fractions ? scaled(box, transform.tensor) : box, score, best.channel});
     }
   }
   selection_.report(candidates, transform, result);

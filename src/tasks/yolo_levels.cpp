@@ -1,6 +1,6 @@
-#include <algorithm>
 #include "tasks/yolo_levels.h"
 
+#include <algorithm>
 #include <map>
 
 #include "core/text.h"
@@ -86,7 +86,8 @@ std::optional<Level> flat_level(const YoloForm& form, std::span<const Tensor> ou
 std::optional<YoloLevels> arrange_flat(const YoloForm& form, std::span<const Tensor> outputs, Size size) {
   const auto views = flat_views(outputs[0]);
   for (const Matrix& view : views) {
-    const Strides strides = strides_with(view.cells % form.anchors == 0 ? view.cells / form.anchors : 0, size);
+    const Strides strides =
+        strides_with(view.cells % form.anchors == 0 ? view.cells / form.anchors : 0, size);
     const auto all = strides.empty() ? std::nullopt : flat_level(form, outputs, view.cells);
     if (!all) continue;
     YoloLevels arranged{{}, true};
@@ -94,9 +95,10 @@ std::optional<YoloLevels> arrange_flat(const YoloForm& form, std::span<const Ten
     for (const int stride : strides) {
       const std::int64_t cells = cells_in(size, stride);
       for (int anchor = 0; anchor < form.anchors; ++anchor, first += cells) {
-        arranged.levels.push_back({all->boxes.cell_range(first, cells), all->objectness.cell_range(first, cells),
-                                   all->scores.cell_range(first, cells), stride, cells_along(size.width, stride),
-                                   static_cast<int>(arranged.levels.size())});
+        arranged.levels.push_back(
+            {all->boxes.cell_range(first, cells), all->objectness.cell_range(first, cells),
+             all->scores.cell_range(first, cells), stride, cells_along(size.width, stride),
+             static_cast<int>(arranged.levels.size())});
       }
     }
     return arranged;
@@ -115,7 +117,8 @@ Grids grids_of(std::span<const Tensor> outputs, Size size, bool channels_last) {
     if (output.shape.size() != 4 && output.shape.size() != 5) return {};
     const std::size_t rows = output.shape.size() - (channels_last ? 3 : 2);
     int stride = 4;
-    while (output.shape[rows] != cells_along(size.height, stride) || output.shape[rows + 1] != cells_along(size.width, stride)) {
+    while (output.shape[rows] != cells_along(size.height, stride) ||
+           output.shape[rows + 1] != cells_along(size.width, stride)) {
       if ((stride *= 2) > 128) return {};
     }
     grids[stride].push_back(&output);
@@ -126,7 +129,8 @@ Grids grids_of(std::span<const Tensor> outputs, Size size, bool channels_last) {
 /// One anchor's share of a grid. The anchors have an axis of their own, or take turns in the channels.
 std::optional<Matrix> anchor_view(const Tensor& grid, bool channels_last, int anchor, int anchors) {
   const std::size_t last = grid.shape.size() - 1;
-  Matrix view = channels_last ? Matrix::of(grid, last, last - 2, last - 1) : Matrix::of(grid, last - 2, last - 1, last);
+  Matrix view =
+      channels_last ? Matrix::of(grid, last, last - 2, last - 1) : Matrix::of(grid, last - 2, last - 1, last);
   if (grid.shape.size() == 5) {
     if (grid.shape[1] != anchors) return std::nullopt;
     view.data += anchor * grid.strides[1];
@@ -136,7 +140,8 @@ std::optional<Matrix> anchor_view(const Tensor& grid, bool channels_last, int an
   return view.channel_range(anchor * (view.channels / anchors), view.channels / anchors);
 }
 
-std::optional<YoloLevels> arrange_grids(const YoloForm& form, std::span<const Tensor> outputs, Size size, bool channels_last) {
+std::optional<YoloLevels> arrange_grids(const YoloForm& form, std::span<const Tensor> outputs, Size size,
+                                        bool channels_last) {
   const Grids grids = grids_of(outputs, size, channels_last);
   if (grids.size() < (form.named ? 1U : 2U)) return std::nullopt;
   YoloLevels arranged{{}, false};

@@ -7,7 +7,8 @@
 #include <vector>
 
 /// Writes the `wanted` greatest of `count` scores and their positions, best first. Returns 1.
-inline int rknn_plugin_get_top(const float* scores, float* best_scores, uint32_t* best_indices, uint32_t count, uint32_t wanted) {
+inline int rknn_plugin_get_top(const float* scores, float* best_scores, uint32_t* best_indices,
+                               uint32_t count, uint32_t wanted) {
   std::vector<uint32_t> order(count);
   std::iota(order.begin(), order.end(), 0U);
   std::stable_sort(order.begin(), order.end(), [&](uint32_t a, uint32_t b) { return scores[a] > scores[b]; });

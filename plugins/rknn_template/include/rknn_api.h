@@ -11,13 +11,30 @@
 #define RKNN_MAX_NAME_LEN 256
 
 typedef enum {
-  RKNN_TENSOR_FLOAT32, RKNN_TENSOR_FLOAT16, RKNN_TENSOR_INT8, RKNN_TENSOR_UINT8, RKNN_TENSOR_INT16,
-  RKNN_TENSOR_UINT16, RKNN_TENSOR_INT32, RKNN_TENSOR_UINT32, RKNN_TENSOR_INT64, RKNN_TENSOR_BOOL
+  RKNN_TENSOR_FLOAT32,
+  RKNN_TENSOR_FLOAT16,
+  RKNN_TENSOR_INT8,
+  RKNN_TENSOR_UINT8,
+  RKNN_TENSOR_INT16,
+  RKNN_TENSOR_UINT16,
+  RKNN_TENSOR_INT32,
+  RKNN_TENSOR_UINT32,
+  RKNN_TENSOR_INT64,
+  RKNN_TENSOR_BOOL
 } rknn_tensor_type;
 
-typedef enum { RKNN_TENSOR_NCHW, RKNN_TENSOR_NHWC, RKNN_TENSOR_NC1HWC2, RKNN_TENSOR_UNDEFINED } rknn_tensor_format;
+typedef enum {
+  RKNN_TENSOR_NCHW,
+  RKNN_TENSOR_NHWC,
+  RKNN_TENSOR_NC1HWC2,
+  RKNN_TENSOR_UNDEFINED
+} rknn_tensor_format;
 
-typedef enum { RKNN_TENSOR_QNT_NONE, RKNN_TENSOR_QNT_DFP, RKNN_TENSOR_QNT_AFFINE_ASYMMETRIC } rknn_tensor_qnt_type;
+typedef enum {
+  RKNN_TENSOR_QNT_NONE,
+  RKNN_TENSOR_QNT_DFP,
+  RKNN_TENSOR_QNT_AFFINE_ASYMMETRIC
+} rknn_tensor_qnt_type;
 
 typedef struct {
   uint32_t index;
@@ -68,7 +85,8 @@ typedef struct {
 /* Names for log lines. */
 
 static inline const char* get_type_string(rknn_tensor_type type) {
-  static const char* const names[] = {"FP32", "FP16", "INT8", "UINT8", "INT16", "UINT16", "INT32", "UINT32", "INT64", "BOOL"};
+  static const char* const names[] = {"FP32",   "FP16",  "INT8",   "UINT8", "INT16",
+                                      "UINT16", "INT32", "UINT32", "INT64", "BOOL"};
   return type <= RKNN_TENSOR_BOOL ? names[type] : "?";
 }
 

@@ -1,4 +1,5 @@
-// What a plugin for RknnInferTemplate includes. Names, order and layout are that interface's, and cannot change.
+// What a plugin for RknnInferTemplate includes. Names, order and layout are that interface's, and cannot
+// change.
 #pragma once
 
 #include <rknn_api.h>

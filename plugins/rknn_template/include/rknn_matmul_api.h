@@ -1,4 +1,5 @@
-/* Plugins get this name through rknn_infer_api.h. One that multiplies on the NPU needs Rockchip's own header. */
+/* Plugins get this name through rknn_infer_api.h. One that multiplies on the NPU needs Rockchip's own header.
+ */
 #pragma once
 
 #include <rknn_api.h>

@@ -1,4 +1,5 @@
 #include <algorithm>
+
 #include "core/error.h"
 #include "pipeline/sinks/sink.h"
 
@@ -17,10 +18,14 @@ void Claims::add_input(const fs::path& file) { inputs_.insert(identity_of(file))
 
 void Claims::check(const fs::path& path) const {
   const fs::path identity = identity_of(path);
-  if (inputs_.contains(identity)) fail_usage("{}: it is an input of this run, and would be overwritten; write elsewhere", path.string());
-  const auto is_in_it = [&](const fs::path& input) { return input.parent_path() / "" == identity / "" && is_media_sink(input); };
+  if (inputs_.contains(identity))
+    fail_usage("{}: it is an input of this run, and would be overwritten; write elsewhere", path.string());
+  const auto is_in_it = [&](const fs::path& input) {
+    return input.parent_path() / "" == identity / "" && is_media_sink(input);
+  };
   if (is_folder(path) && std::ranges::any_of(inputs_, is_in_it)) {
-    fail_usage("{}: it holds inputs of this run, which would be overwritten; write to another folder", path.string());
+    fail_usage("{}: it holds inputs of this run, which would be overwritten; write to another folder",
+               path.string());
   }
 }
 
@@ -33,7 +38,8 @@ fs::path Claims::claim_numbered(const fs::path& file) {
   fs::path candidate = file;
   while (!claim(candidate)) {
     const int number = ++last_number_.try_emplace(file, 1).first->second;
-    candidate.replace_filename(fmt::format("{}-{}{}", file.stem().string(), number, file.extension().string()));
+    candidate.replace_filename(
+        fmt::format("{}-{}{}", file.stem().string(), number, file.extension().string()));
   }
   return candidate;
 }

@@ -1,5 +1,6 @@
 // Sinks that are someone else's code.
 #include <utility>
+
 #include "pipeline/sinks/sink.h"
 
 namespace inferry::pipeline {
@@ -30,7 +31,8 @@ class PluginSink : public Sink {
       detections.push_back({label.c_str(), class_id, score, box.x1, box.y1, box.x2, box.y2});
     }
     std::vector<inferry_class> classes;
-    for (const auto& [label, class_id, score] : result.classes) classes.push_back({label.c_str(), class_id, score});
+    for (const auto& [label, class_id, score] : result.classes)
+      classes.push_back({label.c_str(), class_id, score});
     const std::vector<inferry_tensor> outputs = to_c<Tensor>(result.outputs);
     const std::string json = result.to_json();
     const inferry_result view{.struct_size = sizeof(inferry_result),
@@ -53,7 +55,10 @@ class PluginSink : public Sink {
   void finish() override { host_->check(close(), "close"); }
 
  private:
-  int close() { return std::exchange(closed_, true) || table_.close == nullptr ? INFERRY_OK : table_.close(host_.get(), state_); }
+  int close() {
+    return std::exchange(closed_, true) || table_.close == nullptr ? INFERRY_OK
+                                                                   : table_.close(host_.get(), state_);
+  }
 
   std::unique_ptr<PluginHost> host_;
   const inferry_sink& table_;
@@ -63,10 +68,13 @@ class PluginSink : public Sink {
 
 }  // namespace
 
-SinkPtr open_plugin_sink(std::unique_ptr<PluginHost> host, const inferry_sink& table, const std::string& argument) {
+SinkPtr open_plugin_sink(std::unique_ptr<PluginHost> host, const inferry_sink& table,
+                         const std::string& argument) {
   return std::make_unique<PluginSink>(std::move(host), table, argument);
 }
 
-SinkPtr open_callback(std::function<void(const Result&)> callback) { return std::make_unique<CallbackSink>(std::move(callback)); }
+SinkPtr open_callback(std::function<void(const Result&)> callback) {
+  return std::make_unique<CallbackSink>(std::move(callback));
+}
 
 }  // namespace inferry::pipeline

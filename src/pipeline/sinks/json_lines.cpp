@@ -1,6 +1,7 @@
-#include <utility>
 #include <fcntl.h>
 #include <unistd.h>
+
+#include <utility>
 
 #include "core/error.h"
 #include "pipeline/sinks/sink.h"
@@ -24,12 +25,15 @@ class JsonLines : public Sink {
   void flush() override {
     if (pending_.empty()) return;
     const std::string lines = std::exchange(pending_, {});
-    const off_t start = lseek(file_.descriptor(), 0, (fcntl(file_.descriptor(), F_GETFL) & O_APPEND) != 0 ? SEEK_END : SEEK_CUR);
+    const off_t start = lseek(file_.descriptor(), 0,
+                              (fcntl(file_.descriptor(), F_GETFL) & O_APPEND) != 0 ? SEEK_END : SEEK_CUR);
     try {
       file_.write(lines);
     } catch (const Error&) {
       // A full disk takes part of a line. If that cannot be undone, the error below is still the one to tell.
-      [[maybe_unused]] const bool undone = start >= 0 && ftruncate(file_.descriptor(), start) == 0;
+      const off_t written = std::max<off_t>(lseek(file_.descriptor(), 0, SEEK_CUR) - start, 0);
+      const auto whole = static_cast<off_t>(std::string_view(lines).substr(0, written).rfind('\n') + 1);
+      [[maybe_unused]] const bool undone = start >= 0 && ftruncate(file_.descriptor(), start + whole) == 0;
       throw;
     }
   }

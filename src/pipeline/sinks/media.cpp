@@ -1,5 +1,6 @@
-#include <utility>
 #include <algorithm>
+#include <utility>
+
 #include "core/error.h"
 #include "media/image.h"
 #include "media/video_writer.h"
@@ -16,14 +17,16 @@ bool names_folder(const std::string& path) { return path.ends_with('/') || is_fo
 /// A name from a source or a model, as a harmless part of a file's name.
 std::string file_part(std::string name) {
   constexpr std::size_t longest = 100;
-  std::ranges::replace_if(name, [](unsigned char c) { return c < ' ' || c == '/' || c == ':'; }, '_');
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return c < ' ' || c == '/' || c == ':'; }, '_');
   if (name.empty() || name == "-" || name.starts_with('.')) name.insert(0, "source");
   std::size_t length = std::min(name.size(), longest);
   while (length < name.size() && (name[length] & 0xC0) == 0x80) --length;  // Not within a character.
   return name.substr(0, length);
 }
 
-/// Annotated pictures and videos: in one file, in numbered ones after it, or in a folder by their sources' names.
+/// Annotated pictures and videos: in one file, in numbered ones after it, or in a folder by their sources'
+/// names.
 class MediaSink : public Sink {
  public:
   MediaSink(const std::string& path, Claims& claims, CpuGate* gate)
@@ -33,7 +36,8 @@ class MediaSink : public Sink {
 
   void write(const Result& result, const Item& item) override {
     if (result.picture.empty()) {
-      fail("{}: {} gives no picture to draw on; write its results to a .jsonl file", path_.string(), result.source);
+      fail("{}: {} gives no picture to draw on; write its results to a .jsonl file", path_.string(),
+           result.source);
     }
     if (!item.file.empty()) claims_.add_input(item.file);  // A piped list's files are not known beforehand.
     const CpuGate::Turn turn(gate_, 1);
@@ -99,8 +103,12 @@ class MediaSink : public Sink {
 
 }  // namespace
 
-bool is_media_sink(const std::string& path) { return names_folder(path) || media::can_write_image(path) || extension_of(path) == ".mp4"; }
+bool is_media_sink(const std::string& path) {
+  return names_folder(path) || media::can_write_image(path) || extension_of(path) == ".mp4";
+}
 
-SinkPtr open_media(const std::string& path, Claims& claims, CpuGate* gate) { return std::make_unique<MediaSink>(path, claims, gate); }
+SinkPtr open_media(const std::string& path, Claims& claims, CpuGate* gate) {
+  return std::make_unique<MediaSink>(path, claims, gate);
+}
 
 }  // namespace inferry::pipeline

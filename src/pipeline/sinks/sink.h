@@ -51,7 +51,8 @@ SinkPtr open_json_lines(const fs::path& path);
 bool is_media_sink(const std::string& path);
 SinkPtr open_media(const std::string& path, Claims& claims, CpuGate* gate);
 
-SinkPtr open_plugin_sink(std::unique_ptr<PluginHost> host, const inferry_sink& table, const std::string& argument);
+SinkPtr open_plugin_sink(std::unique_ptr<PluginHost> host, const inferry_sink& table,
+                         const std::string& argument);
 SinkPtr open_callback(std::function<void(const Result&)> callback);
 
 }  // namespace inferry::pipeline

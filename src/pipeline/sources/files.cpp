@@ -1,4 +1,5 @@
 #include <utility>
+
 #include "core/error.h"
 #include "core/text.h"
 #include "media/audio_reader.h"
@@ -78,7 +79,9 @@ class AudioSource : public Source {
     const double time = static_cast<double>(count_) * windows_.hop / windows_.sample_rate;
     return item_of({.tensors = {window}, .time = time}, count_++);
   }
-  std::int64_t expected() const override { return std::llround(reader_.expected_seconds() * windows_.sample_rate / windows_.hop); }
+  std::int64_t expected() const override {
+    return std::llround(reader_.expected_seconds() * windows_.sample_rate / windows_.hop);
+  }
   bool is_recording() const override { return is_file_; }
 
  private:
@@ -96,7 +99,8 @@ class Lines {
  public:
   explicit Lines(ByteStream stream) : stream_(std::move(stream)) {
     const std::string_view head = stream_.peek();
-    if (is_file(stream_.name()) && (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF") || head.find('\n') == std::string_view::npos)) {
+    if (is_file(stream_.name()) && (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF") ||
+                                    head.find('\n') == std::string_view::npos)) {
       whole_ = read_text(stream_.name());
     }
   }
@@ -185,7 +189,8 @@ class PipedList : public Source {
 
 bool is_still(const fs::path& path) {
   std::error_code ignored;
-  return (media::has_image_extension(path) || media::has_tensor_extension(path)) && !fs::is_fifo(path, ignored);
+  return (media::has_image_extension(path) || media::has_tensor_extension(path)) &&
+         !fs::is_fifo(path, ignored);
 }
 
 ItemPtr still_item(const fs::path& path) {
@@ -207,7 +212,8 @@ SourcePtr open_piped_list(const fs::path& path, const SourceContext& context) {
 SourcePtr open_file(const fs::path& path, const SourceContext& context) {
   ByteStream stream(path, context.stop);
   if (stream.peek().empty() && !context.appetite.text) {
-    fail("{}: it is empty; {}", stream.name(), stream.size() ? "copy or download it again" : "check what writes to it");
+    fail("{}: it is empty; {}", stream.name(),
+         stream.size() ? "copy or download it again" : "check what writes to it");
   }
   switch (stream.peek().empty() ? Content::text : media::sniff_content(stream)) {
     case Content::image:
@@ -215,12 +221,15 @@ SourcePtr open_file(const fs::path& path, const SourceContext& context) {
     case Content::text:
       if (context.appetite.text) return std::make_unique<TextSource>(std::move(stream));
       if (path == "-") return std::make_unique<PipedList>(std::move(stream), context);
-      fail("{0}: it is text, not a picture, video or sound; if its lines name files, give it as list:{0}", stream.name());
+      fail("{0}: it is text, not a picture, video or sound; if its lines name files, give it as list:{0}",
+           stream.name());
     case Content::stream: break;
   }
-  if (context.appetite.audio) return std::make_unique<AudioSource>(std::move(stream), *context.appetite.audio, context);
+  if (context.appetite.audio)
+    return std::make_unique<AudioSource>(std::move(stream), *context.appetite.audio, context);
   if (media::has_audio_extension(path)) {
-    fail("{}: it is sound, and nothing says how the model takes that; give --sample-rate and --window", stream.name());
+    fail("{}: it is sound, and nothing says how the model takes that; give --sample-rate and --window",
+         stream.name());
   }
   return std::make_unique<VideoSource>(std::move(stream), context);
 }

@@ -19,7 +19,8 @@ bool is_there(const fs::path& path) {
 /// Sorted, and without hidden ones, such as the "._name.jpg" that macOS leaves on other disks.
 std::vector<fs::path> entries_of(const fs::path& folder, std::error_code& error) {
   std::vector<fs::path> entries;
-  for (fs::directory_iterator entry(folder.empty() ? "." : folder, error), end; !error && entry != end; entry.increment(error)) {
+  for (fs::directory_iterator entry(folder.empty() ? "." : folder, error), end; !error && entry != end;
+       entry.increment(error)) {
     const fs::path name = entry->path().filename();
     if (!name.native().starts_with('.')) entries.push_back(folder / name);
   }
@@ -57,7 +58,8 @@ std::vector<fs::path> files_in_folder(const fs::path& folder, const Appetite& ap
   if (error) fail_on_file(folder, "list", error.value());
   const auto is_wanted = [&](const fs::path& file) {
     if (appetite.text) return extension_of(file) == ".txt";
-    return appetite.audio ? media::has_audio_extension(file) : media::has_image_extension(file) || media::has_video_extension(file);
+    return appetite.audio ? media::has_audio_extension(file)
+                          : media::has_image_extension(file) || media::has_video_extension(file);
   };
   // Beside pictures, .npy files are labels or depth maps, not inputs.
   const bool has_wanted = std::ranges::any_of(entries, is_wanted);
@@ -67,16 +69,22 @@ std::vector<fs::path> files_in_folder(const fs::path& folder, const Appetite& ap
   });
   if (files.empty()) {
     fail("{}: the folder holds no {}; for the folders in it, use a quoted glob such as '{}'", folder.string(),
-         appetite.text ? ".txt files" : appetite.audio ? "sound files" : "pictures, videos or tensors", (folder / "**" / "*.jpg").string());
+         appetite.text    ? ".txt files"
+         : appetite.audio ? "sound files"
+                          : "pictures, videos or tensors",
+         (folder / "**" / "*.jpg").string());
   }
   return files;
 }
 
-bool is_glob(const fs::path& path) { return path.native().find_first_of("*?[") != std::string::npos && !is_there(path); }
+bool is_glob(const fs::path& path) {
+  return path.native().find_first_of("*?[") != std::string::npos && !is_there(path);
+}
 
 std::vector<fs::path> files_matching(const fs::path& pattern) {
   std::vector<fs::path> found{fs::path()};
-  for (const fs::path& component : pattern.filename() == "**" ? pattern / "*" : pattern) found = extend(std::move(found), component);
+  for (const fs::path& component : pattern.filename() == "**" ? pattern / "*" : pattern)
+    found = extend(std::move(found), component);
   std::erase_if(found, is_folder);
   std::ranges::sort(found);
   found.erase(std::unique(found.begin(), found.end()), found.end());
@@ -92,13 +100,15 @@ bool is_list_file(const fs::path& path) {
 std::string listed_path(std::string_view line) {
   line = trim(line);
   if (line.starts_with('#')) return {};
-  if (line.size() >= 2 && line.front() == line.back() && (line.front() == '"' || line.front() == '\'')) line = line.substr(1, line.size() - 2);
+  if (line.size() >= 2 && line.front() == line.back() && (line.front() == '"' || line.front() == '\''))
+    line = line.substr(1, line.size() - 2);
   return std::string(line);
 }
 
 std::vector<fs::path> files_in_list(const fs::path& list) {
   const std::string text = read_text(list);
-  if (text.find('\0') != std::string::npos) fail("{}: it is not a text file; a list has one path a line", list.string());
+  if (text.find('\0') != std::string::npos)
+    fail("{}: it is not a text file; a list has one path a line", list.string());
   std::vector<fs::path> files;
   for (const std::string& line : split(text, "\n")) {
     const fs::path path = listed_path(line);

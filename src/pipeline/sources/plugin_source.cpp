@@ -42,7 +42,8 @@ class PluginSource : public Source {
         continue;
       }
       auto item = std::make_unique<Item>();
-      if (status == INFERRY_OK) item->input.attachment = {given.data, PluginRelease{host.plugin, given.release, instance_}};
+      if (status == INFERRY_OK)
+        item->input.attachment = {given.data, PluginRelease{host.plugin, given.release, instance_}};
       host.check(status, "read");
       item->frame = count_++;
       about("plugin " + host.owner().name(), [&] { convert(given, item->input); });
@@ -76,7 +77,8 @@ class PluginSource : public Source {
 
 }  // namespace
 
-SourcePtr open_plugin_source(std::unique_ptr<PluginHost> host, const inferry_source& table, const std::string& argument) {
+SourcePtr open_plugin_source(std::unique_ptr<PluginHost> host, const inferry_source& table,
+                             const std::string& argument) {
   return std::make_unique<PluginSource>(std::make_shared<Instance>(std::move(host), table, argument));
 }
 

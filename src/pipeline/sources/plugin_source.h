@@ -6,6 +6,7 @@
 namespace inferry::pipeline {
 
 /// Opens one instance of a plugin's source.
-SourcePtr open_plugin_source(std::unique_ptr<PluginHost> host, const inferry_source& table, const std::string& argument);
+SourcePtr open_plugin_source(std::unique_ptr<PluginHost> host, const inferry_source& table,
+                             const std::string& argument);
 
 }  // namespace inferry::pipeline

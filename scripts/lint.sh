@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Checks all code, tests too, with warnings as errors. With --fix, it formats instead.
+# It needs a configured build/ and the tools of `scripts/setup.sh lint`; `make lint` sees to both.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+PATH=$PWD/.deps/venv/bin:$PATH
+
+files() {
+  git ls-files --cached --others --exclude-standard "$@" | while read -r file; do
+    if [ -f "$file" ]; then echo "$file"; fi
+  done
+}
+
+if [ "${1:-}" = --fix ]; then
+  files '*.c' '*.cpp' '*.h' '*.hpp' | xargs clang-format -i
+  ruff check --quiet --fix-only
+  ruff format --quiet
+  exit
+fi
+
+files '*.c' '*.cpp' '*.h' '*.hpp' | xargs clang-format --dry-run --Werror
+ruff check
+ruff format --check
+mypy
+files '*.c' '*.cpp' | xargs -n 1 -P "$(nproc)" clang-tidy -p build --quiet --extra-arg=-Wno-unknown-warning-option \
+  --extra-arg=-Wno-error 2> >(grep -v 'warnings\? generated' >&2)

@@ -1,0 +1,41 @@
+find_package(GTest REQUIRED)
+find_path(OPENCV_INCLUDE_DIR opencv2/core/mat.hpp PATH_SUFFIXES opencv4 REQUIRED)
+find_library(OPENCV_CORE opencv_core REQUIRED)
+set(modules ${CMAKE_CURRENT_BINARY_DIR}/modules)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_compile_options($<$<CONFIG:Release>:-O1>)  # They compile much faster so.
+get_property(backends GLOBAL PROPERTY inferry_backends)
+
+add_library(test_support STATIC support/support.cpp)
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC inferry_private_headers GTest::gmock GTest::gtest_main fmt::fmt PRIVATE onnx)
+
+inferry_add_module(fake_backend ${modules}/backends fake support/fake_backend.cpp)
+inferry_add_module(probe_plugin ${modules} probe support/probe_plugin.cpp)
+target_link_libraries(fake_backend PRIVATE inferry_private_headers)
+target_link_libraries(probe_plugin PRIVATE inferry::plugin)
+
+function(add_suite name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_executable(${name}_tests ${sources})
+  target_link_libraries(${name}_tests PRIVATE test_support ${ARGN})
+  add_dependencies(${name}_tests fake_backend probe_plugin)
+  add_test(NAME ${name}_tests COMMAND ${name}_tests --gtest_brief=1)
+  set_tests_properties(${name}_tests PROPERTIES TIMEOUT 600
+    ENVIRONMENT "INFERRY_BACKEND_PATH=${modules}/backends;INFERRY_PLUGIN_PATH=${modules}")
+endfunction()
+
+add_suite(unit inferry_objects)
+
+add_suite(sdk inferry ${OPENCV_CORE})
+target_include_directories(sdk_tests SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})
+list(JOIN backends "\",\"" quoted_backends)
+target_compile_definitions(sdk_tests PRIVATE "INFERRY_BACKENDS=\"${quoted_backends}\"")
+
+# These use the fake runtime only, so that ThreadSanitizer sees every thread.
+add_suite(pipeline inferry)
+target_sources(pipeline_tests PRIVATE ${PROJECT_SOURCE_DIR}/src/pipeline/scheduler.cpp)
+
+# The Python tests compile these as users would. They are listed here for the linter.
+add_library(template_plugins OBJECT EXCLUDE_FROM_ALL cli/plugins/prebuilt.cpp cli/plugins/yolov5.cpp)
+target_link_libraries(template_plugins PRIVATE inferry::rknn_template)

@@ -1,0 +1,148 @@
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx.parser
+import pytest
+from onnx import helper, numpy_helper
+from PIL import Image
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
+INFERRY = BUILD / "bin/inferry"
+PHOTOS = ROOT / ".deps/scikit-image/skimage/data"
+
+each_runtime = pytest.mark.parametrize(
+    "runtime", sorted(path.stem for path in BUILD.glob("lib/inferry/backends/*.so"))
+)
+
+
+def call(*command, status=0, **options):
+    done = subprocess.run([str(word) for word in command], capture_output=True, timeout=900, **options)
+    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode(errors="replace")
+    assert done.returncode == status, done.stdout[-2000:] + done.stderr
+    return done
+
+
+def inferry(*arguments, **options):
+    return call(INFERRY, *arguments, **options)
+
+
+def lines_of(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def run(model, *arguments, **options):
+    return lines_of(inferry("run", "-m", model, *arguments, **options).stdout)
+
+
+def error_of(*arguments, status=1, **options):
+    """The one error line of a command that fails."""
+    log = inferry(*arguments, status=status, **options).stderr
+    errors = [line for line in log.splitlines() if ": error: " in line]
+    assert len(errors) == 1, log
+    return errors[0]
+
+
+def counters(path="stats.json"):
+    sources = json.loads(Path(path).read_text())["sources"]
+    assert all(s["read"] == s["processed"] + s["dropped"] + s["failed"] for s in sources)
+    return sources
+
+
+def save_model(graph, path="model.onnx", metadata=None):
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {graph}')
+    helper.set_model_props(model, metadata or {})
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    onnx.save(model, path)
+    return path
+
+
+def colour_model(path="model.onnx", batch=1, metadata=None):
+    """A classifier of three classes: which channel is brightest."""
+    graph = f"""g (float[{batch},3,8,8] x) => (float[{batch},3] y) <float zero = {{0}}> {{
+        mean = ReduceMean<axes = [2, 3], keepdims = 0>(x)
+        y = Add(mean, zero) }}"""
+    return save_model(graph, path, metadata)
+
+
+def fixed_model(outputs, size=(64, 64), metadata=None, path="model.onnx"):
+    """Gives these outputs for any picture. Its graph says nothing about them, as a compiled model's would not."""
+    nodes = [
+        helper.make_node("Constant", [], [name], value=numpy_helper.from_array(value))
+        for name, value in outputs.items()
+    ]
+    described = [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(v.dtype), v.shape)
+        for name, v in outputs.items()
+    ]
+    picture = helper.make_tensor_value_info("images", onnx.TensorProto.FLOAT, [1, 3, size[1], size[0]])
+    model = helper.make_model(
+        helper.make_graph(nodes, "g", [picture], described),
+        opset_imports=[helper.make_opsetid("", 17)],
+        ir_version=8,
+    )
+    helper.set_model_props(model, metadata or {})
+    onnx.save(model, path)
+    return path
+
+
+def picture(path="picture.png", colour=(200, 100, 50), size=(64, 64)):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Image.new("RGB", size, colour).save(path)
+    return path
+
+
+def ffmpeg(*arguments):
+    call("ffmpeg", "-v", "error", "-y", *arguments)
+    return arguments[-1]
+
+
+def video(path="clip.mp4", frames=20, size="64x48", rate=25):
+    return ffmpeg(
+        "-f",
+        "lavfi",
+        "-i",
+        f"testsrc2=size={size}:rate={rate}",
+        "-frames:v",
+        frames,
+        "-pix_fmt",
+        "yuv420p",
+        path,
+    )
+
+
+def frames_in(path):
+    """As FFmpeg's own command decodes them."""
+    shown = call(
+        "ffprobe",
+        "-v",
+        "error",
+        "-count_frames",
+        "-show_entries",
+        "stream=nb_read_frames",
+        "-of",
+        "json",
+        path,
+    )
+    return int(json.loads(shown.stdout)["streams"][0]["nb_read_frames"])
+
+
+def values_of(result, name="y"):
+    return np.reshape(result["outputs"][name]["data"], result["outputs"][name]["shape"])
+
+
+def assert_same_detections(found, wanted, score=1e-3, pixels=0.1):
+    assert len(found) == len(wanted) > 0
+    for one in wanted:
+        twin = min(
+            found,
+            key=lambda other: (
+                np.abs(np.subtract(other["box"], one["box"])).max() + (other["class"] != one["class"])
+            ),
+        )
+        assert twin["class"] == one["class"]
+        assert twin["score"] == pytest.approx(one["score"], abs=score)
+        assert twin["box"] == pytest.approx(one["box"], abs=pixels)

@@ -1,0 +1,122 @@
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from helpers import (
+    ROOT,
+    call,
+    colour_model,
+    error_of,
+    ffmpeg,
+    fixed_model,
+    inferry,
+    picture,
+    run,
+    save_model,
+    values_of,
+)
+
+TASK = """
+static int decode(const inferry_host* host, void* state, const inferry_input* input, const inferry_tensor* outputs, size_t count) {
+  const float* box = outputs[0].data;
+  const inferry_detection found = {NULL, 1, 0.5F, box[0], box[1], box[2], box[3]};
+  (void)state, (void)input, (void)count;
+  host->add_detection(host, &found);
+  return INFERRY_OK;
+}
+static const inferry_task task = {sizeof(inferry_task), "boxes", NULL, NULL, decode, NULL};
+INFERRY_PLUGIN("boxes", "1", {INFERRY_TASK, &task})
+"""
+
+
+def build(source, name="plugin.so"):
+    """As pedantic C11, which the header must be."""
+    Path("plugin.c").write_text(f"#include <inferry/plugin.h>\n{source}")
+    call(
+        "cc",
+        "-std=c11",
+        "-pedantic-errors",
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        "-shared",
+        "-fPIC",
+        f"-I{ROOT}/include",
+        "plugin.c",
+        "-o",
+        name,
+    )
+    return name
+
+
+def test_a_task_that_only_decodes_gets_its_boxes_mapped_back():
+    model = fixed_model({"y": np.float32([[[16, 24, 48, 40]]])})
+    (result,) = run(
+        model, picture(size=(200, 100)), "-p", build(TASK), "--resize", "letterbox", "--labels", "a,b"
+    )
+    assert result["detections"] == [{"label": "b", "class": 1, "score": 0.5, "box": [50, 25, 150, 75]}]
+
+
+def test_a_plugin_is_found_by_name_on_the_path_only(monkeypatch, tmp_path):
+    build(TASK, "libboxes.so")
+    model = fixed_model({"y": np.float32([[[16, 24, 48, 40]]])})
+    assert "give its path: ./libboxes.so" in error_of("run", "-m", model, picture(), "-p", "boxes")
+    monkeypatch.setenv("INFERRY_PLUGIN_PATH", f"/nowhere:{tmp_path}")
+    assert len(run(model, picture(), "-p", "boxes")) == 1
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("int unrelated;", "does not export inferry_plugin_entry"),
+        ("#undef INFERRY_ABI_VERSION\n#define INFERRY_ABI_VERSION 9\n" + TASK, "built for plugin ABI 9"),
+        (
+            'static const inferry_source s = {sizeof(s), 0, "s", NULL, NULL, NULL};\nINFERRY_PLUGIN("p", "1", {INFERRY_SOURCE, &s})',
+            "lacks the callback `read`",
+        ),
+        (
+            'static const inferry_sink s = {sizeof(s), "s", NULL, NULL, NULL};\nINFERRY_PLUGIN("p", "1", {INFERRY_SINK, &s})',
+            "lacks the callback `write`",
+        ),
+        (
+            'static const inferry_sink s = {4, "s", NULL, NULL, NULL};\nINFERRY_PLUGIN("p", "1", {INFERRY_SINK, &s})',
+            "struct_size",
+        ),
+        ('INFERRY_PLUGIN("p", "1", {"inferry.future/1", "table"})', "provides no source, task or sink"),
+    ],
+)
+def test_a_faulty_plugin_is_refused_as_it_loads(source, expected):
+    error = error_of("run", "-m", colour_model(), picture(), "-p", build(source))
+    assert "plugin.so: " in error
+    assert expected in error
+
+
+def test_the_csv_example():
+    model = fixed_model({"y": np.float32([[[16, 32, 48, 56, 0.9, 0]]])})
+    assert inferry("run", "-m", model, picture('a,"b".png'), "-p", "csv", "-o", "csv:out.csv").stdout == ""
+    with Path("out.csv").open(newline="") as file:
+        assert list(csv.reader(file))[1] == ['a,"b".png', "0", "0", "0.900", "16.0", "32.0", "48.0", "56.0"]
+
+
+def test_the_nv12_example():
+    ffmpeg(
+        "-loop",
+        1,
+        "-i",
+        picture(size=(32, 16)),
+        "-frames:v",
+        3,
+        "-f",
+        "rawvideo",
+        "-pix_fmt",
+        "nv12",
+        "dump.yuv",
+    )
+    model = save_model("g (float[1,3,1,1] x) => (float[1,3,1,1] y) { y = Identity(x) }")
+    arguments = ["-p", "nv12", "nv12:dump.yuv", "--task", "raw", "--std", 1, "--set", "width=32"]
+    results = run(model, *arguments, "--set", "nv12.height=16")
+    assert [values_of(result).ravel() for result in results] == [pytest.approx([200, 100, 50], abs=2)] * 3
+    assert "--set height=" in error_of("run", "-m", model, *arguments)
+    assert "width (of a frame)" in error_of("run", "-m", model, *arguments, "--set", "wdith=1", status=2)

@@ -1,0 +1,219 @@
+// What every backend must do. A new backend joins by being built.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "support/support.h"
+
+namespace inferry::test {
+namespace {
+
+using testing::AllOf;
+using testing::Each;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+const std::string two_by_two = R"(g (float[1,3] a, float[1,3] b) => (float[1,3] sum, float[1,3] product) {
+  inner = Neg(a)
+  sum = Sub(b, inner)
+  product = Mul(a, b)
+})";
+const std::string any_length = "g (float[1,N] x) => (float[1,N] y) { y = Add(x, x) }";
+
+class Backend : public testing::TestWithParam<const char*> {
+ protected:
+  static Model open(const std::string& graph, ModelOptions options = {}) {
+    options.runtimes = {GetParam()};
+    options.strict = true;
+    return model_from(graph, options);
+  }
+
+  static void set(const Tensor& tensor, const std::vector<float>& values) {
+    std::ranges::copy(values, tensor.values<float>().begin());
+  }
+
+  template <class T>
+  static void check_type(const char* type, std::vector<T> values) {
+    Session session(open(fmt::format("g ({0}[2] x) => ({0}[4] y) {{ y = Concat<axis = 0>(x, x) }}", type)));
+    ASSERT_EQ(session.input("x").type, data_type_of<T>()) << type;
+    session.bind("x", Tensor::wrap(values, {2}));
+    session.execute();
+    EXPECT_EQ(std::memcmp(session.output("y").template values<T>().data() + 2, values.data(), 2 * sizeof(T)),
+              0)
+        << type;
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(All, Backend, testing::Values(INFERRY_BACKENDS),
+                         [](const auto& test) { return test.param; });
+
+TEST_P(Backend, SaysWhatItIs) {
+  const RuntimeChoice choice = open(two_by_two).runtime();
+  EXPECT_EQ(choice.runtime, std::string(GetParam()) + ":cpu");
+  EXPECT_THAT(choice.version, testing::ContainsRegex("^[0-9]+\\.[0-9]+"));
+  EXPECT_TRUE(choice.rejected.empty());
+}
+
+TEST_P(Backend, RunsSeveralInputsAndOutputsInBuffersOfItsOwn) {
+  Session session(open(two_by_two));
+  set(session.input("a"), {1, 2, 3});
+  set(session.input("b"), {10, 20, 30});
+  session.execute();
+  EXPECT_THAT(session.outputs()[0].to_floats(), ElementsAre(11, 22, 33));
+  EXPECT_THAT(session.output("product").to_floats(), ElementsAre(10, 40, 90));
+  EXPECT_THAT(session.output("sum").strides, ElementsAre(12, 4));
+}
+
+TEST_P(Backend, UsesBoundMemoryInPlace) {
+  Session session(open(two_by_two));
+  std::vector<float> in{1, 2, 3};
+  std::vector<float> out{0, 0, 0, -1};
+  session.bind("a", Tensor::wrap(in, {1, 3}));
+  session.bind("sum", Tensor::wrap(out, {1, 3}));
+  session.execute();
+  in[0] = 7;
+  session.execute();
+  EXPECT_EQ(session.input("a").data, in.data());
+  EXPECT_EQ(session.output("sum").data, out.data());
+  EXPECT_THAT(out, ElementsAre(7, 2, 3, -1));
+}
+
+TEST_P(Backend, RefusesMemoryOfAnotherTypeOrShape) {
+  Session session(open(two_by_two));
+  std::vector<std::uint8_t> bytes(3);
+  std::vector<float> floats(4);
+  EXPECT_THAT(error_of([&] {
+                session.bind("a", Tensor::wrap(bytes, {1, 3}));
+              }),
+              HasSubstr("expected float32 [1,3], got uint8 [1,3]"));
+  EXPECT_THAT(error_of([&] {
+                session.bind("sum", Tensor::wrap(floats, {1, 4}));
+              }),
+              HasSubstr("got float32 [1,4]"));
+  EXPECT_THAT(error_of([&] { session.output("summ"); }), HasSubstr("\"sum\""));
+}
+
+TEST_P(Backend, CarriesEveryType) {
+  check_type<float>("float", {1.5F, -2});
+  check_type<Float16>("float16", {Float16::from(1.5F), Float16::from(-2)});
+  check_type<std::int8_t>("int8", {-128, 127});
+  check_type<std::uint8_t>("uint8", {1, 255});
+  check_type<std::int32_t>("int32", {-70000, 70000});
+  check_type<std::int64_t>("int64", {-70000, 70000});
+
+  Session session(open("g (bool[2] x) => (bool[2] y) { y = Not(x) }"));
+  session.input("x").values<bool>()[0] = true;
+  session.execute();
+  EXPECT_THAT(session.output("y").to_floats(), ElementsAre(0, 1));
+}
+
+TEST_P(Backend, FollowsDynamicShapes) {
+  Session session(open(any_length));
+  EXPECT_THAT(error_of([&] { session.execute(); }), HasSubstr("resize or bind"));
+  for (const std::int64_t length : {2, 5, 1}) {
+    std::ranges::fill(session.resize("x", {1, length}).values<float>(), 4.0F);
+    session.execute();
+    EXPECT_THAT(session.output("y").shape, ElementsAre(1, length));
+    EXPECT_THAT(session.output("y").to_floats(), Each(8));
+  }
+}
+
+TEST_P(Backend, GivesOutputsWhoseShapeDependsOnValues) {
+  Session session(open("g (float[3] x) => (int64[1,N] y) { y = NonZero(x) }"));
+  session.execute();
+  EXPECT_THAT(session.output("y").shape, ElementsAre(1, 0));
+  set(session.input("x"), {0, 5, 5});
+  session.execute();
+  EXPECT_THAT(session.output("y").to_floats(), ElementsAre(1, 2));
+}
+
+TEST_P(Backend, TakesScalars) {
+  Session session(open("g (float x) => (float y) { y = Neg(x) }"));
+  set(session.input("x"), {2});
+  session.execute();
+  EXPECT_TRUE(session.output("y").shape.empty());
+  EXPECT_THAT(session.output("y").to_floats(), ElementsAre(-2));
+}
+
+TEST_P(Backend, OverridesDynamicAndStaticShapes) {
+  for (const std::string& graph :
+       {any_length, std::string("g (float[1,2] x) => (float[1,2] y) { y = Add(x, x) }")}) {
+    Session session(open(graph, {.recipe = {.shape = {{"x", {1, 4}}}}}));
+    set(session.input("x"), {1, 2, 3, 4});
+    session.execute();
+    EXPECT_THAT(session.output("y").to_floats(), ElementsAre(2, 4, 6, 8));
+  }
+}
+
+TEST_P(Backend, PicksOutputsByTensorOrLayerName) {
+  Session session(open(two_by_two, {.recipe = {.outputs = {"layer_product", "inner"}}}));
+  set(session.input("a"), {1, 2, 3});
+  set(session.input("b"), {2, 2, 2});
+  session.execute();
+  ASSERT_EQ(session.outputs().size(), 2U);
+  EXPECT_THAT(session.output("layer_product").to_floats(), ElementsAre(2, 4, 6));
+  EXPECT_THAT(session.output("inner").to_floats(), ElementsAre(-1, -2, -3));
+  EXPECT_THAT(error_of([&] { open(two_by_two, {.recipe = {.outputs = {"iner"}}}); }),
+              AllOf(HasSubstr("\"iner\""), HasSubstr("\"inner\"")));
+}
+
+TEST_P(Backend, KeepsAnInputThatThePickedOutputsDoNotNeed) {
+  Session session(open(two_by_two, {.recipe = {.outputs = {"inner"}}}));
+  set(session.input("a"), {1, 2, 3});
+  session.execute();
+  EXPECT_THAT(session.output("inner").to_floats(), ElementsAre(-1, -2, -3));
+}
+
+TEST_P(Backend, DescribesLayoutAndQuantization) {
+  Session session(open(R"(g (uint8[1,2,2,3] x) => (int8[1,2,2,3] y)
+      <float in_scale = {0.5}, uint8 in_zero = {10}, float out_scale = {0.25}, int8 out_zero = {-4}> {
+    real = DequantizeLinear(x, in_scale, in_zero)
+    y = QuantizeLinear(real, out_scale, out_zero)
+  })"));
+  EXPECT_EQ(session.input("x").layout, Layout::nhwc);
+  EXPECT_EQ(session.input("x").quantization, (Quantization{0.5F, 10}));
+  std::ranges::fill(session.input("x").values<std::uint8_t>(), 16);
+  session.execute();
+  EXPECT_EQ(session.output("y").quantization, (Quantization{0.25F, -4}));
+  EXPECT_THAT(session.output("y").to_floats(), Each(3));
+}
+
+TEST_P(Backend, ComputesInFloat32UnlessAsked) {
+  constexpr int side = 64;
+  const std::string graph =
+      fmt::format("g (float[{0},{0}] x) => (float[{0},{0}] y) {{ y = MatMul(x, x) }}", side);
+  for (const Profile profile : {Profile::latency, Profile::throughput, Profile::power_saving}) {
+    Session session(open(graph, {.profile = profile}));
+    std::ranges::fill(session.input("x").values<float>(), 1.0003F);  // Half and bfloat16 round this to 1.
+    session.execute();
+    EXPECT_NEAR(session.output("y").to_floats()[0], side * 1.0003 * 1.0003, 1e-3);
+  }
+  Session reduced(open(graph, {.precision = Precision::bfloat16}));
+  std::ranges::fill(reduced.input("x").values<float>(), 1.0F);
+  reduced.execute();
+  EXPECT_NEAR(reduced.output("y").to_floats()[0], side, 1);
+}
+
+TEST_P(Backend, SessionsOfOneModelRunAtOnce) {
+  const Model model = open(two_by_two, {.profile = Profile::throughput});
+  std::vector<std::jthread> threads;
+  for (const float value : {1.0F, 2.0F, 3.0F, 4.0F}) {
+    threads.emplace_back([&model, value] {
+      Session session(model);
+      for (int i = 0; i < 200; ++i) {
+        set(session.input("a"), {value, static_cast<float>(i), 0});
+        session.execute();
+        ASSERT_THAT(session.output("sum").to_floats(), ElementsAre(value, i, 0));
+      }
+    });
+  }
+}
+
+TEST_P(Backend, NamesAnOpThatItLacks) {
+  EXPECT_THAT(error_of([&] { Session(open("g (float[1] x) => (float[1] y) { y = Mystery(x) }")); }),
+              HasSubstr("Mystery"));
+}
+
+}  // namespace
+}  // namespace inferry::test
