@@ -57,18 +57,22 @@ std::string as_text() {
 
 }  // namespace
 
-Action declare_devices(CLI::App& command) {
-  command.footer(examples);
-  const CLI::Option* json = command.add_flag("--json")->description("Print it as JSON");
-  return [json] {
-    if (json->count() > 0) {
+Command devices_command() {
+  const auto json = std::make_shared<std::vector<std::string>>();
+  const auto execute = [json] {
+    if (json->empty()) {
+      print(as_text());
+    } else {
       print_json(
           {{"version", version()}, {"runtimes", as_json(runtimes())}, {"decoders", as_json(decoders())}});
-    } else {
-      print(as_text());
     }
     return 0;
   };
+  return {"devices",
+          "List every runtime, device and decoder: usable, or why not",
+          examples,
+          {{"--json", "", "Print it as JSON", json.get()}},
+          execute};
 }
 
 }  // namespace inferry::cli

@@ -18,10 +18,10 @@ constexpr const char* examples = R"(Examples:
   inferry inspect model.onnx --head yolox --recipe > recipe.toml)";
 
 struct Arguments {
-  std::string model;
-  bool json = false;
-  bool recipe = false;
-  bool layers = false;
+  std::vector<std::string> model;
+  std::vector<std::string> json;
+  std::vector<std::string> recipe;
+  std::vector<std::string> layers;
   KeyFlags flags;
 };
 
@@ -143,11 +143,14 @@ std::string as_text(const Report& report, bool each_layer) {
 }
 
 int execute(const Arguments& arguments) {
+  if (arguments.model.size() != 1) throw UsageError("name one model: inferry inspect MODEL");
+  if (!arguments.json.empty() && !arguments.recipe.empty())
+    throw UsageError("--json holds the recipe too; give only one of --json and --recipe");
   RunFile run{.models = {{}}};
   arguments.flags.apply(run);
   run.models[0].options.threads = run.options.threads;
-  const Model model(arguments.model, run.models[0].options);
-  if (arguments.recipe) {
+  const Model model(arguments.model[0], run.models[0].options);
+  if (!arguments.recipe.empty()) {
     print(model.recipe().to_toml());
     return 0;
   }
@@ -163,24 +166,24 @@ int execute(const Arguments& arguments) {
   } catch (const Error& error) {
     report.problem = error.what();
   }
-  arguments.json ? print_json(as_json(report)) : print(as_text(report, arguments.layers));
+  !arguments.json.empty() ? print_json(as_json(report)) : print(as_text(report, !arguments.layers.empty()));
   return 0;
 }
 
 }  // namespace
 
-Action declare_inspect(CLI::App& command) {
+Command inspect_command() {
   const auto arguments = std::make_shared<Arguments>();
-  command.footer(examples);
-  command.add_option("model,-m,--model", arguments->model, "A file or hf://OWNER/REPO/FILE")
-      ->type_name("PATH")
-      ->required();
-  CLI::Option* json = command.add_flag("--json", arguments->json, "Print everything as JSON");
-  command.add_flag("--recipe", arguments->recipe, "Print only how run would read the model, as TOML")
-      ->excludes(json);
-  command.add_flag("--layers", arguments->layers, "List every layer and its outputs");
+  Command command{"inspect",
+                  "Show a model's inputs, outputs and layers, and how run would read it",
+                  examples,
+                  {{"model,-m,--model", "PATH", "A file or hf://OWNER/REPO/FILE", &arguments->model},
+                   {"--json", "", "Print everything as JSON", &arguments->json},
+                   {"--recipe", "", "Print only how run would read the model, as TOML", &arguments->recipe},
+                   {"--layers", "", "List every layer and its outputs", &arguments->layers}},
+                  [arguments] { return execute(*arguments); }};
   arguments->flags.declare_for_model(command);
-  return [arguments] { return execute(*arguments); };
+  return command;
 }
 
 }  // namespace inferry::cli

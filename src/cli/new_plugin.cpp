@@ -107,14 +107,18 @@ void write_project(fs::path folder) {
 
 }  // namespace
 
-Action declare_new_plugin(CLI::App& command) {
-  const auto folder = std::make_shared<std::string>();
-  command.footer(examples);
-  command.add_option("name", *folder, "The plugin's name, and its new folder")->type_name("")->required();
-  return [folder] {
-    write_project(*folder);
+Command new_plugin_command() {
+  const auto folder = std::make_shared<std::vector<std::string>>();
+  const auto execute = [folder] {
+    if (folder->size() != 1) throw UsageError("give one name: inferry new-plugin NAME");
+    write_project(folder->front());
     return 0;
   };
+  return {"new-plugin",
+          "Write a plugin project that builds and runs",
+          examples,
+          {{"name", "NAME", "The plugin's name, and its new folder", folder.get()}},
+          execute};
 }
 
 }  // namespace inferry::cli

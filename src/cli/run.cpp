@@ -33,7 +33,7 @@ RunFile describe_run(const Arguments& arguments) {
                                          : RunFile::read(arguments.config.back());
   if (!arguments.models.empty()) {
     if (run.models.size() > 1)
-      throw UsageError(arguments.config +
+      throw UsageError(arguments.config.back() +
                        " has several models, so -m cannot tell which to replace; edit the file");
     run.models[0].paths.assign(arguments.models.begin(), arguments.models.end());
   }
@@ -77,25 +77,21 @@ int execute(const Arguments& arguments) {
 
 }  // namespace
 
-Action declare_run(CLI::App& command) {
+Command run_command() {
   const auto arguments = std::make_shared<Arguments>();
-  command.footer(examples);
-  command
-      .add_option("source", arguments->sources,
-                  "Images, videos, sound, .npy or .npz files, folders, globs, lists, or - for stdin")
-      ->type_name("");
-  command
-      .add_option("-m,--model", arguments->models, "A file or hf://OWNER/REPO/FILE; repeat for other formats")
-      ->type_name("PATH")
-      ->allow_extra_args(false);
-  command
-      .add_option("-o,--output", arguments->sinks, "-, x.jsonl, x.jpg, x.png, x.mp4 or folder/; repeatable")
-      ->type_name("SINK")
-      ->allow_extra_args(false);
-  command.add_option("--config", arguments->config, "A run file; flags win")->type_name("RUN.toml");
+  Command command{
+      "run",
+      "Run a model over images, folders, videos, audio, text or tensors",
+      examples,
+      {{"source", "PATH", "Images, videos, sound, .npy or .npz files, folders, globs, lists, or - for stdin",
+        &arguments->sources},
+       {"-m,--model", "PATH", "A file or hf://OWNER/REPO/FILE; repeat for other formats", &arguments->models},
+       {"-o,--output", "SINK", "-, x.jsonl, x.jpg, x.png, x.mp4 or folder/; repeatable", &arguments->sinks},
+       {"--config", "RUN.toml", "A run file; flags win", &arguments->config}},
+      [arguments] { return execute(*arguments); }};
   arguments->flags.declare_for_model(command);
   arguments->flags.declare_for_run(command);
-  return [arguments] { return execute(*arguments); };
+  return command;
 }
 
 }  // namespace inferry::cli

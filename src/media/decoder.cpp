@@ -45,8 +45,8 @@ void Decoder::open_container() {
     fail("it is damaged, or not an image, video or sound that FFmpeg reads ({}); copy it again or convert it",
          describe_status(status));
   }
-  // An image needs no look ahead, which would decode it twice.
-  if (!std::string_view(format->iformat->name).ends_with("_pipe")) {
+  // An image file needs no look ahead, which would decode it twice. In a pipe, that finds where images end.
+  if (!stream_.size() || !std::string_view(format->iformat->name).ends_with("_pipe")) {
     avformat_find_stream_info(format, nullptr);
     take_complaint();
   }

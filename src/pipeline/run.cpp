@@ -157,7 +157,7 @@ void Run::report(Item& item) {
   // A video that fails in one way says so once.
   const bool is_new = std::exchange(route.last_error, item.error) != item.error || item.still;
   const bool has_frames = item.readable && !item.still;
-  if (!item.error.starts_with(source + ":") && !item.error.starts_with("standard input:")) {
+  if (!item.error.starts_with(source + ":") && !item.error.starts_with("stdin:")) {
     item.error = has_frames ? fmt::format("{}, frame {}: {}", source, item.frame, item.error)
                             : source + ": " + item.error;
   }

@@ -47,10 +47,11 @@ std::vector<Guess> guesses_for(const Evidence& evidence, const Recipe& recipe, c
       {Head::yolov8, 4}, {Head::yolov8, 64}, {Head::yolox}, {Head::yolov5, 4, 3}, {Head::yolov5, 4, 1}};
   if (!recipe.anchors.empty()) forms.insert(forms.end(), {{Head::yolov5, 4, 2}, {Head::yolov5, 4, 4}});
 
+  const std::optional<Head> head = recipe.head || recipe.anchors.empty() ? recipe.head : Head::yolov5;
   std::vector<Guess> guesses;
   for (const bool named : {false, true}) {
     for (YoloForm form : forms) {
-      if (recipe.head ? recipe.head != form.head : named) continue;
+      if (head ? head != form.head : named) continue;
       form.named = named;
       form.trailing = used.trailing;
       auto arranged = arrange(form, outputs, evidence.size);
@@ -73,7 +74,7 @@ std::vector<Guess> guesses_for(const Evidence& evidence, const Recipe& recipe, c
 /// Whether the operators that made the first output are those that this family's exporter uses.
 bool graph_agrees(const Evidence& evidence, const Tensor& output, const Guess& guess) {
   const auto origins = evidence.origins(output);
-  if (origins.empty()) return false;
+  if (origins.empty() || origins.front() == "Constant") return false;
   const bool is_raw = origins.front() == "Conv" || !guess.arranged.flat;
   const auto branches = std::ssize(origins) / (guess.arranged.flat ? guess.grids() : 1);
   const bool has_constant = std::ranges::count(origins, "Constant") > 0;
@@ -118,6 +119,17 @@ Guess choose(std::vector<Guess> guesses, const Evidence& evidence, const Recipe&
   return guesses.front();
 }
 
+/// Any detector with one output a grid has enough channels to pass for YOLOv8 or YOLOX, so that takes a clue.
+bool is_another_family(const Evidence& evidence, const Recipe& recipe, const Guess& guess,
+                       const HeadOutputs& used) {
+  if (guess.arranged.flat || used.count != static_cast<std::size_t>(guess.grids()) ||
+      guess.form.head == Head::yolov5)
+    return false;
+  const std::size_t classes = guess.arranged.classes();
+  return classes != 80 && classes != recipe.labels.size() &&
+         !graph_agrees(evidence, evidence.outputs[used.first], guess);
+}
+
 void settle_anchors(const Evidence& evidence, const Guess& guess, const Tensor& output, Recipe& recipe) {
   const bool is_raw =
       !guess.arranged.flat || evidence.comes_from(output, "Conv") || evidence.comes_from(output, "Sigmoid");
@@ -138,8 +150,15 @@ void settle_anchors(const Evidence& evidence, const Guess& guess, const Tensor& 
 Decoder read_as_yolo(const Evidence& evidence, Recipe& recipe) {
   const HeadOutputs used = head_outputs(evidence);
   const std::vector<Guess> guesses = guesses_for(evidence, recipe, used);
+  if (guesses.empty() && !recipe.anchors.empty()) {
+    fail(
+        "its outputs are no YOLOv5 heads that {} numbers fit as anchors; give a width and a height for each, "
+        "usually 18 numbers",
+        recipe.anchors.size());
+  }
   if (guesses.empty()) return {};
   const Guess guess = choose(guesses, evidence, recipe, used);
+  if (!recipe.head && is_another_family(evidence, recipe, guess, used)) return {};
   const Head head = guess.form.head;
   if (recipe.activation == Activation::softmax)
     fail_usage("YOLO's scores take no softmax; use --activation sigmoid or none");

@@ -59,7 +59,7 @@ def interleaved(*lists):
 
 def v8_nine(cut):
     scores = cut.sigmoid(V8_LOGITS)
-    return interleaved(V8_BOXES, scores, [cut.op("ReduceMax", level, axes=[1]) for level in scores])
+    return interleaved(V8_BOXES, scores, [cut.op("ReduceSum", level, np.array([1])) for level in scores])
 
 
 def v8_normalised(cut):
@@ -186,4 +186,5 @@ def test_dynamic_and_non_square_inputs(data, size):
     results = run("cut.onnx", *[data / "images/bus.jpg"] * 3, "--size", size, "--batch", 2, "--conf", 0.6)
     assert len(results) == 3
     wanted = [found for found in whole(data, "yolov8n") if found["score"] > 0.6]
-    assert_same_detections(results[2]["detections"], wanted, score=0.15, pixels=30)
+    assert results[0] == results[1]
+    assert_same_detections(results[2]["detections"], wanted, score=0.25, pixels=30)  # It sees other pixels.

@@ -59,6 +59,13 @@ def test_two_readings_stop_and_name_the_flag():
     )
 
 
+def test_grids_of_another_family_are_not_taken_for_yolo():
+    nanodet = {
+        f"s{stride}": np.zeros((1, 112, 64 // stride, 64 // stride), np.float32) for stride in (8, 16, 32)
+    }
+    assert "--head" in error_of("run", "-m", fixed_model(nanodet), picture())
+
+
 def test_detr_takes_a_softmax_whose_last_class_is_nothing():
     outputs = {"logits": queries(np.log([1, 8, 1]), [0, 0, 5]), "pred_boxes": boxes()}
     assert_same_detections(detections(outputs), one(1, 0.8))

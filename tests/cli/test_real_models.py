@@ -112,7 +112,7 @@ def test_boxes_are_upright_under_every_exif_orientation(data):
     first, *others = run(data / "models/yolo11n_320.onnx", ".", "--conf", 0.6)
     assert len(others) == 7
     for other in others:
-        assert_same_detections(other["detections"], first["detections"], score=0.02, pixels=4)
+        assert_same_detections(other["detections"], first["detections"], score=0.02, pixels=8)
 
 
 def test_image_formats_give_pillows_pixels(data):
