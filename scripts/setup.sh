@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what a job needs and is missing: system libraries from apt, everything else into .deps/.
-# Usage: scripts/setup.sh build|demo|test|lint...
+# Usage: scripts/setup.sh build|demo|test|lint|peers...
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -98,7 +98,8 @@ setup_build() {
   apt_install ca-certificates ccache cmake curl fonts-dejavu-core g++ ninja-build pkg-config python3-venv \
     libavcodec-dev libavformat-dev libavutil-dev libswresample-dev libswscale-dev \
     libcli11-dev libcurl4-openssl-dev libexif-dev libfmt-dev libfontconfig-dev libfreetype-dev libhwy-dev \
-    libjpeg-dev libonnx-dev libprotobuf-dev libtomlplusplus-dev libyaml-cpp-dev libzip-dev nlohmann-json3-dev
+    libjpeg-dev libonnx-dev libprotobuf-dev libtomlplusplus-dev libxxhash-dev libyaml-cpp-dev libzip-dev \
+    nlohmann-json3-dev
   once venv make_venv
   once openvino unpack_wheel openvino
   once onnxruntime unpack_wheel onnxruntime
@@ -116,6 +117,27 @@ setup_test() {
   once test pip_install onnxruntime pillow pycocotools pytest
 }
 
+# PyTorch and Ultralytics, in an environment of their own. PyPI's PyTorch brings gigabytes of CUDA along,
+# so conda-forge's build for the CPU comes first.
+make_peers() {
+  local conda peers="$deps/peers"
+  say "installing PyTorch and Ultralytics"
+  rm -rf "$peers"
+  if conda=$(command -v micromamba || command -v mamba || command -v conda); then
+    "$conda" create --quiet --yes --prefix "$PWD/$peers" --override-channels --channel conda-forge \
+      python=3.12 pip 'pytorch=*=cpu*' 'torchvision=*=cpu*' >/dev/null
+  else
+    python3 -m venv "$peers"
+  fi
+  "$peers/bin/python" -m pip --quiet --disable-pip-version-check install --constraint "$versions" \
+    onnx onnxruntime onnxscript onnxslim openvino torch torchvision ultralytics-opencv-headless
+}
+
+setup_peers() {
+  setup_test
+  once peers make_peers
+}
+
 setup_lint() {
   setup_test
   apt_install clang-format clang-tidy git
@@ -126,7 +148,7 @@ setup_build
 for job; do
   case $job in
     build) ;;
-    demo | test | lint) "setup_$job" ;;
-    *) say "unknown job '$job'; use build, demo, test or lint" && exit 2 ;;
+    demo | test | lint | peers) "setup_$job" ;;
+    *) say "unknown job '$job'; use build, demo, test, lint or peers" && exit 2 ;;
   esac
 done
