@@ -37,6 +37,7 @@ test: test-build $(DEMO_MODEL) $(TEXT_MODEL)/vocab.txt test-threads
 	$(PYTHON) -m pytest -m "not slow"
 
 test-all: test test-memory
+	@scripts/setup.sh peers
 	$(PYTHON) -m pytest -m slow
 
 # The scheduler and plugins under ThreadSanitizer, and all C++ tests under AddressSanitizer.
@@ -51,6 +52,7 @@ test-memory: test-build
 	ctest --test-dir build/asan --output-on-failure
 
 bench: test-build
+	$(PYTHON) bench/ops.py
 	$(PYTHON) bench/scheduler.py
 
 lint:

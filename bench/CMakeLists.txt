@@ -1,3 +1,5 @@
-add_executable(overhead overhead.cpp)
-target_link_libraries(overhead PRIVATE inferry fmt::fmt Threads::Threads)
-set_target_properties(overhead PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+foreach(name ops overhead)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE inferry fmt::fmt Threads::Threads)
+endforeach()

@@ -9,16 +9,9 @@ import tempfile
 import time
 from pathlib import Path
 
-import onnx
-import onnx.parser
+from common import BUILD, save_model
 
-BUILD = Path(__file__).resolve().parent.parent / "build"
 SOURCES = 32
-
-
-def save_model(path: Path, graph: str) -> Path:
-    onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {graph}'), path)
-    return path
 
 
 def make_video(path: Path, seconds: int) -> Path:

@@ -15,5 +15,6 @@ pkg_check_modules(ffmpeg REQUIRED IMPORTED_TARGET libavcodec libavformat libavut
 pkg_check_modules(fonts REQUIRED IMPORTED_TARGET fontconfig freetype2)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy>=1.0.3)
 pkg_check_modules(exif REQUIRED IMPORTED_TARGET libexif)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip)

@@ -19,3 +19,5 @@ foreach(file csv.c embed.cpp nv12.cpp)
   target_link_libraries(${name} PRIVATE inferry::plugin)
   set_target_properties(${name} PROPERTIES PREFIX "" C_STANDARD 11 C_EXTENSIONS OFF)
 endforeach()
+
+add_subdirectory(tutorial)

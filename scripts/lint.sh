@@ -12,13 +12,13 @@ files() {
 }
 
 if [ "${1:-}" = --fix ]; then
-  files '*.c' '*.cpp' '*.h' '*.hpp' | xargs clang-format -i
+  files '*.c' '*.cpp' '*.cu' '*.h' '*.hpp' | xargs clang-format -i
   ruff check --quiet --fix-only
   ruff format --quiet
   exit
 fi
 
-files '*.c' '*.cpp' '*.h' '*.hpp' | xargs clang-format --dry-run --Werror
+files '*.c' '*.cpp' '*.cu' '*.h' '*.hpp' | xargs clang-format --dry-run --Werror
 ruff check
 ruff format --check
 mypy

@@ -22,7 +22,7 @@ function(add_suite name)
   add_dependencies(${name}_tests fake_backend probe_plugin)
   add_test(NAME ${name}_tests COMMAND ${name}_tests --gtest_brief=1)
   set_tests_properties(${name}_tests PROPERTIES TIMEOUT 600
-    ENVIRONMENT "INFERRY_BACKEND_PATH=${modules}/backends;INFERRY_PLUGIN_PATH=${modules}")
+    ENVIRONMENT "INFERRY_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;INFERRY_BACKEND_PATH=${modules}/backends;INFERRY_PLUGIN_PATH=${modules}")
 endfunction()
 
 add_suite(unit inferry_objects)

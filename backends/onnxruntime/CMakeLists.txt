@@ -8,7 +8,7 @@ if(NOT ONNXRUNTIME_INCLUDE_DIR)
   return()
 endif()
 
-inferry_add_backend(onnxruntime backend.cpp library.cpp)
+inferry_add_backend(onnxruntime backend.cpp carrier.cpp library.cpp)
 target_include_directories(backend_onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(backend_onnxruntime PRIVATE ${CMAKE_DL_LIBS})
 

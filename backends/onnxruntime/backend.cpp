@@ -1,7 +1,12 @@
 #include "runtime/backend.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <fstream>
 #include <stdexcept>
 
+#include "carrier.h"
 #include "graph/types.h"
 #include "library.h"
 
@@ -19,10 +24,38 @@ TensorInfo describe_output(const std::string& name, const Ort::TypeInfo& type) {
   return info;
 }
 
+/// ONNX Runtime saves only to a path, so it is given one of a file in memory.
+class MemoryFile {
+ public:
+  MemoryFile() = default;
+  MemoryFile(const MemoryFile&) = delete;
+  MemoryFile& operator=(const MemoryFile&) = delete;
+  ~MemoryFile() { close(descriptor_); }
+
+  std::string path() const { return "/proc/self/fd/" + std::to_string(descriptor_); }
+  bool is_usable() const { return access(path().c_str(), W_OK) == 0; }
+  std::string read() const {
+    std::string bytes(lseek(descriptor_, 0, SEEK_END), '\0');
+    return std::ifstream(path(), std::ios::binary).read(bytes.data(), std::ssize(bytes)) ? bytes : "";
+  }
+
+ private:
+  int descriptor_ = memfd_create("inferry", MFD_CLOEXEC);
+};
+
 class Executable : public runtime::Executable {
  public:
-  Executable(const Ort::Env& environment, const runtime::CompileRequest& request)
-      : session(environment, request.bytes.data(), request.bytes.size(), options_for(request)) {
+  Executable(const Ort::Env& environment, const runtime::CompileRequest& request) : carrier(request.kernels) {
+    Ort::SessionOptions options = options_for(request);
+    carrier.add_to(options);
+    const MemoryFile saved;
+    const bool saves = request.save_to != nullptr && saved.is_usable();
+    if (saves)
+      options.SetOptimizedModelFilePath(saved.path().c_str())
+          .AddConfigEntry("session.save_model_format", "ONNX");
+    session = Ort::Session(environment, request.bytes.data(), request.bytes.size(), options);
+    if (saves) *request.save_to = saved.read();
+
     for (std::size_t i = 0; i < request.output_names.size(); ++i) {
       outputs.push_back(describe_output(request.output_names[i], session.GetOutputTypeInfo(i)));
     }
@@ -30,8 +63,10 @@ class Executable : public runtime::Executable {
 
   std::unique_ptr<runtime::Context> create_context() override;
 
+  Carrier carrier;
+
   /// One session serves all workers: it may be run from several threads, and its weights are held once.
-  Ort::Session session;
+  Ort::Session session{nullptr};
 
  private:
   static Ort::SessionOptions options_for(const runtime::CompileRequest& request) {
@@ -39,6 +74,7 @@ class Executable : public runtime::Executable {
     // An explicit count also stops it from pinning threads to cores outside the process's affinity.
     options.SetIntraOpNumThreads(request.concurrency.threads);
     options.SetInterOpNumThreads(1);
+    if (request.is_saved) options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);  // It is the optimised graph.
     // Threads that spin on after a run take the cores from decoding and from other sessions.
     options.AddConfigEntry("session.force_spinning_stop", "1");
     if (request.profile == Profile::power_saving)
@@ -117,6 +153,7 @@ class Backend : public runtime::Backend {
 
   std::string version() const override { return version_; }
   bool reads(runtime::Format format) const override { return format == runtime::Format::onnx; }
+  bool prefers_lowering() const override { return false; }  // It runs most lowerings node by node.
   std::vector<std::string> device_names() const override { return {"cpu"}; }
 
   DeviceStatus device(const std::string& name) const override {

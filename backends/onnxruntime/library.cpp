@@ -56,7 +56,10 @@ Ort::Env create_environment(const runtime::Host& host) {
   const auto forward = [](void* log, OrtLoggingLevel severity, const char*, const char*, const char*,
                           const char* message) {
     // Its errors are thrown as well, and reported once by whoever catches them.
-    const LogLevel level = severity == ORT_LOGGING_LEVEL_WARNING ? LogLevel::warning : LogLevel::debug;
+    // It also warns that what it saves suits only this processor, which the cache and engine files check.
+    const bool matters = severity == ORT_LOGGING_LEVEL_WARNING &&
+                         !std::string_view(message).starts_with("Serializing optimized model");
+    const LogLevel level = matters ? LogLevel::warning : LogLevel::debug;
     reinterpret_cast<decltype(runtime::Host::log)>(log)(level, "onnxruntime", message);
   };
   return {ORT_LOGGING_LEVEL_WARNING, "inferry", forward, reinterpret_cast<void*>(host.log)};

@@ -1,12 +1,12 @@
 set(wheel ${INFERRY_DEPS}/openvino/openvino)
-find_package(OpenVINO QUIET COMPONENTS Runtime HINTS ${wheel}/cmake)
+find_package(OpenVINO QUIET COMPONENTS Runtime ONNX HINTS ${wheel}/cmake)
 if(NOT OpenVINO_FOUND)
   inferry_skip_backend(openvino "set OpenVINO_DIR to the folder of OpenVINOConfig.cmake")
   return()
 endif()
 
-inferry_add_backend(openvino backend.cpp)
-target_link_libraries(backend_openvino PRIVATE openvino::runtime)
+inferry_add_backend(openvino backend.cpp carrier.cpp)
+target_link_libraries(backend_openvino PRIVATE openvino::runtime openvino::frontend::onnx)
 
 if(OpenVINO_DIR STREQUAL "${wheel}/cmake")
   set(libs ${wheel}/libs)

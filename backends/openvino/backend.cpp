@@ -10,6 +10,7 @@
 #include <openvino/core/log.hpp>
 #endif
 
+#include "carrier.h"
 #include "convert.h"
 
 namespace inferry::openvino {
@@ -22,6 +23,23 @@ std::string with_case(std::string text, int (*convert)(int)) {
   return text;
 }
 
+/// OpenVINO computes 64-bit tensors in 32 bits, and would silently change what does not fit.
+void check_fits_32_bits(const ov::Tensor& tensor) {
+  const auto check = [&](const auto* values, double limit) {
+    const auto is_lost = [&](auto value) {
+      return std::abs(static_cast<double>(value)) > limit && !std::isinf(static_cast<double>(value));
+    };
+    if (std::any_of(values, values + tensor.get_size(), is_lost))
+      throw std::runtime_error("an input has a value that does not fit the 32 bits that it computes in");
+  };
+  const void* data = tensor.data();
+  if (tensor.get_element_type() == ov::element::i64) check(static_cast<const std::int64_t*>(data), INT32_MAX);
+  if (tensor.get_element_type() == ov::element::u64)
+    check(static_cast<const std::uint64_t*>(data), INT32_MAX);
+  if (tensor.get_element_type() == ov::element::f64)
+    check(static_cast<const double*>(data), std::numeric_limits<float>::max());
+}
+
 class Context : public runtime::Context {
  public:
   Context(ov::InferRequest request, std::vector<ov::Output<const ov::Node>> inputs)
@@ -29,7 +47,7 @@ class Context : public runtime::Context {
 
   void bind_input(std::size_t index, const Tensor& tensor) override {
     if (inputs_[index].get_node() == nullptr) return;
-    with_plain_errors([&] { request_.set_tensor(inputs_[index], wrap(tensor)); });
+    with_plain_errors([&] { request_.set_tensor(inputs_[index], bound_inputs_[index] = wrap(tensor)); });
   }
 
   void bind_output(std::size_t index, const Tensor& tensor) override {
@@ -39,6 +57,7 @@ class Context : public runtime::Context {
   }
 
   void execute() override {
+    for (const auto& [index, tensor] : bound_inputs_) check_fits_32_bits(tensor);
     with_plain_errors([&] { request_.infer(); });
     // It silently shrinks a bound tensor that is too large for a dynamic output.
     for (auto& [index, tensor] : bound_outputs_) {
@@ -66,6 +85,7 @@ class Context : public runtime::Context {
 
   ov::InferRequest request_;
   std::vector<ov::Output<const ov::Node>> inputs_;
+  std::map<std::size_t, ov::Tensor> bound_inputs_;
   std::map<std::size_t, ov::Tensor> bound_outputs_;
   std::map<std::size_t, ov::Shape> bound_shapes_;
 };
@@ -148,6 +168,7 @@ std::shared_ptr<ov::Model> customised(std::shared_ptr<ov::Model> model, const Co
 class Backend : public runtime::Backend {
  public:
   explicit Backend(const runtime::Host& host) : log_(host.log) {
+    core_.add_extension(Carrier::saved_extension());
 #if __has_include(<openvino/core/log.hpp>)
     ov::util::set_log_callback(forward_log_);
 #endif
@@ -186,7 +207,16 @@ class Backend : public runtime::Backend {
   std::unique_ptr<runtime::Executable> compile(const CompileRequest& request) override {
     return with_plain_errors([&] {
       const ov::AnyMap settings = settings_for(request);
-      auto compiled = core_.compile_model(read(request), with_case(request.device, std::toupper), settings);
+      const std::string device = with_case(request.device, std::toupper);
+      const Carrier::Scope kernels(request);
+      std::istringstream saved{std::string(request.is_saved ? request.bytes : "")};
+      auto compiled = request.is_saved ? core_.import_model(saved, device, settings)
+                                       : core_.compile_model(read(request), device, settings);
+      if (request.save_to != nullptr) {
+        std::ostringstream stream;
+        compiled.export_model(stream);
+        *request.save_to = std::move(stream).str();
+      }
       const ov::element::Type used = compiled.get_property(ov::hint::inference_precision);
       if (used != settings.at(ov::hint::inference_precision.name()).as<ov::element::Type>()) {
         log_(LogLevel::warning, "openvino",
@@ -203,6 +233,7 @@ class Backend : public runtime::Backend {
       return customised(core_.read_model(request.path.string()), request);
     const std::lock_guard lock(frontend_mutex_);
     const auto frontend = frontends_.load_by_framework("onnx");
+    frontend->add_extension(Carrier::onnx_extension());
     std::istringstream stream{std::string(request.bytes)};
     // External weights are looked for beside this path; the file itself is not opened.
     const std::string location = (request.path / "model.onnx").string();

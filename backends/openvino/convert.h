@@ -24,13 +24,16 @@ inline ov::element::Type to_element_type(DataType type) {
   return element_types.at(static_cast<std::size_t>(type));
 }
 
+inline DataType to_data_type(ov::element::Type type) {
+  const auto* found = std::ranges::find(element_types, type);
+  if (found == element_types.end())
+    throw std::runtime_error("a tensor has the unsupported type " + type.get_type_name());
+  return static_cast<DataType>(found - element_types.begin());
+}
+
 inline TensorInfo describe_port(const std::string& name, ov::element::Type type,
                                 const ov::PartialShape& shape) {
-  const auto* found = std::ranges::find(element_types, type);
-  if (found == element_types.end()) {
-    throw std::runtime_error("\"" + name + "\" has the unsupported type " + type.get_type_name());
-  }
-  TensorInfo info{.name = name, .type = static_cast<DataType>(found - element_types.begin())};
+  TensorInfo info{.name = name, .type = to_data_type(type)};
   if (shape.rank().is_dynamic()) {
     info.shape = {dynamic};
   } else {

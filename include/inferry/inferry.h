@@ -5,6 +5,7 @@
 #include "inferry/error.h"
 #include "inferry/log.h"
 #include "inferry/model.h"
+#include "inferry/op_check.h"
 #include "inferry/pipeline.h"
 #include "inferry/run_file.h"
 #include "inferry/session.h"

@@ -8,9 +8,11 @@
 #include <string>
 #include <vector>
 
+#include "inferry/attributes.h"
 #include "inferry/export.h"
 #include "inferry/frame.h"
 #include "inferry/input.h"
+#include "inferry/plugin.h"
 #include "inferry/recipe.h"
 #include "inferry/result.h"
 #include "inferry/tensor.h"
@@ -26,6 +28,9 @@ enum class Profile {
 /// What the runtime may compute in. It does not change the types of inputs and outputs.
 enum class Precision { float32, float16, bfloat16 };
 
+/// How a custom operator is computed: by its own code, or as standard ONNX nodes.
+enum class OpForm { kernel, lowering };
+
 struct ModelOptions {
   /// In order of preference, each "runtime" or "runtime:device". Empty, or "auto", tries every installed one.
   std::vector<std::string> runtimes{};
@@ -40,6 +45,15 @@ struct ModelOptions {
 
   std::vector<std::string> plugins{};             ///< Names or paths.
   std::map<std::string, std::string> settings{};  ///< The plugins' options, as "key" or "plugin.key".
+
+  std::vector<inferry_interface>
+      ops{};  ///< From `op::define`. They beat the plugins' ops, and those the bundled ones.
+  std::map<std::string, OpForm> op_forms{};  ///< By op, or under "" for all. By default each runtime chooses.
+};
+
+struct SaveOptions {
+  bool portable =
+      true;  ///< Keep the ONNX model, from which any other runtime, version or device can compile.
 };
 
 /// A model held in memory. Everything is copied while it is opened.
@@ -68,6 +82,14 @@ struct Layer {
   std::vector<std::string> inputs{};
   std::vector<std::string> outputs{};
   bool custom = false;  ///< The op is not one of ONNX's own.
+};
+
+/// A custom node, as the runtime in use would compute it.
+struct CustomNode {
+  std::string node{};
+  std::string op{};
+  unsigned version = 0;
+  OpForm form = OpForm::kernel;
 };
 
 /// What a model file holds.
@@ -109,7 +131,22 @@ class INFERRY_API Model {
     return predict(FrameAdapter<Picture>::convert(picture));
   }
 
+  /// A model in which a node, named by itself or its output, is a registered op instead.
+  Model with_node_replaced(const std::string& node, const std::string& op,
+                           const Attributes& attributes = {}) const;
+
+  /// A model in which whatever read that tensor reads a registered op's result of it instead.
+  Model with_op_after(const std::string& tensor, const std::string& op,
+                      const Attributes& attributes = {}) const;
+
+  /// As .ferry, an engine file that is compiled for each of `runtimes`, or else for the runtime in use.
+  /// As .onnx, the model with every custom op lowered. The file appears whole or not at all.
+  void save(const std::filesystem::path& file, const SaveOptions& options = {}) const;
+
   ModelInfo info() const;
+
+  /// Throws if an op is unknown or a node does not fit its op.
+  std::vector<CustomNode> custom_nodes() const;
 
   /// How `predict` reads this model. Throws where the model leaves that open, naming the option to set.
   Recipe recipe() const;

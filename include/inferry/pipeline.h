@@ -19,6 +19,7 @@ struct PipelineOptions {
   int threads = 0;           ///< The one budget of workers, runtimes and decoders.
   int batch = 0;             ///< For a model with a dynamic batch. A fixed batch is always the model's own.
   double batch_wait = 0.01;  ///< Seconds that an input may wait for its batch to fill.
+  std::filesystem::path stats{};  ///< If set, receives `Stats::to_json` when the run ends.
 };
 
 /// Wherever it is 0, there is no limit.
@@ -54,9 +55,6 @@ struct INFERRY_API Stats {
   /// Whether nothing failed.
   bool ok() const;
   std::string to_json() const;
-
-  /// Writes `to_json()`. The file appears whole or not at all.
-  void save(const std::filesystem::path& file) const;
 };
 
 /// A source that the application fills, from one thread at a time. It ends when it is closed or destroyed.

@@ -72,8 +72,8 @@ class Host {
 
 namespace detail {
 
-template <class Body>
-int guarded(const inferry_host* host, Body&& body) noexcept {
+template <class Lent, class Body>
+int guarded(const Lent* host, Body&& body) noexcept {
   try {
     if constexpr (std::is_void_v<decltype(body())>) {
       body();

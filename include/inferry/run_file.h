@@ -27,7 +27,7 @@ struct INFERRY_API RunFile {
   std::vector<ModelEntry> models{};
   std::vector<SourceEntry> sources{};
   std::vector<std::string> sinks{};
-  std::filesystem::path stats{};
+  SourceOptions source_defaults{};  ///< For sources that the application adds to `sources`.
 
   static RunFile read(const std::filesystem::path& file);
 

@@ -27,6 +27,8 @@ struct Command {
 Command run_command();
 Command inspect_command();
 Command devices_command();
+Command build_command();
+Command check_op_command();
 Command new_plugin_command();
 
 }  // namespace inferry::cli

@@ -28,9 +28,12 @@ struct Arguments {
 struct Report {
   ModelInfo info;
   std::set<std::string> custom_ops{};
+  std::vector<CustomNode> custom_nodes{};
   std::string recipe{};   ///< As TOML.
   std::string problem{};  ///< Why there is no recipe.
 };
+
+const char* word_for(OpForm form) { return form == OpForm::kernel ? "kernel" : "lowering"; }
 
 /// The library writes each key of a recipe on one line, in a form that differs from JSON only in tables.
 Json recipe_as_json(const std::string& toml) {
@@ -84,6 +87,11 @@ Json as_json(const Report& report) {
             {"outputs", as_json(info.outputs)},
             {"custom_ops", report.custom_ops},
             {"metadata", info.metadata}};
+  json["custom_nodes"] = Json::array();
+  for (const CustomNode& node : report.custom_nodes) {
+    json["custom_nodes"].push_back(
+        {{"node", node.node}, {"op", node.op}, {"version", node.version}, {"form", word_for(node.form)}});
+  }
   json["recipe"] = report.problem.empty() ? recipe_as_json(report.recipe) : Json();
   if (!report.problem.empty()) json["problem"] = report.problem;
   json["layers"] = std::move(layers);
@@ -129,8 +137,14 @@ std::string as_text(const Report& report, bool each_layer) {
     text += fmt::format("\n{} layers{}\n{}", info.layers.size(), each_layer ? "" : " (--layers lists them)",
                         as_text(info.layers, each_layer));
   }
-  if (!report.custom_ops.empty())
-    text += "\nCustom ops\n  " + printable(fmt::format("{}", fmt::join(report.custom_ops, ", "))) + "\n";
+  if (!report.custom_ops.empty()) text += "\nCustom ops\n";
+  if (!report.custom_ops.empty() && report.custom_nodes.empty())
+    text += "  " + printable(fmt::format("{}", fmt::join(report.custom_ops, ", "))) + "\n";
+  for (const CustomNode& node : report.custom_nodes) {
+    text += printable(fmt::format("  {:<24} {} version {}, as its {}", node.node, node.op, node.version,
+                                  word_for(node.form))) +
+            "\n";
+  }
   if (!report.problem.empty())
     return text + "\n`inferry run` cannot read it as it is\n  " + printable(report.problem) + "\n";
   text += "\nHow `inferry run` reads it (--recipe prints this in full)\n";
@@ -146,10 +160,7 @@ int execute(const Arguments& arguments) {
   if (arguments.model.size() != 1) throw UsageError("name one model: inferry inspect MODEL");
   if (!arguments.json.empty() && !arguments.recipe.empty())
     throw UsageError("--json holds the recipe too; give only one of --json and --recipe");
-  RunFile run{.models = {{}}};
-  arguments.flags.apply(run);
-  run.models[0].options.threads = run.options.threads;
-  const Model model(arguments.model[0], run.models[0].options);
+  const Model model(arguments.model[0], arguments.flags.model_options());
   if (!arguments.recipe.empty()) {
     print(model.recipe().to_toml());
     return 0;
@@ -160,6 +171,7 @@ int execute(const Arguments& arguments) {
     if (layer.custom) report.custom_ops.insert(layer.op);
   }
   try {
+    report.custom_nodes = model.custom_nodes();
     report.recipe = model.recipe().to_toml();
   } catch (const UsageError&) {
     throw;

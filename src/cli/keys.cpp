@@ -10,7 +10,7 @@ void KeyFlags::declare(Command& command, const char* group, const std::string& n
   command.parameters.push_back({names, value, help, &flag.values, group});
 }
 
-void KeyFlags::declare_for_model(Command& command) {
+void KeyFlags::declare_for_runtime(Command& command) {
   const char* group = "Runtime";
   const auto add = [&](const char* names, const char* value, const char* help) {
     declare(command, group, names, value, help);
@@ -24,6 +24,15 @@ void KeyFlags::declare_for_model(Command& command) {
   add("-p,--plugin", "NAME", "Load a plugin, by name or path; repeatable");
   add("--set", "KEY=VALUE", "An option of a plugin; repeatable");
 
+  add("--ops", "[OP=]FORM", "Run custom ops as their kernel or their lowering; repeatable");
+}
+
+void KeyFlags::declare_for_model(Command& command) {
+  declare_for_runtime(command);
+  const char* group = nullptr;
+  const auto add = [&](const char* names, const char* value, const char* help) {
+    declare(command, group, names, value, help);
+  };
   group = "Recipe: how a picture becomes a tensor (default: MODEL.toml, then the model itself)";
   add("--recipe-file", "FILE", "Read these options from a TOML file; flags win");
   add("--size", "WxH", "The tensor's size");
@@ -82,6 +91,13 @@ void KeyFlags::apply(RunFile& run) const {
     }
     for (const std::string& value : values) run.set(key, value);
   }
+}
+
+ModelOptions KeyFlags::model_options() const {
+  RunFile run{.models = {{}}};
+  apply(run);
+  run.models[0].options.threads = run.options.threads;
+  return run.models[0].options;
 }
 
 }  // namespace inferry::cli

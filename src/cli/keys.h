@@ -10,10 +10,14 @@ namespace inferry::cli {
 /// The flags that are also keys of a run file. The library reads their values, so both take one path.
 class KeyFlags {
  public:
+  void declare_for_runtime(Command& command);
+
+  /// Those for the runtime, and the recipe's.
   void declare_for_model(Command& command);
   void declare_for_run(Command& command);
 
   void apply(RunFile& run) const;
+  ModelOptions model_options() const;
 
  private:
   struct Flag {

@@ -1,6 +1,8 @@
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "commands.h"
 #include "console.h"
 #include "inferry/devices.h"
@@ -48,7 +50,8 @@ int dispatch(int argc, char** argv) {
   app.footer(examples);
   app.get_formatter()->column_width(32);
 
-  const std::array commands{run_command(), inspect_command(), devices_command(), new_plugin_command()};
+  const std::array commands{run_command(),   inspect_command(),  devices_command(),
+                            build_command(), check_op_command(), new_plugin_command()};
   for (const Command& command : commands) declare(app, command);
 
   try {

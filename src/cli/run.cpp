@@ -40,9 +40,8 @@ RunFile describe_run(const Arguments& arguments) {
   if (run.models[0].paths.empty())
     throw UsageError("no model is given; name one with -m MODEL, or see `inferry run --help`");
   if (!arguments.sources.empty()) {
-    const SourceOptions defaults = run.sources[0].source.empty() ? run.sources[0].options : SourceOptions{};
     run.sources.clear();
-    for (const std::string& source : arguments.sources) run.sources.push_back({source, defaults});
+    for (const std::string& source : arguments.sources) run.sources.push_back({source, run.source_defaults});
   }
   if (!arguments.sinks.empty()) run.sinks = arguments.sinks;
   arguments.flags.apply(run);
@@ -66,11 +65,13 @@ int execute(const Arguments& arguments) {
   try {
     status = pipeline.wait().ok() ? 0 : 1;
   } catch (const Error& error) {
+    if (StopOnSignal::lost_reader())
+      exit_now(StopOnSignal::status());  // As with `| head`, which is no fault.
     print_error(error.what());
     status = 1;
   }
   const Stats stats = pipeline.stats();
-  if (!run.stats.empty()) stats.save(run.stats);
+
   if (StopOnSignal::status() != 0) exit_now(stats.cut_short ? StopOnSignal::status() : status);
   return status;
 }

@@ -11,7 +11,7 @@ namespace inferry::cli {
 namespace {
 
 constexpr int signal_base = 128;
-constexpr std::array stop_signals{SIGINT, SIGTERM, SIGQUIT};
+constexpr std::array stop_signals{SIGINT, SIGTERM, SIGQUIT, SIGHUP, SIGPIPE};
 
 std::atomic<Pipeline*> running;
 std::atomic<int> received;
@@ -19,6 +19,7 @@ std::atomic<int> received;
 void give_up(int /*alarm*/) { _exit(signal_base + received); }
 
 void on_signal(int number) {
+  if (received != 0 && (number == SIGPIPE || number == SIGHUP)) return;  // Nobody is asking for haste.
   if (received.exchange(number) != 0) _exit(signal_base + number);
   if (Pipeline* pipeline = running) pipeline->stop();
   const itimerval limit{.it_interval = {}, .it_value = {.tv_sec = 1, .tv_usec = 850'000}};
@@ -44,6 +45,8 @@ StopOnSignal::StopOnSignal(Pipeline& pipeline) {
 StopOnSignal::~StopOnSignal() { running = nullptr; }
 
 int StopOnSignal::status() { return received == 0 ? 0 : signal_base + received; }
+
+bool StopOnSignal::lost_reader() { return received == SIGPIPE; }
 
 void exit_now(int status) {
   std::fflush(stdout);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <optional>
 #include <span>
 
@@ -23,6 +24,10 @@ class ByteStream {
 
   /// The bytes that have come so far, at least one unless the stream has ended. They stay unread.
   std::string_view peek();
+
+  /// If a pipe ends within `patience` and 256 MB, returns all of it and acts as a file from then on.
+  /// Either way nothing counts as read.
+  std::optional<std::string> spool(std::chrono::milliseconds patience);
 
   /// Returns as soon as there is anything; 0 at the end.
   std::size_t read(std::span<char> buffer);

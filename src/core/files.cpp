@@ -160,8 +160,13 @@ void write_file(const fs::path& path, std::string_view bytes) {
 }
 
 std::string read_text(const fs::path& path) {
-  const std::string raw = to_utf8(read_file(path));
-  if (raw.find('\0') != std::string::npos) fail("{}: not a text file; save it as UTF-8", path.string());
+  std::string text = to_text(read_file(path));
+  if (text.find('\0') != std::string::npos) fail("{}: not a text file; save it as UTF-8", path.string());
+  return text;
+}
+
+std::string to_text(std::string_view bytes) {
+  const std::string raw = to_utf8(bytes);
   std::string text;
   for (std::size_t i = 0; i < raw.size(); ++i) {
     if (raw[i] != '\r' || raw[i + 1] != '\n') text += raw[i] == '\r' ? '\n' : raw[i];

@@ -62,6 +62,7 @@ std::string to_utf8(std::string_view bytes);
 
 /// UTF-8 with "\n" line ends, from a file saved with any byte order mark and line ends, or in Latin-1.
 std::string read_text(const fs::path& path);
+std::string to_text(std::string_view bytes);
 
 void create_folders(const fs::path& folder);
 bool is_file(const fs::path& path);

@@ -91,8 +91,8 @@ void Plugin::validate() {
       fail("its option {} needs a name", i);
     declared_[config_.options[i].name] = &config_.options[i];
   }
-  if (sources().empty() && tasks().empty() && sinks().empty()) {
-    fail("it provides no source, task or sink that this inferry knows; list them in INFERRY_PLUGIN");
+  if (sources().empty() && tasks().empty() && sinks().empty() && ops().empty()) {
+    fail("it provides no source, task, sink or op that this inferry knows; list them in INFERRY_PLUGIN");
   }
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "core/module.h"
+#include "inferry/op.h"
 
 namespace inferry {
 
@@ -29,6 +30,8 @@ class Plugin {
   }
   std::vector<const inferry_task*> tasks() const { return module_.tables<inferry_task>(INFERRY_TASK); }
   std::vector<const inferry_sink*> sinks() const { return module_.tables<inferry_sink>(INFERRY_SINK); }
+
+  std::vector<const inferry_op*> ops() const { return module_.tables<inferry_op>(INFERRY_OP); }
 
  private:
   void validate();

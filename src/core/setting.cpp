@@ -41,8 +41,7 @@ std::string_view cure_for(std::string_view text, std::size_t line) {
 
 }  // namespace
 
-Setting Setting::read(const fs::path& file) {
-  const std::string text = read_text(file);
+Setting Setting::parse(const std::string& text, const fs::path& file) {
   try {
     return convert("", toml::parse(text), file);
   } catch (const toml::parse_error& error) {

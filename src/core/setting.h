@@ -24,7 +24,8 @@ struct Setting {
   int line = 0;
 
   /// The file's top-level table, with its entries in the order that they were written.
-  static Setting read(const fs::path& file);
+  static Setting read(const fs::path& file) { return parse(read_text(file), file); }
+  static Setting parse(const std::string& text, const fs::path& file);
 
   /// The key in lower case, with "_" for "-".
   std::string name() const;

@@ -3,6 +3,8 @@
 #include <zip.h>
 
 #include <array>
+#include <ctime>
+#include <tuple>
 
 #include "core/error.h"
 #include "core/tensor.h"
@@ -16,7 +18,7 @@ namespace {
 
 }  // namespace
 
-ZipReader::ZipReader(std::string_view bytes) : archive_(nullptr, zip_discard) {
+ZipReader::ZipReader(std::string_view bytes) : archive_(nullptr, zip_discard), size_(bytes.size()) {
   zip_error_t error;
   zip_error_init(&error);
   zip_source_t* source = zip_source_buffer_create(bytes.data(), bytes.size(), 0, &error);
@@ -47,12 +49,43 @@ std::string ZipReader::read(const std::string& name) const {
     fail("{} is over the limit of {} GiB; split it", name, max_tensor_bytes >> 30U);
   // The stated size is not trusted with memory; the checksum is compared when the end is read.
   std::string bytes;
+  bytes.reserve(std::min<std::size_t>(stated.size, size_));
   std::array<char, 1U << 16U> chunk{};
   while (const zip_int64_t count = zip_fread(file.get(), chunk.data(), chunk.size())) {
     if (count < 0) fail_damaged(fmt::format("{}: {}", name, zip_file_strerror(file.get())));
     if (bytes.size() + count > stated.size) fail_damaged(name + " is longer than stated");
     bytes.append(chunk.data(), count);
   }
+  return bytes;
+}
+
+std::string make_zip(const std::vector<ZipEntry>& entries) {
+  constexpr std::time_t some_day = 946'728'000;
+  const auto must = [](bool worked) {
+    if (!worked) fail("there is not enough memory to make the archive");
+  };
+  const std::unique_ptr<zip_source_t, decltype(&zip_source_free)> memory(
+      zip_source_buffer_create(nullptr, 0, 0, nullptr), zip_source_free);
+  must(memory != nullptr);
+  std::unique_ptr<zip, decltype(&zip_discard)> archive(
+      zip_open_from_source(memory.get(), ZIP_TRUNCATE, nullptr), zip_discard);
+  must(archive != nullptr);
+  zip_source_keep(memory.get());  // The archive frees it too.
+  for (const ZipEntry& entry : entries) {
+    zip_source_t* source = zip_source_buffer(archive.get(), entry.bytes.data(), entry.bytes.size(), 0);
+    const zip_int64_t index = zip_file_add(archive.get(), entry.name.c_str(), source, ZIP_FL_ENC_UTF_8);
+    if (index < 0) zip_source_free(source);
+    must(index >= 0 && zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0) == 0 &&
+         zip_file_set_mtime(archive.get(), index, some_day, 0) == 0);
+  }
+  must(zip_close(archive.get()) == 0);
+  std::ignore = archive.release();
+
+  zip_stat_t stated{};
+  must(zip_source_stat(memory.get(), &stated) == 0 && zip_source_open(memory.get()) == 0);
+  std::string bytes(stated.size, '\0');
+  must(zip_source_read(memory.get(), bytes.data(), bytes.size()) == std::ssize(bytes));
+  zip_source_close(memory.get());
   return bytes;
 }
 

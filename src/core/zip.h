@@ -18,6 +18,15 @@ class ZipReader {
 
  private:
   std::unique_ptr<zip, void (*)(zip*)> archive_;
+  std::size_t size_;
 };
+
+struct ZipEntry {
+  std::string name{};
+  std::string_view bytes{};
+};
+
+/// Uncompressed, and the same bytes for the same entries.
+std::string make_zip(const std::vector<ZipEntry>& entries);
 
 }  // namespace inferry

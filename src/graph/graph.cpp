@@ -6,7 +6,9 @@
 #include <climits>
 #include <set>
 
+#include "core/digest.h"
 #include "core/error.h"
+#include "core/tensor.h"
 #include "graph/external_weights.h"
 #include "graph/index.h"
 #include "graph/types.h"
@@ -78,6 +80,8 @@ void hide_initializers_from_inputs(onnx::ModelProto& model) {
   model.set_ir_version(std::max<std::int64_t>(model.ir_version(), 4));
 }
 
+}  // namespace
+
 bool is_custom(const Node& node) {
   // The standard operators that are newer than the oldest ONNX library that we build with.
   static const std::set<std::string_view> recent{"AffineGrid",
@@ -106,8 +110,6 @@ bool is_custom(const Node& node) {
   return !recent.contains(node.op_type()) && onnx::OpSchemaRegistry::Schema(node.op_type()) == nullptr;
 }
 
-}  // namespace
-
 Graph::Graph(std::string_view bytes, const WeightFiles& weight_files)
     : proto_(std::make_unique<onnx::ModelProto>()) {
   // The list of operator sets follows the graph, so a file that was cut between them lacks it.
@@ -119,7 +121,9 @@ Graph::Graph(std::string_view bytes, const WeightFiles& weight_files)
   hide_initializers_from_inputs(*proto_);
   for (auto& initializer : *proto_->mutable_graph()->mutable_initializer()) {
     if (initializer.raw_data().size() >= smallest_shared_weight) {
-      weights_[initializer.name()].reset(initializer.release_raw_data());
+      std::string digest = digest_of(initializer.raw_data());
+      weights_[initializer.name()] = {std::shared_ptr<const std::string>(initializer.release_raw_data()),
+                                      std::move(digest)};
     }
   }
 }
@@ -180,14 +184,46 @@ std::map<std::string, std::string> Graph::metadata() const {
   return entries;
 }
 
-std::string Graph::serialize() const {
+std::string Graph::serialize_with(const std::function<bool(const std::string&)>& keeps) const {
   onnx::ModelProto whole = *proto_;
   for (auto& initializer : *whole.mutable_graph()->mutable_initializer()) {
-    if (const auto found = weights_.find(initializer.name()); found != weights_.end()) {
-      initializer.set_raw_data(*found->second);
-    }
+    const auto found = weights_.find(initializer.name());
+    if (found != weights_.end() && keeps(found->first)) initializer.set_raw_data(*found->second.bytes);
   }
   return whole.SerializeAsString();
+}
+
+std::string Graph::serialize() const {
+  return serialize_with([](const std::string&) { return true; });
+}
+
+std::string Graph::serialize_outline() const {
+  const Index index(proto_->graph());
+  return serialize_with([&](const std::string& name) {
+    return std::ranges::any_of(index.consumers(name), [](const Node* reader) { return is_custom(*reader); });
+  });
+}
+
+std::string Graph::digest() const {
+  std::string facts = proto_->SerializeAsString();
+  for (const auto& [name, weight] : weights_) facts += name + weight.digest;
+  return digest_of(facts);
+}
+
+std::optional<Tensor> Graph::weight(const std::string& name) const {
+  const Index index(proto_->graph());
+  const onnx::TensorProto* constant = index.constant(name);
+  const auto type = constant != nullptr ? from_onnx_type(constant->data_type()) : std::nullopt;
+  if (!type || constant->data_location() == onnx::TensorProto::EXTERNAL) return std::nullopt;
+  Tensor tensor = Tensor::allocate({name, *type, {constant->dims().begin(), constant->dims().end()}});
+  const std::string& raw = weights_.contains(name) ? *weights_.at(name).bytes : constant->raw_data();
+  const std::vector<double> typed = raw.empty() ? index.numbers(name) : std::vector<double>{};
+  if (raw.empty() ? typed.size() != tensor.element_count() : raw.size() != tensor.byte_size()) {
+    fail("its weight \"{}\" does not have the size of {}; export it again", name, describe(tensor));
+  }
+  raw.copy(static_cast<char*>(tensor.data), raw.size());
+  if (!typed.empty()) fill(tensor, typed);
+  return tensor;
 }
 
 }  // namespace inferry::graph

@@ -40,6 +40,15 @@ class Graph {
   /// A self-contained ONNX file, unless `weight_folder` is set.
   std::string serialize() const;
 
+  /// The same without the large weights, but for those of custom nodes. It can be read, and not run.
+  std::string serialize_outline() const;
+
+  /// Of the graph and all its weights.
+  std::string digest() const;
+
+  /// The value of an initializer or Constant node of the main graph. It must not be changed.
+  std::optional<Tensor> weight(const std::string& name) const;
+
   /// Set only where the weights are too large for one protobuf message and so stay in their files.
   const fs::path& weight_folder() const { return weight_folder_; }
 
@@ -47,8 +56,14 @@ class Graph {
   onnx::ModelProto& proto() { return *proto_; }
 
  private:
+  struct Weight {
+    std::shared_ptr<const std::string> bytes;
+    std::string digest;
+  };
+  std::string serialize_with(const std::function<bool(const std::string& weight)>& keeps) const;
+
   std::unique_ptr<onnx::ModelProto> proto_;
-  std::map<std::string, std::shared_ptr<const std::string>> weights_;
+  std::map<std::string, Weight> weights_;
   fs::path weight_folder_;
 };
 

@@ -44,6 +44,9 @@ void for_each_graph(onnx::GraphProto& graph, const std::function<void(onnx::Grap
 
 inline bool is_standard(const Node& node) { return node.domain().empty() || node.domain() == "ai.onnx"; }
 
+/// Its op is none of ONNX's own.
+bool is_custom(const Node& node);
+
 template <class Field, class Predicate>
 void remove_if(Field& field, Predicate remove) {
   field.erase(std::remove_if(field.begin(), field.end(), remove), field.end());

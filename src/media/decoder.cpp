@@ -6,6 +6,19 @@
 
 namespace inferry::media {
 
+namespace {
+
+/// FFmpeg reads a WAV or AVI file that ends early without a word. A writer to a pipe states no real size.
+bool is_cut_riff(ByteStream& stream) {
+  const std::string_view head = stream.peek();
+  std::uint32_t stated = 0;
+  if (!head.starts_with("RIFF") || head.size() < 8 || !stream.size()) return false;
+  head.copy(reinterpret_cast<char*>(&stated), sizeof(stated), 4);
+  return stated < 0x7FFF'0000 && *stream.size() < std::int64_t{stated};
+}
+
+}  // namespace
+
 Decoder::Decoder(ByteStream stream, AVMediaType type, const Decoding& decoding)
     : stream_(std::move(stream)), gate_(decoding.gate) {
   forward_ffmpeg_log();
@@ -16,6 +29,7 @@ Decoder::Decoder(ByteStream stream, AVMediaType type, const Decoding& decoding)
 
 void Decoder::open_container() {
   if (stream_.peek().empty()) fail("it is empty; copy or record it again");
+  is_cut_riff_ = is_cut_riff(stream_);
   const auto read = [](void* opaque, std::uint8_t* buffer, int size) {
     auto& self = *static_cast<Decoder*>(opaque);
     try {
@@ -113,7 +127,14 @@ const AVFrame* Decoder::next() {
 
 void Decoder::finish() const {
   if (read_failure_) std::rethrow_exception(read_failure_);
-  if (stream_.stopped() || (damage_.empty() && frames_ > 0)) return;
+  if (stream_.stopped()) return;
+  if (is_cut_riff_) fail("it is truncated, for it is shorter than its header says; copy it again");
+  if (damage_.empty() && frames_ > 0) return;
+  if (frames_ == 0 && !stream_.size() && std::string_view(format_->iformat->name).starts_with("mov")) {
+    fail(
+        "this MP4 has its index at the end, so it cannot be read from a pipe; name the file, or write it "
+        "with -movflags faststart");
+  }
   fail("it is truncated or damaged ({}); {}copy it again", damage_.empty() ? "it has no frames" : damage_,
        frames_ > 0 ? fmt::format("{} frames could be read; ", frames_) : "");
 }

@@ -36,6 +36,7 @@ class Decoder {
   Owned<AVCodecContext> codec_;
   Owned<AVPacket> packet_ = own(av_packet_alloc());
   Owned<AVFrame> frame_ = own(av_frame_alloc());
+  bool is_cut_riff_ = false;
   bool draining_ = false;
   std::int64_t frames_ = 0;
   std::string damage_;

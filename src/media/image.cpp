@@ -4,6 +4,7 @@
 #include "core/frame.h"
 #include "media/ffmpeg.h"
 #include "media/jpeg.h"
+#include "media/tiff_tags.h"
 #include "media/video_reader.h"
 
 namespace inferry::media {
@@ -32,13 +33,26 @@ std::string encode_png(const Frame& rgb) {
 }  // namespace
 
 Frame read_image(ByteStream stream) {
-  if (stream.peek().starts_with("\xFF\xD8\xFF") && stream.size()) {
-    if (std::optional<Frame> frame = decode_jpeg(stream.read_all())) return *frame;
-    stream.seek(0, SEEK_SET);
+  const std::string bytes = stream.size() ? stream.read_all() : "";
+  if (stream.size()) stream.seek(0, SEEK_SET);
+  if (bytes.starts_with("\xFF\xD8\xFF")) {
+    if (std::optional<Frame> frame = decode_jpeg(bytes)) return *frame;
   }
+  // FFmpeg gives a blank picture for the first of these, and calls the others damaged.
+  const int compression = tiff_tag(bytes, TiffTag::compression).value_or(1);
+  if (!bytes.starts_with("\x89PNG") &&
+      (compression == 6 || compression == 7 || tiff_tag(bytes, TiffTag::sample_format) == 3)) {
+    fail(
+        "a TIFF with JPEG compression or floating-point samples, which inferry cannot read; convert it to "
+        "PNG");
+  }
+  if (bytes.starts_with("RIFF") && bytes.find("ANIM") < 1024)
+    fail("an animated WebP, which inferry cannot read; convert it to MP4 or GIF");
   std::optional<Frame> frame = VideoReader(std::move(stream)).next();
   if (!frame) fail("it holds no picture; copy it again");
   frame->pixel_aspect = 1;  // Viewers and annotation tools ignore the print resolution of an image.
+  const int turn = tiff_tag(bytes, TiffTag::orientation).value_or(0);
+  if (turn >= 1 && turn <= 8) frame->orientation = static_cast<Orientation>(turn);
   return *frame;
 }
 

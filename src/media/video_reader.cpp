@@ -78,7 +78,8 @@ std::optional<Frame> VideoReader::next() {
   frame.orientation = orientation_of(decoder.track(), *decoded);
   const double aspect = av_q2d(
       av_guess_sample_aspect_ratio(&decoder.container(), &decoder.track(), const_cast<AVFrame*>(decoded)));
-  if (aspect >= 0.25 && aspect <= 4) frame.pixel_aspect = aspect;
+  const bool is_print_resolution = std::string_view(decoder.container().iformat->name).ends_with("_pipe");
+  if (aspect >= 0.25 && aspect <= 4 && !is_print_resolution) frame.pixel_aspect = aspect;
   return frame;
 }
 

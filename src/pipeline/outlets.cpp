@@ -24,20 +24,26 @@ bool has_data_sink(const std::vector<SinkRequest>& requests, const std::vector<S
 }
 
 Outlets::Outlets(std::vector<SinkRequest> requests, const std::vector<Stage>& stages,
-                 const std::vector<LanePlan>& lanes)
+                 const std::vector<LanePlan>& lanes, const fs::path& stats)
     : requests_(std::move(requests)), provided_(provided_by(stages, &Plugin::sinks)) {
   if (only_draws(requests_, provided_)) {
     for (const auto& own : provided_) requests_.push_back({own.table->name});
   }
   if (std::ranges::all_of(
           requests_, [](const SinkRequest& request) { return request.callback || request.sink == "-"; }) &&
-      requests_.size() < 2) {
+      requests_.size() < 2 && stats.empty()) {
     return;  // No file is written, so a large folder need not be looked at.
   }
   for (const LanePlan& lane : lanes) {
-    if (is_file(lane.file)) claims_.add_input(lane.file);
+    const fs::path file = lane.file == "-" ? "/proc/self/fd/0" : lane.file;
+    if (is_file(file)) claims_.add_input(file);
     for (const LanePlan::Still& still : lane.stills) claims_.add_input(still.path);
   }
+  for (const Stage& stage : stages) {
+    for (const runtime::Artifact& artifact : stage.deployment().network().artifacts())
+      claims_.add_input(artifact.path);
+  }
+  if (!stats.empty()) claims_.claim(stats);
   for (const SinkRequest& request : requests_) {
     if (!request.callback && plugin_for(request.sink) == nullptr) check(request.sink);
   }

@@ -17,7 +17,7 @@ class Outlets {
  public:
   /// Checks the requests, and opens nothing: a run that cannot start must leave old results alone.
   Outlets(std::vector<SinkRequest> requests, const std::vector<Stage>& stages,
-          const std::vector<LanePlan>& lanes);
+          const std::vector<LanePlan>& lanes, const fs::path& stats);
 
   std::vector<SinkPtr> open(const std::vector<ModelView>& views, CpuGate* gate,
                             const std::atomic<bool>* stop);

@@ -44,7 +44,8 @@ Route::Route(LanePlan lane_plan, const std::vector<Stage>& stages, Scheduler& ow
 
 bool Route::offer(ItemPtr item, std::size_t tally) {
   if (plan.options.fps > 0 && !item->still && item->error.empty()) {
-    const double sample = std::floor(time_of(item->input) * plan.options.fps + 1e-3);
+    constexpr double rounding = 1e-3;  // Matroska and FLV keep times in milliseconds.
+    const double sample = std::floor((time_of(item->input) + rounding) * plan.options.fps);
     if (std::exchange(last_sample, sample) == sample) {
       scheduler.skip(*tallies[tally]);
       // Fewer pictures are still a video, but sound with pieces missing is not the same sound.

@@ -28,10 +28,13 @@ bool is_recorded(const Route& route) {
 }  // namespace
 
 Run::Run(RunRequest request)
-    : stages_(std::move(request.stages)), stop_(request.stop), batch_(std::max(request.options.batch, 1)) {
+    : stages_(std::move(request.stages)),
+      stop_(request.stop),
+      stats_file_(request.options.stats),
+      batch_(std::max(request.options.batch, 1)) {
   if (stages_.empty()) fail_usage("the pipeline has no model; add one");
   std::vector<LanePlan> lanes = plan_lanes(request.sources, stages_);
-  outlets_.emplace(std::move(request.sinks), stages_, lanes);
+  outlets_.emplace(std::move(request.sinks), stages_, lanes, stats_file_);
   budget_ = plan_budget(request.options, stages_, lanes);
   if (budget_.needs_gate) gate_.emplace(budget_.cores);
 
@@ -224,6 +227,11 @@ void Run::conduct() {
   scheduler_->abandon();
   call_sinks([](Sink& sink) { sink.finish(); });
   sinks_.clear();
+  try {
+    if (!stats_file_.empty()) write_file(stats_file_, stats().to_json() + "\n");
+  } catch (const Error&) {
+    if (!failure_) failure_ = std::current_exception();
+  }
   end_threads(in_haste ? std::max(deadline.value_or(Clock::now()), Clock::now()) + join_time
                        : Clock::now() + 10s);
 }

@@ -56,6 +56,7 @@ class Run : public std::enable_shared_from_this<Run> {
 
   const std::vector<Stage> stages_;
   const std::shared_ptr<std::atomic<bool>> stop_;
+  const fs::path stats_file_;
   Budget budget_;
   int batch_;
   std::optional<CpuGate> gate_;

@@ -72,6 +72,14 @@ void add_settings(const Setting& setting, ModelOptions& options) {
   }
 }
 
+void add_op_forms(const Setting& setting, ModelOptions& options) {
+  constexpr std::array<std::string_view, 2> forms{"kernel", "lowering"};
+  const bool for_all = setting.kind == Kind::scalar && setting.text.find('=') == std::string::npos;
+  for (const Setting& entry : for_all ? std::vector{setting} : setting.as_entries()) {
+    options.op_forms[for_all ? "" : entry.key] = static_cast<OpForm>(entry.as_choice(forms));
+  }
+}
+
 void read_recipe(const Setting& setting, ModelOptions& options) {
   Recipe recipe = Recipe::read(setting.as_path());
   tasks::fill_from(recipe, options.recipe);
@@ -82,7 +90,7 @@ constexpr std::array<std::string_view, 3> profiles{"latency", "throughput", "pow
 constexpr std::array<std::string_view, 3> precisions{"float32", "float16", "bfloat16"};
 constexpr int most = 4096;
 
-constexpr std::array<Key<ModelOptions>, 9> model_keys{{
+constexpr std::array<Key<ModelOptions>, 10> model_keys{{
     {"runtime", [](const Setting& s, ModelOptions& o) { o.runtimes = s.as_texts(); }},
     {"strict", [](const Setting& s, ModelOptions& o) { o.strict = s.as_bool(); }},
     {"profile",
@@ -93,6 +101,7 @@ constexpr std::array<Key<ModelOptions>, 9> model_keys{{
     {"plugin", add_plugins},
     {"plugins", add_plugins},
     {"set", add_settings},
+    {"ops", add_op_forms},
     {"recipe_file", read_recipe},
 }};
 
@@ -108,7 +117,7 @@ constexpr std::array<Key<RunFile>, 5> run_keys{{
     {"threads", [](const Setting& s, RunFile& run) { run.options.threads = s.as_number<int>(0, most); }},
     {"batch", [](const Setting& s, RunFile& run) { run.options.batch = s.as_number<int>(0, most); }},
     {"batch_wait", [](const Setting& s, RunFile& run) { run.options.batch_wait = s.as_seconds(); }},
-    {"stats", [](const Setting& s, RunFile& run) { run.stats = s.as_path(); }},
+    {"stats", [](const Setting& s, RunFile& run) { run.options.stats = s.as_path(); }},
 }};
 
 bool apply_to_model(const Setting& setting, ModelOptions& options) {
@@ -173,12 +182,12 @@ std::string read_sink(const Setting& table) {
 }
 
 void apply_to_run(const Setting& setting, RunFile& run) {
-  // These stand in where there is no model or source, so that a wrong key or value is still told.
+  // This stands in where there is no model, so that a wrong key or value is still told.
   ModelOptions no_model;
-  SourceOptions no_source;
+
   bool known = apply_key(run_keys, setting, run);
   known |= run.models.empty() && apply_to_model(setting, no_model);
-  known |= apply_key(source_keys, setting, no_source);
+  known |= apply_key(source_keys, setting, run.source_defaults);
   for (ModelEntry& model : run.models) known |= apply_to_model(setting, model.options);
   for (SourceEntry& source : run.sources) apply_key(source_keys, setting, source.options);
   if (known) return;
@@ -203,11 +212,11 @@ RunFile RunFile::read(const std::filesystem::path& file) {
     }
   }
   const ModelOptions model_defaults = run.models[0].options;
-  const SourceOptions source_defaults = run.sources[0].options;
+
   if (!parts["model"].empty()) run.models.clear();
   if (!parts["source"].empty()) run.sources.clear();
   for (const Setting& table : parts["model"]) run.models.push_back(read_model(table, model_defaults));
-  for (const Setting& table : parts["source"]) run.sources.push_back(read_source(table, source_defaults));
+  for (const Setting& table : parts["source"]) run.sources.push_back(read_source(table, run.source_defaults));
   for (const Setting& table : parts["sink"]) run.sinks.push_back(read_sink(table));
   for (ModelEntry& model : run.models) {
     if (model.name.empty() && run.models.size() > 1) model.name = model.paths[0].stem().string();

@@ -27,6 +27,4 @@ std::string Stats::to_json() const {
       join(entries));
 }
 
-void Stats::save(const std::filesystem::path& file) const { write_file(file, to_json() + "\n"); }
-
 }  // namespace inferry

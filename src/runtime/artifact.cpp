@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "runtime/engine_file.h"
 #include "runtime/format.h"
 #include "runtime/hub.h"
 
@@ -12,7 +13,7 @@ namespace {
 
 /// Ultralytics exports some formats as a folder.
 fs::path model_in(const fs::path& folder) {
-  constexpr std::array extensions{".onnx", ".xml", ".rknn", ".dlc", ".engine"};
+  constexpr std::array extensions{".onnx", ".xml", ".rknn", ".dlc", ".engine", ".ferry"};
   std::vector<std::string> found;
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(folder, ignored)) {
@@ -25,20 +26,21 @@ fs::path model_in(const fs::path& folder) {
   return folder / found[0];
 }
 
-Artifact load(std::string name, const fs::path& path, std::string_view bytes,
-              const graph::WeightFiles& weights) {
-  Artifact artifact{std::move(name), path, sniff_format(bytes, path), std::nullopt, {}};
+std::vector<Artifact> load(std::string name, const fs::path& path, std::string_view bytes,
+                           const graph::WeightFiles& weights) {
+  if (is_engine_file(bytes, path)) return read_engine(bytes, name, path);
+  Artifact artifact{std::move(name), path, sniff_format(bytes, path)};
   if (artifact.format == Format::onnx) {
     artifact.graph.emplace(bytes, weights);
   } else {
     artifact.bytes = bytes;
   }
-  return artifact;
+  return {artifact};
 }
 
 }  // namespace
 
-Artifact Artifact::open(const fs::path& location) {
+std::vector<Artifact> Artifact::open(const fs::path& location) {
   return about(location.string(), [&] {
     fs::path path = location;
     graph::WeightFiles weights;
@@ -55,7 +57,7 @@ Artifact Artifact::open(const fs::path& location) {
   });
 }
 
-Artifact Artifact::open(const ModelBytes& bytes) {
+std::vector<Artifact> Artifact::open(const ModelBytes& bytes) {
   const std::string name = "the model in memory";
   const std::string_view model(reinterpret_cast<const char*>(bytes.model.data()), bytes.model.size());
   return about(name, [&] { return load(name, {}, model, {.in_memory = bytes.weights}); });

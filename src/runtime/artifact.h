@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <optional>
 
 #include "graph/graph.h"
@@ -7,17 +8,50 @@
 
 namespace inferry::runtime {
 
+/// A custom node, as an engine file records it.
+struct OpUse {
+  std::string name{};
+  unsigned version = 0;
+  std::string node{};
+  bool lowered = false;
+  std::string attributes{};  ///< As JSON.
+  std::vector<std::string> weights{};
+};
+
+/// What a runtime saved, and all that must be the same for it to be loaded again.
+struct CompiledForm {
+  std::string target{};
+  std::string runtime_version{};
+  std::string device{};
+  Precision precision = Precision::float32;
+  std::map<std::string, Shape> shapes{};
+  std::vector<std::string> outputs{};
+  std::string part{};
+  std::vector<OpUse> ops{};
+  std::shared_ptr<const std::string> bytes{};
+};
+
+/// What an engine file adds to a model.
+struct Engine {
+  bool portable = true;          ///< Else the graph lacks its weights, and only describes what was compiled.
+  std::string recipe{};          ///< As TOML.
+  std::string specialisation{};  ///< The verdict of the check, as tasks/specialisation.h writes it.
+  std::vector<CompiledForm> compiled{};
+  std::shared_ptr<std::atomic<bool>> has_warned = std::make_shared<std::atomic<bool>>(false);
+};
+
 /// One stored form of a network.
 struct Artifact {
   std::string name;  ///< As the user gave it, for messages.
   fs::path path;     ///< Empty for a model in memory.
   Format format = Format::onnx;
-  std::optional<graph::Graph> graph;  ///< For ONNX.
-  std::string bytes;                  ///< For the other formats.
+  std::optional<graph::Graph> graph{};  ///< For ONNX.
+  std::string bytes{};                  ///< For the other formats.
+  std::optional<Engine> engine{};
 
-  /// Takes a file, a folder that holds one model, or a hub address.
-  static Artifact open(const fs::path& location);
-  static Artifact open(const ModelBytes& bytes);
+  /// Takes a file, a folder that holds one model, or a hub address. An engine file may hold several.
+  static std::vector<Artifact> open(const fs::path& location);
+  static std::vector<Artifact> open(const ModelBytes& bytes);
 };
 
 }  // namespace inferry::runtime

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/op_kernel.h"
 #include "inferry/devices.h"
 #include "inferry/log.h"
 #include "inferry/model.h"
@@ -47,6 +48,10 @@ struct CompileRequest {
   Profile profile = Profile::latency;
   Precision precision = Precision::float32;
   Concurrency concurrency{};
+
+  OpKernels kernels{};             ///< For the carrier nodes, by their keys.
+  bool is_saved = false;           ///< `bytes` are what an earlier request's `save_to` received.
+  std::string* save_to = nullptr;  ///< If set, receives a form that loads without compiling, if there is one.
 };
 
 /// One thread's state for executing. Tensors are dense, and addressed by position.
@@ -80,6 +85,9 @@ class Backend {
   virtual ~Backend() = default;
   virtual std::string version() const = 0;
   virtual bool reads(Format format) const = 0;
+
+  /// Whether standard nodes run better here than a custom op's own kernel.
+  virtual bool prefers_lowering() const { return true; }
 
   /// The devices worth listing, the default first.
   virtual std::vector<std::string> device_names() const = 0;

@@ -1,14 +1,11 @@
 #include "runtime/network.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "core/cpu_budget.h"
 #include "core/error.h"
 #include "core/log.h"
-#include "core/tensor.h"
 #include "core/text.h"
-#include "graph/edit.h"
 #include "runtime/format.h"
 #include "runtime/registry.h"
 
@@ -25,6 +22,15 @@ int budget_for(const ModelOptions& options) {
   return options.profile == Profile::power_saving ? std::max(available / 2, 1) : available;
 }
 
+std::vector<std::string> built_for(const std::vector<Artifact>& artifacts) {
+  std::vector<std::string> targets;
+  for (const Artifact& artifact : artifacts) {
+    if (!artifact.engine) continue;
+    for (const CompiledForm& form : artifact.engine->compiled) targets.push_back(form.target);
+  }
+  return targets;
+}
+
 std::string describe(const std::vector<RuntimeAttempt>& attempts) {
   std::vector<std::string> parts;
   parts.reserve(attempts.size());
@@ -33,29 +39,13 @@ std::string describe(const std::vector<RuntimeAttempt>& attempts) {
   return join(parts, " ");
 }
 
-/// Runtimes know names, types and shapes; the graph knows the rest.
-void annotate(std::vector<TensorInfo>& tensors, const std::vector<TensorInfo>& declared) {
-  for (TensorInfo& tensor : tensors) {
-    if (const TensorInfo* known = find_named(declared, tensor.name)) {
-      if (tensor.shape.size() == 4) tensor.layout = known->layout;
-      tensor.quantization = known->quantization;
-    }
-  }
-}
-
 }  // namespace
 
-graph::Graph edited_graph(const Artifact& artifact, const VariantKey& key) {
-  graph::Graph graph = artifact.graph.value();
-  about(artifact.name, [&] {
-    graph::select_outputs(graph, key.outputs);
-    graph::set_input_shapes(graph, key.shapes);
-  });
-  return graph;
-}
-
-Network::Network(std::vector<Artifact> artifacts, ModelOptions options)
-    : artifacts_(std::move(artifacts)), options_(std::move(options)), thread_budget_(budget_for(options_)) {
+Network::Network(std::vector<Artifact> artifacts, ModelOptions options, const Plugins& plugins)
+    : artifacts_(std::move(artifacts)),
+      options_(std::move(options)),
+      thread_budget_(budget_for(options_)),
+      compiler_(options_, plugins) {
   list_candidates();
   attempt([](const Target&) {});
 }
@@ -81,8 +71,11 @@ void Network::list_candidates() {
     const std::size_t colon = std::min(entry.find(':'), entry.size());
     const std::string runtime = entry.substr(0, colon);
     if (entry == "auto") {
+      for (const std::string& target : built_for(artifacts_))
+        add(target.substr(0, target.find(':')), target.substr(target.find(':') + 1));
       for (const std::string& name : known) {
-        if (could_read(name)) add(name, "");
+        if (could_read(name) && std::ranges::count(candidates_, name, &Candidate::runtime) == 0)
+          add(name, "");
       }
     } else if (std::ranges::count(known, runtime) > 0) {
       add(runtime, entry.substr(std::min(colon + 1, entry.size())));
@@ -90,6 +83,7 @@ void Network::list_candidates() {
       fail_usage("there is no runtime \"{}\"; {}", runtime, suggest(runtime, known));
     }
   }
+  if (std::ranges::count(wanted, "auto") == 0) listed_ = candidates_.size();
   if (options_.strict && !candidates_.empty()) return;
   for (const char* runtime : {"onnxruntime", "openvino"}) {
     const auto is_its_cpu = [&](const Candidate& other) {
@@ -165,7 +159,7 @@ std::shared_ptr<Executable> Network::compile(const Target& target, const Variant
   const std::lock_guard lock(variant.mutex);
   if (!variant.executable && variant.failure.empty()) {
     try {
-      variant.executable = build(target, key);
+      variant.executable = compiler_.compile(target, key);
       has_compiled_ = true;
     } catch (const RuntimeFailure& failure) {
       variant.failure = fmt::format("it could not load the model: {}", failure.what());
@@ -175,39 +169,20 @@ std::shared_ptr<Executable> Network::compile(const Target& target, const Variant
   return variant.executable;
 }
 
-std::shared_ptr<Executable> Network::build(const Target& target, const VariantKey& key) const {
-  const auto start = std::chrono::steady_clock::now();
-  const Artifact& artifact = *target.artifact;
-  CompileRequest request{.format = artifact.format,
-                         .device = target.device,
-                         .profile = options_.profile,
-                         .precision = options_.precision,
-                         .concurrency = key.concurrency};
-  std::string serialized;
-  std::vector<TensorInfo> inputs;
-  std::vector<TensorInfo> outputs;
-  if (artifact.graph) {
-    const graph::Graph graph = edited_graph(artifact, key);
-    inputs = graph.inputs();
-    outputs = graph.outputs();
-    request.bytes = serialized = graph.serialize();
-    request.path = graph.weight_folder();
-    request.input_names = names_of(inputs);
-    request.output_names = names_of(outputs);
-  } else {
-    request.bytes = artifact.bytes;
-    request.path = artifact.path;
-    request.shapes = key.shapes;
-    request.outputs = key.outputs;
+void Network::for_each_chosen(const std::function<void(const Target&)>& body) {
+  bool any = false;
+  for (std::size_t i = 0; listed_ > 1 && i < listed_; ++i) {
+    try {
+      body(resolve(candidates_[i]));
+      any = true;
+    } catch (const RuntimeFailure& failure) {
+      if (options_.strict)
+        fail("{}: {} cannot take it: {}", artifacts_[0].name, candidates_[i].runtime,
+             one_line(failure.what()));
+      log::warning("passing over {}: {}", candidates_[i].runtime, failure.what());
+    }
   }
-
-  std::shared_ptr<Executable> executable = call_backend([&] { return target.backend->compile(request); });
-  if (artifact.graph) executable->inputs = inputs;
-  annotate(executable->outputs, outputs);
-  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
-  log::debug("compiled {} on {} {} in {:.2f} s, for {} x {} threads", artifact.name, target.name,
-             target.backend->version(), took.count(), key.concurrency.workers, key.concurrency.threads);
-  return executable;
+  if (!any) attempt(body);
 }
 
 RuntimeChoice Network::choice() {

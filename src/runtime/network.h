@@ -5,53 +5,15 @@
 #include <functional>
 #include <mutex>
 
-#include "inferry/error.h"
-#include "runtime/artifact.h"
+#include "runtime/compiler.h"
 
 namespace inferry::runtime {
-
-/// A runtime is missing, or failed to compile or execute. Unlike other errors, it leads on to the next
-/// runtime.
-class RuntimeFailure : public Error {
- public:
-  using Error::Error;
-};
-
-/// Calls into a backend, whose exceptions become `RuntimeFailure`.
-template <class Call>
-decltype(auto) call_backend(Call&& call) {
-  try {
-    return std::forward<Call>(call)();
-  } catch (const std::exception& error) {
-    throw RuntimeFailure(error.what());
-  }
-}
-
-/// A usable device of a runtime, with the artifact that it reads.
-struct Target {
-  std::string name;  ///< "runtime:device"
-  std::string device;
-  Backend* backend;
-  const Artifact* artifact;
-};
-
-/// What distinguishes one compiled form of an artifact from another.
-struct VariantKey {
-  std::map<std::string, Shape> shapes{};
-  std::vector<std::string> outputs{};
-  Concurrency concurrency{};
-
-  auto operator<=>(const VariantKey&) const = default;
-};
-
-/// The artifact's graph with the key's shapes and outputs.
-graph::Graph edited_graph(const Artifact& artifact, const VariantKey& key);
 
 /// Safe to use from any number of threads.
 class Network {
  public:
   /// Throws if no runtime is usable.
-  Network(std::vector<Artifact> artifacts, ModelOptions options);
+  Network(std::vector<Artifact> artifacts, ModelOptions options, const Plugins& plugins);
 
   const std::vector<Artifact>& artifacts() const { return artifacts_; }
   const ModelOptions& options() const { return options_; }
@@ -60,6 +22,12 @@ class Network {
   /// A later one takes over, with a warning, only once it has succeeded: an input that fails everywhere
   /// costs no runtime its place. If all fail, the error lists every attempt.
   void attempt(const std::function<void(const Target&)>& body);
+
+  /// Calls `body` with each runtime that the options list, or else with the one in use. One that fails is
+  /// passed over with a warning, unless the options are strict or it is the last hope.
+  void for_each_chosen(const std::function<void(const Target&)>& body);
+
+  const Compiler& compiler() const { return compiler_; }
 
   /// Compiles on first use. Failures are remembered too.
   std::shared_ptr<Executable> compile(const Target& target, const VariantKey& key);
@@ -88,11 +56,12 @@ class Network {
   void list_candidates();
   const Target& resolve(Candidate& candidate);
   void switch_to(std::size_t from, std::size_t to, const std::vector<RuntimeAttempt>& failures);
-  std::shared_ptr<Executable> build(const Target& target, const VariantKey& key) const;
 
   std::vector<Artifact> artifacts_;
   ModelOptions options_;
   int thread_budget_;
+  Compiler compiler_;
+  std::size_t listed_ = 0;  // The candidates that the user named.
   std::vector<Candidate> candidates_;
   std::atomic<std::size_t> current_ = 0;
   std::atomic<bool> has_compiled_ = false;

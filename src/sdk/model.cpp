@@ -9,10 +9,18 @@
 namespace inferry {
 namespace {
 
-std::vector<runtime::Artifact> only(runtime::Artifact artifact) {
-  std::vector<runtime::Artifact> artifacts;
-  artifacts.push_back(std::move(artifact));
-  return artifacts;
+/// The artifacts of a model whose graph `edit` has changed. Its other formats would now be another network.
+template <class Edit>
+std::vector<runtime::Artifact> edited(tasks::Deployment& deployment, const std::string& op, Edit&& edit) {
+  for (runtime::Artifact artifact : deployment.network().artifacts()) {
+    if (!artifact.graph || (artifact.engine && !artifact.engine->portable)) continue;
+    about(artifact.name,
+          [&] { edit(*artifact.graph, deployment.network().compiler().ops().require(op, "the edit")); });
+    if (artifact.engine) artifact.engine = {.recipe = artifact.engine->recipe};
+    return {artifact};
+  }
+  fail_usage("{}: only an ONNX graph can be edited; open the original model",
+             deployment.network().artifacts()[0].name);
 }
 
 }  // namespace
@@ -50,16 +58,18 @@ tasks::Deployment& detail::ModelAccess::deployment(const Model& model) { return 
 Model::Model(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
 Model::Model(const std::filesystem::path& path, const ModelOptions& options)
-    : impl_(std::make_shared<Impl>(only(runtime::Artifact::open(path)), options)) {}
+    : impl_(std::make_shared<Impl>(runtime::Artifact::open(path), options)) {}
 
 Model::Model(const ModelBytes& bytes, const ModelOptions& options)
-    : impl_(std::make_shared<Impl>(only(runtime::Artifact::open(bytes)), options)) {}
+    : impl_(std::make_shared<Impl>(runtime::Artifact::open(bytes), options)) {}
 
 Model Model::from_files(const std::vector<std::filesystem::path>& paths, const ModelOptions& options) {
   if (paths.empty()) fail_usage("no model was given; name its file");
   std::vector<runtime::Artifact> artifacts;
-  for (const fs::path& path : paths) {
-    runtime::Artifact artifact = runtime::Artifact::open(path);
+  std::vector<runtime::Artifact> opened;
+  for (const fs::path& path : paths)
+    std::ranges::move(runtime::Artifact::open(path), std::back_inserter(opened));
+  for (runtime::Artifact& artifact : opened) {
     if (const auto same = std::ranges::find(artifacts, artifact.format, &runtime::Artifact::format);
         same != artifacts.end()) {
       fail_usage(
@@ -89,6 +99,39 @@ Result Model::predict(const Input& input) const {
   impl_->with_predictor([&](tasks::Predictor& predictor) { predictor.predict(std::array{&job}); });
   if (job.error) std::rethrow_exception(job.error);
   return std::move(job.result);
+}
+
+Model Model::with_node_replaced(const std::string& node, const std::string& op,
+                                const Attributes& attributes) const {
+  const auto edit = [&](graph::Graph& graph, const inferry_op& table) {
+    graph::replace_node(graph, node, table, attributes);
+  };
+  return Model(
+      std::make_shared<Impl>(edited(impl_->deployment, op, edit), impl_->deployment.network().options()));
+}
+
+Model Model::with_op_after(const std::string& tensor, const std::string& op,
+                           const Attributes& attributes) const {
+  const auto edit = [&](graph::Graph& graph, const inferry_op& table) {
+    graph::add_op_after(graph, tensor, table, attributes);
+  };
+  return Model(
+      std::make_shared<Impl>(edited(impl_->deployment, op, edit), impl_->deployment.network().options()));
+}
+
+std::vector<CustomNode> Model::custom_nodes() const {
+  runtime::Network& network = impl_->deployment.network();
+  std::vector<CustomNode> nodes;
+  network.attempt([&](const runtime::Target& target) {
+    if (!target.artifact->graph) return;
+    const Recipe& stated = impl_->deployment.stated(*target.artifact);
+    graph::Graph graph = runtime::edited_graph(*target.artifact, {stated.shape, stated.outputs});
+    for (const graph::BoundOp& op : network.compiler().bind_ops(graph, target)) {
+      nodes.push_back({op.node->name, op.node->op.name, op.node->op.version,
+                       op.lowered ? OpForm::lowering : OpForm::kernel});
+    }
+  });
+  return nodes;
 }
 
 ModelInfo Model::info() const {

@@ -1,13 +1,37 @@
 #include "tasks/deployment.h"
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "core/log.h"
 #include "tasks/recipe_keys.h"
 
 namespace inferry::tasks {
 
+namespace {
+
+/// An engine's recipe, without how it reads outputs where the user now asks for others, or for a plugin's
+/// way.
+Recipe stored_recipe(const runtime::Artifact& artifact, const Recipe& stated, const Plugins& plugins) {
+  Recipe recipe = recipe_from(Setting::parse(artifact.engine->recipe, artifact.path));
+  const auto decodes = [](const auto& plugin) {
+    return std::ranges::any_of(plugin->tasks(),
+                               [](const inferry_task* task) { return task->decode != nullptr; });
+  };
+  if ((!stated.outputs.empty() && stated.outputs != recipe.outputs) ||
+      std::ranges::any_of(plugins, decodes)) {
+    recipe.task.reset();
+    recipe.head.reset();
+    recipe.activation.reset();
+  }
+  return recipe;
+}
+
+}  // namespace
+
 Deployment::Deployment(std::vector<runtime::Artifact> artifacts, const ModelOptions& options)
-    : plugins_(Plugin::load_all(options.plugins, options.settings)), network_(std::move(artifacts), options) {
+    : plugins_(Plugin::load_all(options.plugins, options.settings)),
+      network_(std::move(artifacts), options, plugins_) {
   for (const runtime::Artifact& artifact : network_.artifacts()) {
     Recipe& recipe = stated_[&artifact] = options.recipe;
     const fs::path beside = fs::path(artifact.path).replace_extension(".toml");
@@ -15,6 +39,7 @@ Deployment::Deployment(std::vector<runtime::Artifact> artifacts, const ModelOpti
       log::debug("reading the recipe {}", beside.string());
       fill_from(recipe, Recipe::read(beside));
     }
+    if (artifact.engine) fill_from(recipe, stored_recipe(artifact, recipe, plugins_));
     // A wrong name is told now, and not blamed on a runtime later.
     if (artifact.graph && (!recipe.shape.empty() || !recipe.outputs.empty())) {
       runtime::edited_graph(artifact, {recipe.shape, recipe.outputs});

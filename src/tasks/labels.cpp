@@ -41,22 +41,31 @@ Labels from_node(const YAML::Node& node) {
   }
   std::map<int, std::string> names;
   for (const auto& entry : node) {
-    const auto number = parse_number<int>(entry.first.as<std::string>());
-    if (!number) return {};
-    names[*number] = name_in(entry.second);
+    const auto key = entry.first.as<std::string>();
+    const auto number = parse_number<int>(key);
+    const auto value = entry.second.IsScalar() ? parse_number<int>(entry.second.Scalar()) : std::nullopt;
+    if (!number && !value) return {};
+    names[number ? *number : *value] =
+        number ? name_in(entry.second) : key;  // PyTorch's class_to_idx is reversed.
   }
   return from_numbered(names);
+}
+
+std::string unquoted(std::string_view name) {
+  const bool is_quoted =
+      name.size() >= 2 && name.front() == name.back() && (name.front() == '"' || name.front() == '\'');
+  return std::string(is_quoted ? name.substr(1, name.size() - 2) : name);
 }
 
 /// Empty unless every line reads "3 name" or "3: name", with rising numbers from 0.
 Labels from_numbered_lines(const Labels& lines) {
   std::map<int, std::string> names;
   for (const std::string& line : lines) {
-    const std::size_t end = std::min(line.find_first_of(":, \t"), line.size());
+    const std::size_t end = std::min(line.find_first_of(":,; \t"), line.size());
     const int number = parse_number<int>(line.substr(0, end)).value_or(-1);
     const bool follows = names.empty() ? number == 0 : number > names.rbegin()->first;
     if (!follows || end + 1 >= line.size()) return {};
-    names[number] = trim(std::string_view(line).substr(end + 1));
+    names[number] = unquoted(trim(std::string_view(line).substr(end + 1)));
   }
   return from_numbered(names);
 }
@@ -67,7 +76,12 @@ bool starts_with_synset(const std::string& line) {
 
 Labels from_lines(const std::string& text) {
   Labels lines = split(text, "\n");
-  if (lines.size() == 1) lines = split(text, ",");
+  std::erase_if(lines, [](const std::string& line) { return line.starts_with("# "); });
+  if (lines.size() == 1) lines = split(lines[0], ",");
+  if (lines.size() > 2 &&
+      lines[0].find_first_of(",;\t") != std::string::npos) {  // It may be a table's heading.
+    if (Labels rows = from_numbered_lines({lines.begin() + 1, lines.end()}); !rows.empty()) return rows;
+  }
   if (Labels numbered = from_numbered_lines(lines); !numbered.empty()) return numbered;
   if (std::ranges::all_of(lines, starts_with_synset)) {
     for (std::string& line : lines) line.erase(0, 10);
@@ -91,7 +105,6 @@ Labels parse_labels(const std::string& document) {
 Labels read_labels(const fs::path& file) {
   return about(file.string(), [&] {
     const std::string text = read_text(file);
-    if (text.find('\0') != std::string::npos) fail("it is not a text file; give one name a line");
     const std::string extension = extension_of(file);
     const bool is_structured = extension == ".json" || extension == ".yaml" || extension == ".yml" ||
                                trim(text).starts_with('{') || trim(text).starts_with("[\"") ||

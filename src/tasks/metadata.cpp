@@ -126,7 +126,7 @@ Metadata read_metadata(const runtime::Artifact& artifact) {
         [&] { return from_ultralytics(artifact.graph->metadata()); });
   }
   // A model that describes itself is not second-guessed by files that may belong to its neighbours.
-  if (artifact.path.empty() || metadata.from_ultralytics) return metadata;
+  if (artifact.path.empty() || artifact.engine || metadata.from_ultralytics) return metadata;
 
   const fs::path folder = artifact.path.parent_path();
   const auto add_file = [&](const char* name, Metadata (*parse)(const std::string&)) {

@@ -47,6 +47,12 @@ class Planner {
     plan_.task = request_.task;
     recipe_ = request_.stated;
     check_values(recipe_);
+    if (recipe_.std && std::ranges::max(*recipe_.std) < 1 && recipe_.outputs.empty() &&
+        recipe_.task != TaskKind::raw) {
+      log::warning(
+          "mean and std are on the scale of 0 to 255; if these are torchvision's numbers, multiply them by "
+          "255");
+    }
     gather_evidence();
     if (picture_ != nullptr) settle_picture();
     fill_from(recipe_, evidence_.metadata.recipe);
@@ -85,6 +91,11 @@ class Planner {
     for (std::size_t i = 0; i < declared_.size(); ++i) {
       if (!recipe_.feedback.contains(declared_[i].name)) plan_.read_outputs.push_back(i);
     }
+    // Where an output's first axis is fixed, that axis is not the batch, so items cannot be told apart in it.
+    const auto hides_batch = [&](std::size_t i) {
+      return declared_[i].shape.empty() || declared_[i].shape[0] > 1;
+    };
+    if (plan_.batch == dynamic && std::ranges::any_of(plan_.read_outputs, hides_batch)) plan_.batch = 1;
     if (plan_.read_outputs.empty())
       fail_usage("every output is fed back, so there is no result; check feedback");
   }
@@ -262,6 +273,12 @@ runtime::VariantKey Plan::variant(bool for_pictures, bool batched, runtime::Conc
   const Shape shape = picture_shape(picture->info, batch == dynamic && !batched ? 1 : batch, *recipe.size);
   if (shape != picture->info.shape) key.shapes[picture->info.name] = shape;
   return key;
+}
+
+std::vector<runtime::VariantKey> Plan::variants(runtime::Concurrency concurrency) const {
+  std::vector keys{variant(false, false, concurrency)};
+  if (variant(true, false, concurrency) != keys[0]) keys.push_back(variant(true, false, concurrency));
+  return keys;
 }
 
 Plan make_plan(const PlanRequest& request) {

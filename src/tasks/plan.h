@@ -28,6 +28,9 @@ struct Plan {
 
   /// What to compile. Pictures fix their input's shape, which runtimes reward.
   runtime::VariantKey variant(bool for_pictures, bool batched, runtime::Concurrency concurrency) const;
+
+  /// All that a session or a predictor without batches may ask for.
+  std::vector<runtime::VariantKey> variants(runtime::Concurrency concurrency) const;
 };
 
 struct PlanRequest {

@@ -1,9 +1,11 @@
 #include "tasks/predictor.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/error.h"
 #include "core/frame.h"
+#include "core/log.h"
 #include "core/tensor.h"
 
 namespace inferry::tasks {
@@ -123,6 +125,12 @@ Predictor::Item Predictor::prepare(const Plan& plan, Job& job) {
       item.alone |= !port.batch_axis || tensor.shape.size() != port.info.shape.size() ||
                     tensor.shape[*port.batch_axis] != 1;
       if (port.role != Role::picture || tensor.shape.size() != 4) continue;
+      if (tensor.type == DataType::uint8 && is_float(port.info.type) &&
+          !std::exchange(has_warned_of_pixels_, true)) {
+        log::warning(
+            "tensors are used as they are, and these look like pixels; normalise them first, or give a "
+            "picture");
+      }
       tensor.layout = port.info.layout;
       item.transform = ImageTransform::stretch(size_of_picture(tensor), size_of_picture(tensor));
     } else if (port.role == Role::picture && has_picture) {

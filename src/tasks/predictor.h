@@ -59,6 +59,7 @@ class Predictor {
   std::map<std::pair<const runtime::Target*, bool>, runtime::Execution> executions_;
   std::optional<PluginTask> task_;
   kernels::Preprocessor preprocessor_;
+  bool has_warned_of_pixels_ = false;
 };
 
 }  // namespace inferry::tasks

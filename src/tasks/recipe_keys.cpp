@@ -185,11 +185,7 @@ void Recipe::set(std::string_view key, std::string_view value) {
   apply_or_reject({.key = std::string(key), .text = std::string(value)}, *this);
 }
 
-Recipe Recipe::read(const std::filesystem::path& file) {
-  Recipe recipe;
-  for (const Setting& setting : Setting::read(file).items) apply_or_reject(setting, recipe);
-  return recipe;
-}
+Recipe Recipe::read(const std::filesystem::path& file) { return tasks::recipe_from(Setting::read(file)); }
 
 std::string Recipe::to_toml() const {
   std::string toml;
@@ -212,6 +208,12 @@ bool apply_setting(const Setting& setting, Recipe& recipe) {
   const auto* key = std::ranges::find(keys, setting.name(), &Key::name);
   if (key != keys.end()) key->parse(setting, recipe);
   return key != keys.end();
+}
+
+Recipe recipe_from(const Setting& table) {
+  Recipe recipe;
+  for (const Setting& setting : table.items) apply_or_reject(setting, recipe);
+  return recipe;
 }
 
 void fill_from(Recipe& recipe, const Recipe& weaker) {

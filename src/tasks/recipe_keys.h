@@ -11,6 +11,8 @@ std::vector<std::string> recipe_keys();
 /// Returns false if the setting is not a recipe's.
 bool apply_setting(const Setting& setting, Recipe& recipe);
 
+Recipe recipe_from(const Setting& table);
+
 /// Gives the keys that `recipe` leaves open their values in `weaker`.
 void fill_from(Recipe& recipe, const Recipe& weaker);
 

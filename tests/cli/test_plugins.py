@@ -33,7 +33,7 @@ INFERRY_PLUGIN("boxes", "1", {INFERRY_TASK, &task})
 
 def build(source, name="plugin.so"):
     """As pedantic C11, which the header must be."""
-    Path("plugin.c").write_text(f"#include <inferry/plugin.h>\n{source}")
+    Path("plugin.c").write_text(f"#include <inferry/op.h>\n{source}")
     call(
         "cc",
         "-std=c11",
@@ -84,7 +84,7 @@ def test_a_plugin_is_found_by_name_on_the_path_only(monkeypatch, tmp_path):
             'static const inferry_sink s = {4, "s", NULL, NULL, NULL};\nINFERRY_PLUGIN("p", "1", {INFERRY_SINK, &s})',
             "struct_size",
         ),
-        ('INFERRY_PLUGIN("p", "1", {"inferry.future/1", "table"})', "provides no source, task or sink"),
+        ('INFERRY_PLUGIN("p", "1", {"inferry.future/1", "table"})', "provides no source, task, sink or op"),
     ],
 )
 def test_a_faulty_plugin_is_refused_as_it_loads(source, expected):

@@ -192,3 +192,23 @@ def test_a_run_file_names_models_sources_and_sinks_from_its_own_folder():
 def test_a_wrong_run_file_names_the_place_and_the_cure(text, expected):
     Path("run.toml").write_text(f"model = '{colour_model()}'\n{text}")
     assert expected in error_of("run", "--config", "run.toml", status=2)
+
+
+@pytest.mark.parametrize(
+    "text", ['id,name\n0,"r"\n1,"g"\n2,"b"', "# colours\n0;r\n1;g\n2;b", '{"b": 2, "g": 1, "r": 0}']
+)
+def test_label_tables(text):
+    Path("labels.txt").write_text(text)
+    assert labels_with(colour_model(), "--labels", "labels.txt") == ["r", "g", "b"]
+
+
+def test_a_run_files_defaults_reach_sources_on_the_command_line():
+    Path("run.toml").write_text(f"model = '{colour_model()}'\nsource = 'other.mp4'\nmax_frames = 2")
+    assert len(inferry("run", "--config", "run.toml", video()).stdout.splitlines()) == 2
+
+
+def test_torchvisions_scale_is_warned_of():
+    assert (
+        "multiply them by 255"
+        in inferry("run", "-m", colour_model(), picture(), "--std", "0.229,0.224,0.225").stderr
+    )

@@ -14,6 +14,7 @@ from helpers import (
     INFERRY,
     colour_model,
     counters,
+    each_runtime,
     error_of,
     ffmpeg,
     fixed_model,
@@ -37,7 +38,7 @@ def on_a_terminal(*arguments):
     shown = b""
     with (
         subprocess.Popen([INFERRY, *map(str, arguments)], stdout=theirs, stderr=theirs),
-        open(ours, "rb", 0) as screen,
+        os.fdopen(ours, "rb", 0) as screen,
     ):
         os.close(theirs)
         try:
@@ -321,3 +322,57 @@ def test_one_thread_budget_is_split_among_the_workers():
         1,
         1,
     )
+
+
+def test_no_output_replaces_an_input_of_any_kind():
+    model, clip = colour_model(), video()
+    assert "overwritten" in error_of("run", "-m", model, picture(), "--stats", "picture.png", status=2)
+    assert "overwritten" in error_of("run", "-m", model, clip, "--stats", model, status=2)
+    assert "twice" in error_of("run", "-m", model, clip, "--stats", "o.jsonl", "-o", "o.jsonl", status=2)
+    with Path(clip).open("rb") as file:
+        assert "overwritten" in error_of("run", "-m", model, "-", "-o", clip, stdin=file, status=2)
+    original = Path(picture("b.png", (0, 0, 0))).read_bytes()
+    assert "overwritten" in error_of("run", "-m", model, "-", "-o", "b.png", input=b"picture.png\nb.png\n")
+    assert Path("b.png").read_bytes() == original
+
+
+@pytest.mark.parametrize("name", ["x.jpg", "x.png", "x.tif", "x.webp"])
+def test_a_picture_is_upright_and_the_same_from_a_pipe(name):
+    exif = Image.Exif()
+    exif[274] = 6
+    Image.new("RGB", (40, 20), (9, 99, 199)).save(name, exif=exif, dpi=(72, 144))
+    (direct,) = run(colour_model(), name)
+    assert (direct["width"], direct["height"]) == (20, 40)
+    assert run("model.onnx", "-", input=Path(name).read_bytes()) == [{**direct, "source": "-"}]
+
+
+def test_what_cannot_be_read_is_not_called_blank_whole_or_damaged():
+    Image.new("RGB", (32, 32), (9, 99, 199)).save("jpeg.tif", compression="jpeg")
+    assert "JPEG compression" in error_of("run", "-m", colour_model(), "jpeg.tif")
+    assert "faststart" in error_of(
+        "run", "-m", "model.onnx", "-", input=Path(video(frames=200, size="320x240")).read_bytes()
+    )
+    sound = Path(ffmpeg("-f", "lavfi", "-i", "sine=duration=1", "cut.wav"))
+    sound.write_bytes(sound.read_bytes()[:40000])
+    model = save_model("g (float[1,N] x) => (float[1,1] y) { y = ReduceMax(x) }")
+    assert "truncated" in error_of("run", "-m", model, sound, "--sample-rate", 8000, "--window", 800)
+
+
+def test_fps_allows_for_times_in_milliseconds():
+    frames = [result["frame"] for result in run(colour_model(), video("clip.mkv", 30, rate=30), "--fps", 15)]
+    assert frames == list(range(0, 30, 2))
+
+
+def test_an_axis_that_only_looks_like_the_batch_is_not_split():
+    model = save_model("g (float[N,3] x) => (float[3,N] y) { y = Transpose(x) }")
+    for i in range(3):
+        np.save(f"{i}.npy", np.float32([[i, i, i]]))
+    results = run(model, ".", "--batch", 3, "--batch-wait", 1, "--workers", 1)
+    assert [result["outputs"]["y"]["data"] for result in results] == [[i] * 3 for i in range(3)]
+
+
+@each_runtime
+def test_64_bit_values_are_never_narrowed_silently(runtime):
+    np.save("x.npy", np.int64([2**40]))
+    (result,) = run(save_model("g (int64[1] x) => (int64[1] y) { y = Add(x, x) }"), "x.npy", "-r", runtime)
+    assert result["outputs"]["y"]["data"] == [2**41]

@@ -74,3 +74,21 @@ def test_a_slow_model_skips_live_frames_but_no_frame_of_a_file():
     assert live[-1]["frame"] == 29
     assert counters()[0]["dropped"] == 30 - len(live) > 0
     assert len(run(model, clip, "--task", "raw")) == 30
+
+
+def test_a_reader_that_leaves_ends_the_run_in_order():
+    with start(
+        video(frames=20000, size="16x16"),
+        "-o",
+        "-",
+        "-o",
+        "out.mp4",
+        "--stats",
+        "stats.json",
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    ) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert (process.wait(), process.stderr.read()) == (128 + signal.SIGPIPE, b"")
+    assert frames_in("out.mp4") >= counters()[0]["processed"] > 0

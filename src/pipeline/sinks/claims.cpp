@@ -16,10 +16,18 @@ fs::path identity_of(const fs::path& file) {
 
 void Claims::add_input(const fs::path& file) { inputs_.insert(identity_of(file)); }
 
+void Claims::add_listed_input(const fs::path& file) {
+  listed_folders_.insert(identity_of(file).parent_path());
+}
+
 void Claims::check(const fs::path& path) const {
   const fs::path identity = identity_of(path);
   if (inputs_.contains(identity))
     fail_usage("{}: it is an input of this run, and would be overwritten; write elsewhere", path.string());
+  if (listed_folders_.contains(identity.parent_path()) && is_file(path) && !outputs_.contains(identity)) {
+    fail_usage("{}: it lies among the listed inputs, and would be overwritten; write to another folder",
+               path.string());
+  }
   const auto is_in_it = [&](const fs::path& input) {
     return input.parent_path() / "" == identity / "" && is_media_sink(input);
   };

@@ -4,6 +4,7 @@
 #include "core/error.h"
 #include "media/image.h"
 #include "media/video_writer.h"
+#include "pipeline/route.h"
 #include "pipeline/sinks/sink.h"
 #include "sdk/annotate.h"
 
@@ -39,7 +40,7 @@ class MediaSink : public Sink {
       fail("{}: {} gives no picture to draw on; write its results to a .jsonl file", path_.string(),
            result.source);
     }
-    if (!item.file.empty()) claims_.add_input(item.file);  // A piped list's files are not known beforehand.
+    if (!item.file.empty() && item.route->plan.stills.empty()) claims_.add_listed_input(item.file);
     const CpuGate::Turn turn(gate_, 1);
     if (is_folder_ ? !item.still : extension_of(path_) == ".mp4") return write_frame(result, item);
     result.save(claim(result, extension_of(result.source) == ".png" ? ".png" : ".jpg"));

@@ -29,6 +29,9 @@ class Claims {
  public:
   void add_input(const fs::path& file);
 
+  /// For an input of a piped list. Any file beside it may be named next, so none of those is replaced.
+  void add_listed_input(const fs::path& file);
+
   /// Throws if the file is an input, or the folder holds one.
   void check(const fs::path& path) const;
 
@@ -40,6 +43,7 @@ class Claims {
 
  private:
   std::set<fs::path> inputs_;
+  std::set<fs::path> listed_folders_;
   std::set<fs::path> outputs_;
   std::map<fs::path, int> last_number_;
 };

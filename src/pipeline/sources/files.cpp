@@ -94,14 +94,14 @@ class AudioSource : public Source {
   std::int64_t count_ = 0;
 };
 
-/// Lines of UTF-8. A file may have any encoding that `read_text` knows; a pipe is passed on as it comes.
+/// Lines of UTF-8. They are passed on as they come, but for UTF-16, which is read whole first.
 class Lines {
  public:
   explicit Lines(ByteStream stream) : stream_(std::move(stream)) {
     const std::string_view head = stream_.peek();
-    if (is_file(stream_.name()) && (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF") ||
-                                    head.find('\n') == std::string_view::npos)) {
-      whole_ = read_text(stream_.name());
+    if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF") ||
+        (stream_.size() && head.find('\n') == std::string_view::npos)) {
+      whole_ = to_text(stream_.read_all());
     }
   }
 
@@ -211,15 +211,19 @@ SourcePtr open_piped_list(const fs::path& path, const SourceContext& context) {
 
 SourcePtr open_file(const fs::path& path, const SourceContext& context) {
   ByteStream stream(path, context.stop);
-  if (stream.peek().empty() && !context.appetite.text) {
+  const bool holds_tensors = stream.peek().starts_with("\x93NUMPY") || stream.peek().starts_with("PK\3\4");
+  const bool is_media = media::has_image_extension(path) || media::has_video_extension(path) ||
+                        media::has_audio_extension(path);
+  if (context.appetite.text && !holds_tensors && !is_media)
+    return std::make_unique<TextSource>(std::move(stream));
+  if (stream.peek().empty()) {
     fail("{}: it is empty; {}", stream.name(),
          stream.size() ? "copy or download it again" : "check what writes to it");
   }
-  switch (stream.peek().empty() ? Content::text : media::sniff_content(stream)) {
+  switch (media::sniff_content(stream)) {
     case Content::image:
     case Content::tensors: return std::make_unique<SingleSource>(load_still(std::move(stream)));
     case Content::text:
-      if (context.appetite.text) return std::make_unique<TextSource>(std::move(stream));
       if (path == "-") return std::make_unique<PipedList>(std::move(stream), context);
       fail("{0}: it is text, not a picture, video or sound; if its lines name files, give it as list:{0}",
            stream.name());

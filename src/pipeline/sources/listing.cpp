@@ -107,8 +107,6 @@ std::string listed_path(std::string_view line) {
 
 std::vector<fs::path> files_in_list(const fs::path& list) {
   const std::string text = read_text(list);
-  if (text.find('\0') != std::string::npos)
-    fail("{}: it is not a text file; a list has one path a line", list.string());
   std::vector<fs::path> files;
   for (const std::string& line : split(text, "\n")) {
     const fs::path path = listed_path(line);

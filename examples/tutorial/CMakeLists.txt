@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.22)
+project(tutorial LANGUAGES CXX)
+if(PROJECT_IS_TOP_LEVEL)
+  find_package(inferry REQUIRED)
+endif()
+add_library(tutorial MODULE hswish.cpp)
+target_link_libraries(tutorial PRIVATE inferry::plugin)
+set_target_properties(tutorial PROPERTIES PREFIX "")

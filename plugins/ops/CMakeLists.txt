@@ -1,0 +1,15 @@
+# The bundled operators: an ordinary plugin, which the library loads by itself.
+inferry_add_module(bundled_ops ${PROJECT_BINARY_DIR}/lib/inferry bundled-ops activations.cpp deform_conv.cpp ops.cpp)
+target_include_directories(bundled_ops PRIVATE .)
+target_link_libraries(bundled_ops PRIVATE inferry::plugin PkgConfig::highway)
+install(TARGETS bundled_ops DESTINATION ${CMAKE_INSTALL_LIBDIR}/inferry)
+
+if(CMAKE_CUDA_COMPILER)
+  target_sources(bundled_ops PRIVATE kernels.cu)
+  target_compile_definitions(bundled_ops PRIVATE INFERRY_WITH_CUDA)
+endif()
+
+inferry_add_module(example_ops ${PROJECT_BINARY_DIR}/lib/inferry/plugins example-ops
+  ${PROJECT_SOURCE_DIR}/examples/plugins/example_ops.cpp)
+target_link_libraries(example_ops PRIVATE inferry::plugin)
+install(TARGETS example_ops DESTINATION ${CMAKE_INSTALL_LIBDIR}/inferry/plugins)

@@ -1,0 +1,84 @@
+#include "graph/inference.h"
+
+#include <onnx/defs/schema.h>
+#include <onnx/shape_inference/implementation.h>
+
+#include "core/log.h"
+#include "core/op_kernel.h"
+#include "graph/types.h"
+
+namespace inferry::graph {
+namespace {
+
+Inferred known_of(const onnx::TypeProto* type) {
+  if (type == nullptr || !type->has_tensor_type()) return {};
+  Inferred known{from_onnx_type(type->tensor_type().elem_type())};
+  if (!type->tensor_type().has_shape()) return known;
+  known.shape.emplace();
+  for (const auto& dim : type->tensor_type().shape().dim())
+    known.shape->push_back(dim.has_dim_value() ? dim.dim_value() : dynamic);
+  return known;
+}
+
+class Schemas : public onnx::ISchemaRegistry {
+ public:
+  explicit Schemas(const CarrierRule& rule) {
+    carrier_.TypeAndShapeInferenceFunction([&rule](onnx::InferenceContext& context) {
+      std::vector<Inferred> inputs;
+      for (std::size_t i = 0; i < context.getNumInputs(); ++i)
+        inputs.push_back(known_of(context.getInputType(i)));
+      const std::vector<Inferred> outputs = rule(context.getAttribute(carrier_attribute)->s(), inputs);
+      for (std::size_t i = 0; i < outputs.size(); ++i) declare(*context.getOutputType(i), outputs[i]);
+    });
+    type_only_.TypeAndShapeInferenceFunction([](onnx::InferenceContext& context) {
+      for (std::size_t i = 0; i < context.getNumOutputs(); ++i)
+        onnx::propagateElemTypeFromInputToOutput(context, 0, i);
+    });
+  }
+
+  const onnx::OpSchema* GetSchema(const std::string& type, int version,
+                                  const std::string& domain) const override {
+    if (domain == carrier_domain) return &carrier_;
+    const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(type, version, domain);
+    // Opset 18 gave these their axes in a new way, which an older library would take for "all axes".
+    const bool has_changed =
+        type.starts_with("Reduce") || type == "Pad" || type == "Resize" || type == "Split";
+    return schema != nullptr && has_changed && version >= 18 && schema->since_version() < 18 ? &type_only_
+                                                                                             : schema;
+  }
+
+ private:
+  onnx::OpSchema carrier_;
+  onnx::OpSchema type_only_;
+};
+
+}  // namespace
+
+void declare(onnx::TypeProto& type, const Inferred& known) {
+  if (!known.type) return;
+  type.mutable_tensor_type()->set_elem_type(to_onnx_type(*known.type));
+  if (!known.shape) return;
+  onnx::TensorShapeProto& shape = *type.mutable_tensor_type()->mutable_shape();
+  for (const std::int64_t length : *known.shape) {
+    onnx::TensorShapeProto::Dimension& dim = *shape.add_dim();
+    if (length != dynamic) dim.set_dim_value(length);
+  }
+}
+
+void infer_through_carriers(onnx::ModelProto model, const CarrierRule& rule) {
+  const Schemas schemas(rule);
+  try {
+    onnx::shape_inference::InferShapes(model, &schemas);
+  } catch (const std::exception& error) {
+    log::debug("shapes are known only in part before the model runs: {}", error.what());
+  }
+}
+
+std::int64_t opset_of(const onnx::ModelProto& model) {
+  for (const onnx::OperatorSetIdProto& opset : model.opset_import()) {
+    if (opset.domain().empty() || opset.domain() == "ai.onnx") return opset.version();
+  }
+  return 1;
+}
+
+}  // namespace inferry::graph

@@ -1,0 +1,31 @@
+// ONNX's own inference of types and shapes, made safe for models that are newer than the library.
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include <functional>
+#include <optional>
+
+#include "inferry/tensor.h"
+
+namespace inferry::graph {
+
+/// What is known of a tensor.
+struct Inferred {
+  std::optional<DataType> type{};
+  std::optional<Shape> shape{};
+};
+
+/// Gives a carrier node's outputs from its key and its inputs. It must not throw.
+using CarrierRule =
+    std::function<std::vector<Inferred>(const std::string& key, const std::vector<Inferred>& inputs)>;
+
+/// Visits the carrier nodes in order. The model is left as it is.
+void infer_through_carriers(onnx::ModelProto model, const CarrierRule& rule);
+
+/// The version of the standard operators that the model uses.
+std::int64_t opset_of(const onnx::ModelProto& model);
+
+void declare(onnx::TypeProto& type, const Inferred& known);
+
+}  // namespace inferry::graph

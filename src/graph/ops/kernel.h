@@ -1,0 +1,33 @@
+#pragma once
+
+#include <atomic>
+
+#include "graph/ops/node.h"
+
+namespace inferry::graph {
+
+/// An op between its set-up and its tear-down. It converts around the types that the op lacks.
+class NodeKernel : public OpKernel {
+ public:
+  explicit NodeKernel(std::shared_ptr<const OpNode> node);
+  NodeKernel(const NodeKernel&) = delete;
+  NodeKernel& operator=(const NodeKernel&) = delete;
+  ~NodeKernel() override;
+
+  std::size_t output_count() const override { return node_->op.outputs; }
+  std::vector<Shape> output_shapes(const std::vector<Shape>& inputs) const override {
+    return node_->output_shapes(inputs);
+  }
+  void run(std::span<const inferry_tensor> inputs, OpRuntime& runtime) const override;
+
+  const void* state() const { return state_; }
+
+ private:
+  int type_for(int given) const;
+
+  std::shared_ptr<const OpNode> node_;
+  void* state_ = nullptr;
+  mutable std::atomic<bool> has_run_ = false;
+};
+
+}  // namespace inferry::graph

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <mutex>
+
+#include "core/plugin.h"
+#include "inferry/op.h"
+
+namespace inferry::graph {
+
+/// The operators that one model may use: the application's, then its plugins', then the bundled ones.
+class OpRegistry {
+ public:
+  OpRegistry(const std::vector<inferry_interface>& own, const Plugins& plugins);
+
+  /// Null if there is none. Exporters spell names in many ways, so case counts only to break a tie.
+  const inferry_op* find(std::string_view name) const;
+
+  /// Throws with the registered names and how to add one. `user` is what needs it, such as `the node "x"`.
+  const inferry_op& require(std::string_view name, std::string_view user) const;
+
+ private:
+  std::vector<const inferry_op*> all() const;
+
+  std::vector<const inferry_op*> given_;
+};
+
+}  // namespace inferry::graph

@@ -1,0 +1,32 @@
+// The one rewrite that makes custom nodes run on every backend: each becomes standard nodes or a carrier.
+#pragma once
+
+#include "graph/graph.h"
+#include "graph/ops/node.h"
+#include "graph/ops/registry.h"
+
+namespace inferry::graph {
+
+struct BoundOp {
+  std::shared_ptr<OpNode> node;
+  std::string key;  ///< What its carrier holds: "NAME#N", counting custom nodes in the graph's order.
+  bool lowered = false;
+};
+
+/// Inlines local functions, and checks and replaces each node that a registered op stands for. A node is
+/// lowered if `wants_lowering` says so and the op has one. Throws for a node that nobody can know.
+std::vector<BoundOp> bind_ops(Graph& graph, const OpRegistry& registry,
+                              const std::function<bool(const inferry_op&)>& wants_lowering);
+
+/// The node keeps its inputs, its outputs, and those of its attributes that the op has too.
+void replace_node(Graph& graph, const std::string& node, const inferry_op& op, const Attributes& attributes);
+
+/// Whatever read the tensor, the model's outputs included, reads the op's result instead.
+void add_op_after(Graph& graph, const std::string& tensor, const inferry_op& op,
+                  const Attributes& attributes);
+
+/// A model of one node, with float32 inputs x0, x1, ... and outputs y0, y1, ...
+Graph single_node_graph(const inferry_op& op, const std::vector<Shape>& inputs, const Attributes& attributes,
+                        std::int64_t opset);
+
+}  // namespace inferry::graph

@@ -1,0 +1,89 @@
+#include "runtime/cache.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/files.h"
+#include "core/log.h"
+#include "core/text.h"
+#include "core/zip.h"
+
+namespace inferry::runtime::cache {
+namespace {
+
+fs::path folder() { return cache_folder() / "compiled"; }
+fs::path path_of(const std::string& key) { return folder() / (key + ".zip"); }
+
+double limit_in_bytes() {
+  constexpr double usual_megabytes = 2000;
+  return 1e6 * parse_number<double>(environment("INFERRY_CACHE_MB").value_or("")).value_or(usual_megabytes);
+}
+
+void make_room() {
+  struct Entry {
+    fs::file_time_type used;
+    double size;
+    fs::path path;
+  };
+  std::vector<Entry> entries;
+  std::error_code error;
+  const auto an_hour_ago = fs::file_time_type::clock::now() - std::chrono::hours(1);
+  for (fs::directory_iterator file(folder(), error), end; file != end; file.increment(error)) {
+    const Entry entry{file->last_write_time(error), static_cast<double>(file->file_size(error)),
+                      file->path()};
+    if (error) continue;  // Another process has just removed it.
+    if (entry.path.extension() == ".zip") entries.push_back(entry);
+    if (entry.path.extension() == ".part" && entry.used < an_hour_ago)
+      fs::remove(entry.path, error);  // Its writer was killed.
+  }
+  std::ranges::sort(entries, std::greater{}, &Entry::used);
+  double room = limit_in_bytes();
+  for (const Entry& entry : entries) {
+    room -= entry.size;
+    if (room < 0) fs::remove(entry.path, error);
+  }
+}
+
+}  // namespace
+
+std::optional<std::string> load(const std::string& key) {
+  std::error_code ignored;
+  fs::path path;
+  try {
+    path = path_of(key);
+    if (!is_file(path) || !(limit_in_bytes() > 0)) return std::nullopt;
+    const std::string archive = read_file(path);
+    std::string bytes = ZipReader(archive).read(key);
+    fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
+    return bytes;
+  } catch (const Error& error) {
+    log::debug("the cache's entry {} is of no use: {}", key, error.what());
+    fs::remove(path, ignored);
+    return std::nullopt;
+  }
+}
+
+bool is_writable() {
+  try {
+    if (!(limit_in_bytes() > 0)) return false;
+    create_folders(folder());
+    return access(folder().c_str(), W_OK) == 0;
+  } catch (const Error& error) {
+    log::debug("nothing is cached: {}", error.what());
+    return false;
+  }
+}
+
+void store(const std::string& key, std::string_view bytes) {
+  try {
+    if (!is_writable() || static_cast<double>(bytes.size()) > limit_in_bytes()) return;
+    write_file(path_of(key), make_zip({{key, bytes}}));
+    make_room();
+  } catch (const Error& error) {
+    log::debug("it is not cached: {}", error.what());
+  }
+}
+
+}  // namespace inferry::runtime::cache

@@ -1,0 +1,269 @@
+#include "runtime/compiler.h"
+
+#include <algorithm>
+#include <chrono>
+#include <fstream>
+
+#include "core/digest.h"
+#include "core/error.h"
+#include "core/log.h"
+#include "core/tensor.h"
+#include "core/text.h"
+#include "graph/edit.h"
+#include "graph/ops/attributes.h"
+#include "graph/ops/kernel.h"
+#include "runtime/cache.h"
+
+namespace inferry::runtime {
+namespace {
+
+/// Compiled forms depend on the vector instructions, and not on the processor's make or speed.
+std::string instruction_sets() {
+  std::ifstream processors("/proc/cpuinfo");
+  std::string line;
+  while (std::getline(processors, line) && !line.starts_with("flags") && !line.starts_with("Features"))
+    continue;
+  std::vector<std::string> sets = split(line, " \t:");
+  std::erase_if(sets, [](const std::string& name) {
+    return std::ranges::none_of(
+        std::array{"sse4", "avx", "amx", "fma", "f16c", "asimd", "sve", "sme", "bf16", "i8mm"},
+        [&](const char* family) { return name.starts_with(family); });
+  });
+  std::ranges::sort(sets);
+  return join(sets, " ");
+}
+
+std::string device_of(const Target& target) {
+  static const std::string cpu = instruction_sets();
+  return target.device == "cpu" ? cpu : target.backend->device(target.device).description;
+}
+
+std::vector<OpUse> uses_of(const std::vector<graph::BoundOp>& ops) {
+  std::vector<OpUse> uses;
+  for (const graph::BoundOp& op : ops) {
+    OpUse& use = uses.emplace_back(OpUse{op.node->op.name, op.node->op.version, op.node->name, op.lowered,
+                                         graph::to_json(op.node->attributes)});
+    for (const Tensor& input : op.node->inputs) {
+      if (input.data != nullptr) use.weights.push_back(input.name);
+    }
+  }
+  return uses;
+}
+
+const CompiledForm* stored_form(const Target& target, const VariantKey* key) {
+  if (!target.artifact->engine) return nullptr;
+  for (const CompiledForm& form : target.artifact->engine->compiled) {
+    const bool same_variant = key == nullptr || (form.shapes == key->shapes && form.outputs == key->outputs &&
+                                                 form.part == key->part);
+    if (form.target == target.name && same_variant) return &form;
+  }
+  return nullptr;
+}
+
+/// Why an engine's form cannot stand for the wanted one; empty if it can.
+std::string mismatch(const Target& target, const CompiledForm* stored, const CompiledForm& wanted) {
+  if (stored == nullptr) {
+    return stored_form(target, nullptr) == nullptr ? "it was not built for " + target.name
+                                                   : "it was built for other shapes or outputs";
+  }
+  if (stored->runtime_version != wanted.runtime_version) {
+    return fmt::format("it was built with {} {}, and this is {}", target.name, stored->runtime_version,
+                       wanted.runtime_version);
+  }
+  if (stored->device != wanted.device)
+    return fmt::format("it was built for a device with \"{}\", and this has \"{}\"", stored->device,
+                       wanted.device);
+  if (stored->precision != wanted.precision) return "it was built for another precision";
+  if (stored->ops.size() != wanted.ops.size()) return "it was built with other ops";
+  for (std::size_t i = 0; i < wanted.ops.size(); ++i) {
+    const OpUse& then = stored->ops[i];
+    const OpUse& now = wanted.ops[i];
+    if (then.name != now.name || then.version != now.version) {
+      return fmt::format("it was built with version {} of the op {}, and this is version {}", then.version,
+                         then.name, now.version);
+    }
+    if (then.lowered != now.lowered)
+      return fmt::format("it was built with the {} of {}", then.lowered ? "lowering" : "kernel", then.name);
+  }
+  return {};
+}
+
+/// The graph has been rewritten, so it shows the shapes, outputs and lowerings itself.
+std::string cache_key(const graph::Graph& graph, const CompiledForm& form) {
+  std::string facts = fmt::format("{} {} {} {} {} {}", INFERRY_VERSION, graph.digest(), form.target,
+                                  form.runtime_version, form.device, static_cast<int>(form.precision));
+  for (const OpUse& op : form.ops) facts += fmt::format(" {} {} {}", op.name, op.version, op.attributes);
+  return digest_of(facts);
+}
+
+/// Runtimes know names, types and shapes; the graph knows the rest.
+void annotate(std::vector<TensorInfo>& tensors, const std::vector<TensorInfo>& declared) {
+  for (TensorInfo& tensor : tensors) {
+    if (const TensorInfo* known = find_named(declared, tensor.name)) {
+      if (tensor.shape.size() == 4) tensor.layout = known->layout;
+      tensor.quantization = known->quantization;
+    }
+  }
+}
+
+std::shared_ptr<Executable> ask_backend(const Target& target, const CompileRequest& request,
+                                        std::string_view doing) {
+  const auto start = std::chrono::steady_clock::now();
+  std::shared_ptr<Executable> executable = call_backend([&] { return target.backend->compile(request); });
+  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
+  log::debug("{} {} on {} {} in {:.2f} s, for {} x {} threads", doing, target.artifact->name, target.name,
+             target.backend->version(), took.count(), request.concurrency.workers,
+             request.concurrency.threads);
+  return executable;
+}
+
+/// Null, with `problem` set, if the runtime does not take what it once saved.
+std::shared_ptr<Executable> restore(const Target& target, CompileRequest request, std::string_view bytes,
+                                    std::string_view doing, std::string& problem) {
+  request.bytes = bytes;
+  request.is_saved = true;
+  try {
+    return ask_backend(target, request, doing);
+  } catch (const RuntimeFailure& failure) {
+    problem = fmt::format("{} cannot load its compiled form ({})", target.name, failure.what());
+    return nullptr;
+  }
+}
+
+std::shared_ptr<Executable> from_engine(const Target& target, const VariantKey& key,
+                                        const CompileRequest& request, CompiledForm& form) {
+  const Artifact& artifact = *target.artifact;
+  const CompiledForm* stored = stored_form(target, &key);
+  std::string problem = mismatch(target, stored, form);
+  if (problem.empty()) {
+    form.bytes = stored->bytes;
+    if (auto executable = restore(target, request, *stored->bytes, "loaded the engine", problem))
+      return executable;
+  }
+  if (!artifact.engine->portable)
+    throw RuntimeFailure(problem +
+                         ", and it holds no portable model; build it again here, from the original");
+  // The parts of a specialised model would each say the same.
+  if (!artifact.engine->has_warned->exchange(true)) {
+    log::warning("{}: {}, so its portable model is compiled; `inferry build` here would save that time",
+                 artifact.name, problem);
+  }
+  return nullptr;
+}
+
+std::shared_ptr<Executable> through_cache(const Target& target, const graph::Graph& graph,
+                                          CompileRequest& request, CompiledForm& form, bool must_save) {
+  const bool can_save = graph.weight_folder().empty();
+  if (must_save && !can_save)
+    fail("its weights are over 2 GB, which an engine file cannot hold; run the model as it is");
+  const std::string key = cache_key(graph, form);
+  std::string problem;
+  if (auto bytes = can_save ? cache::load(key) : std::nullopt) {
+    form.bytes = std::make_shared<std::string>(std::move(*bytes));
+    if (auto executable = restore(target, request, *form.bytes, "took from the cache", problem))
+      return executable;
+    log::debug("the cache's entry is replaced: {}", problem);
+  }
+  const std::string serialized = graph.serialize();
+  const auto saved = std::make_shared<std::string>();
+  request.bytes = serialized;
+  request.path = graph.weight_folder();
+  request.save_to = can_save && (must_save || cache::is_writable()) ? saved.get() : nullptr;
+  auto executable = ask_backend(target, request, "compiled");
+  if (!saved->empty()) cache::store(key, *saved);
+  form.bytes = saved;
+  return executable;
+}
+
+}  // namespace
+
+graph::Graph edited_graph(const Artifact& artifact, const VariantKey& key) {
+  graph::Graph graph = artifact.graph.value();
+  about(artifact.name, [&] {
+    graph::select_outputs(graph, key.outputs);
+    graph::set_input_shapes(graph, key.shapes);
+  });
+  return graph;
+}
+
+Compiler::Compiler(const ModelOptions& options, const Plugins& plugins)
+    : options_(options), ops_(options.ops, plugins) {
+  for (const auto& [name, form] : options.op_forms) {
+    if (!name.empty()) ops_.require(name, "--ops");
+  }
+}
+
+std::vector<graph::BoundOp> Compiler::bind_ops(graph::Graph& graph, const Target& target) const {
+  const CompiledForm* stored = stored_form(target, nullptr);
+  const auto chosen = [&](const inferry_op& op) -> std::optional<OpForm> {
+    for (const auto& [name, form] : options_.op_forms) {
+      if (!name.empty() && ops_.find(name) == &op) return form;
+    }
+    return options_.op_forms.contains("") ? std::optional(options_.op_forms.at("")) : std::nullopt;
+  };
+  return about(target.artifact->name, [&] {
+    auto bound = graph::bind_ops(graph, ops_, [&](const inferry_op& op) {
+      if (const auto form = chosen(op)) return form == OpForm::lowering;
+      if (stored == nullptr) return target.backend->prefers_lowering();
+      return std::ranges::any_of(stored->ops,
+                                 [&](const OpUse& use) { return use.name == op.name && use.lowered; });
+    });
+    for (const graph::BoundOp& op : bound) {
+      if (!op.lowered && chosen(op.node->op) == OpForm::lowering)
+        log::warning("{} has no lowering here, so its kernel is used", op.node->title());
+      log::debug("{}: checked, and runs as its {} on {}", op.node->title(),
+                 op.lowered ? "lowering" : "kernel", target.name);
+    }
+    return bound;
+  });
+}
+
+std::shared_ptr<Executable> Compiler::compile(const Target& target, const VariantKey& key,
+                                              CompiledForm* saved) const {
+  const Artifact& artifact = *target.artifact;
+  CompileRequest request{.format = artifact.format,
+                         .device = target.device,
+                         .profile = options_.profile,
+                         .precision = options_.precision,
+                         .concurrency = key.concurrency};
+  if (artifact.graph) return compile_onnx(target, key, request, saved);
+  request.bytes = artifact.bytes;
+  request.path = artifact.path;
+  request.shapes = key.shapes;
+  request.outputs = key.outputs;
+  return ask_backend(target, request, "compiled");
+}
+
+std::shared_ptr<Executable> Compiler::compile_onnx(const Target& target, const VariantKey& key,
+                                                   CompileRequest& request, CompiledForm* saved) const {
+  graph::Graph graph = edited_graph(*target.artifact, key);
+  const std::vector<graph::BoundOp> ops = bind_ops(graph, target);
+  for (const graph::BoundOp& op : ops) {
+    if (!op.lowered)
+      request.kernels[op.key] =
+          about(target.artifact->name, [&] { return std::make_shared<graph::NodeKernel>(op.node); });
+  }
+  const std::vector<TensorInfo> inputs = graph.inputs();
+  const std::vector<TensorInfo> outputs = graph.outputs();
+  request.input_names = names_of(inputs);
+  request.output_names = names_of(outputs);
+  // A lower precision was asked for when the engine was built.
+  if (const CompiledForm* stored = stored_form(target, nullptr);
+      stored != nullptr && request.precision == Precision::float32) {
+    request.precision = stored->precision;
+  }
+
+  CompiledForm form{target.name,       target.backend->version(),
+                    device_of(target), request.precision,
+                    key.shapes,        key.outputs,
+                    key.part,          uses_of(ops)};
+  std::shared_ptr<Executable> executable =
+      target.artifact->engine ? from_engine(target, key, request, form) : nullptr;
+  if (!executable) executable = through_cache(target, graph, request, form, saved != nullptr);
+  executable->inputs = inputs;
+  annotate(executable->outputs, outputs);
+  if (saved != nullptr) *saved = std::move(form);
+  return executable;
+}
+
+}  // namespace inferry::runtime

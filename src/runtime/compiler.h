@@ -1,0 +1,31 @@
+#pragma once
+
+#include "graph/ops/rewrite.h"
+#include "runtime/target.h"
+
+namespace inferry::runtime {
+
+/// Gets an executable for a variant: from the engine file, else from the cache, else by compiling.
+class Compiler {
+ public:
+  /// `options` must outlive it.
+  Compiler(const ModelOptions& options, const Plugins& plugins);
+
+  /// With `saved`, it also gives what an engine file would hold.
+  std::shared_ptr<Executable> compile(const Target& target, const VariantKey& key,
+                                      CompiledForm* saved = nullptr) const;
+
+  /// Binds the graph's custom nodes as `compile` would for that target.
+  std::vector<graph::BoundOp> bind_ops(graph::Graph& graph, const Target& target) const;
+
+  const graph::OpRegistry& ops() const { return ops_; }
+
+ private:
+  std::shared_ptr<Executable> compile_onnx(const Target& target, const VariantKey& key,
+                                           CompileRequest& request, CompiledForm* saved) const;
+
+  const ModelOptions& options_;
+  graph::OpRegistry ops_;
+};
+
+}  // namespace inferry::runtime

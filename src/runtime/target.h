@@ -1,0 +1,46 @@
+#pragma once
+
+#include "inferry/error.h"
+#include "runtime/artifact.h"
+
+namespace inferry::runtime {
+
+/// A runtime is missing, or failed to compile or execute. Unlike other errors, it leads on to the next
+/// runtime.
+class RuntimeFailure : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Calls into a backend, whose exceptions become `RuntimeFailure`.
+template <class Call>
+decltype(auto) call_backend(Call&& call) {
+  try {
+    return std::forward<Call>(call)();
+  } catch (const std::exception& error) {
+    throw RuntimeFailure(error.what());
+  }
+}
+
+/// A usable device of a runtime, with the artifact that it reads.
+struct Target {
+  std::string name;  ///< "runtime:device"
+  std::string device;
+  Backend* backend;
+  const Artifact* artifact;
+};
+
+/// What distinguishes one compiled form of an artifact from another.
+struct VariantKey {
+  std::map<std::string, Shape> shapes{};
+  std::vector<std::string> outputs{};
+  Concurrency concurrency{};
+  std::string part{};  ///< Empty for the graph as exported; else see graph/specialise.h.
+
+  auto operator<=>(const VariantKey&) const = default;
+};
+
+/// The artifact's graph with the key's shapes and outputs.
+graph::Graph edited_graph(const Artifact& artifact, const VariantKey& key);
+
+}  // namespace inferry::runtime

@@ -1,0 +1,85 @@
+// Model::save: engine files, and ONNX with every op lowered.
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/log.h"
+#include "graph/ops/rewrite.h"
+#include "runtime/engine_file.h"
+#include "sdk/model_access.h"
+
+namespace inferry {
+namespace {
+
+using runtime::Artifact;
+
+std::string lowered_onnx(tasks::Deployment& deployment) {
+  const auto& artifacts = deployment.network().artifacts();
+  const auto onnx = std::ranges::find(artifacts, runtime::Format::onnx, &Artifact::format);
+  if (onnx == artifacts.end() || (onnx->engine && !onnx->engine->portable))
+    fail("there is no ONNX model to write; give the original with -m");
+  const Recipe& stated = deployment.stated(*onnx);
+  graph::Graph graph = runtime::edited_graph(*onnx, {stated.shape, stated.outputs});
+  if (!graph.weight_folder().empty()) fail("the weights are over 2 GB, which one ONNX file cannot hold");
+  for (const graph::BoundOp& op : graph::bind_ops(graph, deployment.network().compiler().ops(),
+                                                  [](const inferry_op&) { return true; })) {
+    if (!op.lowered)
+      fail("{} has no lowering for this model's opset; add one to the op, or export with a newer opset",
+           op.node->title());
+  }
+  return graph.serialize();
+}
+
+void add_compiled_forms(tasks::Deployment& deployment, const runtime::Target& target,
+                        runtime::Engine& engine) {
+  runtime::Network& network = deployment.network();
+  const runtime::Concurrency concurrency = network.default_concurrency();
+  const tasks::Plan& plan = deployment.plan(target, concurrency);
+  // What was only assumed of a model that cannot be read must not pass for the user's word later.
+  if (plan.unread.empty()) engine.recipe = plan.recipe.to_toml();
+  if (!target.artifact->graph) return;
+  for (const runtime::VariantKey& key : plan.variants(concurrency)) {
+    runtime::CompiledForm form;
+    network.compiler().compile(target, key, &form);
+    if (form.bytes->empty()) fail("{} cannot save what it compiles; build for another runtime", target.name);
+    engine.compiled.push_back(std::move(form));
+  }
+  log::info("compiled for {} {}", target.name, target.backend->version());
+}
+
+std::string engine_file(tasks::Deployment& deployment, bool portable) {
+  std::vector<Artifact> stored = deployment.network().artifacts();
+  const Artifact* first = deployment.network().artifacts().data();
+  for (std::size_t i = 0; i < stored.size(); ++i) {
+    if (stored[i].format == runtime::Format::openvino_ir)
+      fail("an engine file cannot hold OpenVINO's IR; build it from the ONNX model");
+    const bool has_weights = !stored[i].engine || stored[i].engine->portable;
+    stored[i].engine = {.portable = !stored[i].graph || (portable && has_weights),
+                        .recipe = deployment.stated(first[i]).to_toml()};
+  }
+  deployment.network().for_each_chosen([&](const runtime::Target& target) {
+    runtime::Engine engine = *stored[target.artifact - first].engine;
+    add_compiled_forms(deployment, target, engine);
+    stored[target.artifact - first].engine = std::move(engine);
+  });
+  return runtime::write_engine(stored);
+}
+
+}  // namespace
+
+void Model::save(const std::filesystem::path& file, const SaveOptions& options) const {
+  tasks::Deployment& deployment = detail::ModelAccess::deployment(*this);
+  const std::string extension = extension_of(file);
+  if (extension != ".ferry" && extension != ".onnx")
+    fail_usage("{}: a model is saved as .ferry or .onnx; use one of those names", file.string());
+  for (const Artifact& artifact : deployment.network().artifacts()) {
+    std::error_code ignored;
+    if (fs::equivalent(file, artifact.path, ignored) && (!artifact.engine || !options.portable)) {
+      fail_usage("{}: it is the model that is being read, and would be overwritten; write elsewhere",
+                 file.string());
+    }
+  }
+  write_file(file, extension == ".onnx" ? about(file.string(), [&] { return lowered_onnx(deployment); })
+                                        : engine_file(deployment, options.portable));
+}
+
+}  // namespace inferry
