@@ -1,5 +1,6 @@
 # Each target first installs what it needs and is missing; see scripts/setup.sh.
 JOBS ?= $(shell nproc)
+DATA ?= ../shared/data
 PYTHON := .deps/venv/bin/python
 DEMO_MODEL := build/demo/detr-resnet-50.onnx
 TEXT_MODEL := build/demo/all-MiniLM-L6-v2
@@ -52,6 +53,8 @@ test-memory: test-build
 	ctest --test-dir build/asan --output-on-failure
 
 bench: test-build
+	@scripts/setup.sh peers
+	$(PYTHON) bench/compare.py $(DATA)
 	$(PYTHON) bench/ops.py
 	$(PYTHON) bench/scheduler.py
 

@@ -29,6 +29,9 @@ INFERRY_API std::vector<RuntimeStatus> runtimes();
 /// The decoders of pictures and video.
 INFERRY_API std::vector<DeviceStatus> decoders();
 
+/// How many threads the process's affinity and cgroup quota allow.
+INFERRY_API int available_threads();
+
 /// inferry's own version, such as "0.1.0".
 INFERRY_API std::string_view version();
 

@@ -151,6 +151,9 @@ class INFERRY_API Model {
   /// How `predict` reads this model. Throws where the model leaves that open, naming the option to set.
   Recipe recipe() const;
 
+  /// What is done to the graph for speed, or why nothing is, in sentences for people.
+  std::vector<std::string> specialisation() const;
+
   /// Which runtime is in use, and why not the earlier ones. Compiles the network if nothing has yet.
   RuntimeChoice runtime() const;
 

@@ -36,6 +36,15 @@ struct Classification {
 /// `custom` is a plugin's task that gave neither detections nor classes.
 enum class TaskKind { detect, classify, raw, custom };
 
+/// The seconds that one input took. A batch's are shared among its inputs.
+struct Timing {
+  double read = 0;  ///< In a pipeline, the processor's time for reading and decoding a picture.
+  double preprocess = 0;
+  double execute = 0;
+  double decode = 0;
+  double latency = 0;  ///< In a pipeline, from when a worker took the input until its result was ready.
+};
+
 /// What a model made of one input. `task` says which list is in use; lists are sorted best first.
 struct INFERRY_API Result {
   std::string source{};      ///< The file or stream.
@@ -56,6 +65,7 @@ struct INFERRY_API Result {
   Frame picture{};  ///< The input, sharing its pixels.
   std::optional<std::string> text{};
   std::shared_ptr<void> attachment{};
+  Timing timing{};
 
   /// One line, as the command prints it, without the line break.
   std::string to_json() const;

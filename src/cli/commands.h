@@ -28,6 +28,8 @@ Command run_command();
 Command inspect_command();
 Command devices_command();
 Command build_command();
+Command bench_command();
+Command eval_command();
 Command check_op_command();
 Command new_plugin_command();
 

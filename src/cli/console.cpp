@@ -101,6 +101,8 @@ void print(std::string_view text) {
   console().show_bar();
 }
 
+void print_note(std::string_view message) { print_message({LogLevel::info, "inferry", message}); }
+
 void print_error(std::string_view message) noexcept {
   try {
     show_progress({.finished = true});

@@ -13,6 +13,7 @@ void open_console();
 
 /// To standard output. Throws if that cannot be written.
 void print(std::string_view text);
+void print_note(std::string_view message);
 void print_error(std::string_view message) noexcept;
 
 /// Names from files and models must not reach the terminal as control sequences.

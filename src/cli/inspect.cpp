@@ -29,6 +29,7 @@ struct Report {
   ModelInfo info;
   std::set<std::string> custom_ops{};
   std::vector<CustomNode> custom_nodes{};
+  std::vector<std::string> specialisation{};
   std::string recipe{};   ///< As TOML.
   std::string problem{};  ///< Why there is no recipe.
 };
@@ -92,6 +93,7 @@ Json as_json(const Report& report) {
     json["custom_nodes"].push_back(
         {{"node", node.node}, {"op", node.op}, {"version", node.version}, {"form", word_for(node.form)}});
   }
+  json["specialisation"] = report.specialisation;
   json["recipe"] = report.problem.empty() ? recipe_as_json(report.recipe) : Json();
   if (!report.problem.empty()) json["problem"] = report.problem;
   json["layers"] = std::move(layers);
@@ -147,6 +149,8 @@ std::string as_text(const Report& report, bool each_layer) {
   }
   if (!report.problem.empty())
     return text + "\n`inferry run` cannot read it as it is\n  " + printable(report.problem) + "\n";
+  text += "\nFor speed\n";
+  for (const std::string& step : report.specialisation) text += "  " + printable(step) + "\n";
   text += "\nHow `inferry run` reads it (--recipe prints this in full)\n";
   std::istringstream lines(report.recipe);
   for (std::string line; std::getline(lines, line);) {
@@ -173,6 +177,7 @@ int execute(const Arguments& arguments) {
   try {
     report.custom_nodes = model.custom_nodes();
     report.recipe = model.recipe().to_toml();
+    report.specialisation = model.specialisation();
   } catch (const UsageError&) {
     throw;
   } catch (const Error& error) {

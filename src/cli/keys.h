@@ -14,6 +14,9 @@ class KeyFlags {
 
   /// Those for the runtime, and the recipe's.
   void declare_for_model(Command& command);
+  void declare_for_workers(Command& command);
+
+  /// Those for the workers, and the sources'.
   void declare_for_run(Command& command);
 
   void apply(RunFile& run) const;

@@ -50,8 +50,8 @@ int dispatch(int argc, char** argv) {
   app.footer(examples);
   app.get_formatter()->column_width(32);
 
-  const std::array commands{run_command(),   inspect_command(),  devices_command(),
-                            build_command(), check_op_command(), new_plugin_command()};
+  const std::array commands{run_command(),   inspect_command(), devices_command(),  build_command(),
+                            bench_command(), eval_command(),    check_op_command(), new_plugin_command()};
   for (const Command& command : commands) declare(app, command);
 
   try {

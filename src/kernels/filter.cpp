@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace inferry::kernels {
 
 void Filter::build(double start, double end, int available, int outputs, bool antialias) {
+  const std::tuple wanted{start, end, available, outputs, antialias};
+  if (std::exchange(built_, wanted) == wanted) return;
   const double step = (end - start) / outputs;
   const double radius = antialias ? std::max(std::abs(step), 1.0) : 1.0;
   length = outputs;
@@ -24,6 +27,10 @@ void Filter::build(double start, double end, int available, int outputs, bool an
       weights[tap * first.size() + i] = static_cast<float>(weight(tap) / total);
   }
   std::fill(first.begin() + outputs, first.end(), first[outputs - 1]);
+  const auto [lowest, highest] = std::ranges::minmax(first);
+  origin = lowest;
+  reach = highest - lowest + taps;
+  for (std::int32_t& input : first) input -= origin;
 }
 
 }  // namespace inferry::kernels

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <tuple>
 #include <vector>
 
 namespace inferry::kernels {
@@ -12,7 +13,9 @@ struct Filter {
 
   int length = 0;                   ///< Output samples.
   int taps = 0;                     ///< Consecutive inputs for each; even, so that they can be read in pairs.
-  std::vector<std::int32_t> first;  ///< The first input of each output.
+  int origin = 0;                   ///< The first input that any output reads.
+  int reach = 0;                    ///< From there, past the last tap of any output.
+  std::vector<std::int32_t> first;  ///< The first input of each output, from `origin`.
   std::vector<float> weights;       ///< By tap, then by output. Taps beyond the edge weigh nothing.
 
   const float* tap(int index) const { return weights.data() + index * first.size(); }
@@ -20,6 +23,9 @@ struct Filter {
   /// Maps the span from `start` to `end` of `available` inputs onto `outputs`; `end < start` mirrors it.
   /// Without `antialias` this is OpenCV's bilinear filter, and with it Pillow's.
   void build(double start, double end, int available, int outputs, bool antialias);
+
+ private:
+  std::tuple<double, double, int, int, bool> built_{};  // The frames of a video all ask for the same.
 };
 
 }  // namespace inferry::kernels

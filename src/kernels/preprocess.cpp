@@ -69,11 +69,8 @@ void plan_planes(const Frame& frame, const ImageTransform& transform, ResampleJo
     plane.down.build(down.start * height, down.end * height, format.height(frame.size), lines,
                      transform.antialias);
 
-    const auto [left, right] = std::ranges::minmax(plane.across.first);
-    for (std::int32_t& column : plane.across.first) column -= left;
-    plane.first_column = left;
-    plane.columns = std::min(right + plane.across.taps, format.width(frame.size)) - left;
-    const int samples = (right - left + plane.across.taps) * format.channels;
+    plane.columns = std::min(plane.across.reach, format.width(frame.size) - plane.across.origin);
+    const int samples = plane.across.reach * format.channels;
     job.blended.resize(std::max<std::size_t>(job.blended.size(), samples));
   }
 }
@@ -122,7 +119,8 @@ void fill_padding(const ImageTransform& transform, const Canvas& canvas, const R
 
 }  // namespace
 
-void Preprocessor::run(const Frame& frame, const ImageTransform& transform, const Tensor& tensor) {
+void Preprocessor::run(const Frame& frame, const ImageTransform& transform, const Tensor& tensor,
+                       bool is_padded) {
   const Canvas canvas(tensor);
   const bool turned = swaps_axes(frame.orientation);
   job_.type = tensor.type;
@@ -133,7 +131,7 @@ void Preprocessor::run(const Frame& frame, const ImageTransform& transform, cons
   job_.channel_stride = canvas.channel_stride;
   plan_planes(frame, transform, job_);
   plan_values(frame, transform, tensor, job_);
-  fill_padding(transform, canvas, job_);
+  if (!is_padded) fill_padding(transform, canvas, job_);
   resample(job_);
 }
 

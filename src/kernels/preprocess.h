@@ -9,7 +9,8 @@ namespace inferry::kernels {
 class Preprocessor {
  public:
   /// `tensor` is one picture of 1 or 3 channels, as [1,C,H,W] or [1,H,W,C] by its layout, with any strides.
-  void run(const Frame& frame, const ImageTransform& transform, const Tensor& tensor);
+  /// With `is_padded`, it holds this transform's padding from an earlier picture, which is then left alone.
+  void run(const Frame& frame, const ImageTransform& transform, const Tensor& tensor, bool is_padded = false);
 
  private:
   ResampleJob job_;

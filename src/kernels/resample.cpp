@@ -64,12 +64,24 @@ void blend_many(const std::uint8_t* top, std::ptrdiff_t stride, const Filter& fi
   }
 }
 
+/// Rows are read far apart, where the processor does not guess them, and usually come from main memory.
+void prefetch_rows(const PlaneJob& job, int line) {
+  const Filter& filter = job.down;
+  const std::uint8_t* top = job.plane.data + (filter.origin + filter.first[line]) * job.plane.stride +
+                            std::ptrdiff_t{job.across.origin} * job.channels;
+  for (int row = 0; row < 2 && filter.taps == 2 && filter.tap(row)[line] != 0; ++row) {
+    for (int i = 0; i < job.columns * job.channels; i += 64)
+      __builtin_prefetch(top + row * job.plane.stride + i);
+  }
+}
+
 void blend_rows(const PlaneJob& job, int line, std::uint16_t* out) {
   const Filter& filter = job.down;
   const std::ptrdiff_t stride = job.plane.stride;
-  const std::uint8_t* top =
-      job.plane.data + filter.first[line] * stride + std::ptrdiff_t{job.first_column} * job.channels;
+  const std::uint8_t* top = job.plane.data + (filter.origin + filter.first[line]) * stride +
+                            std::ptrdiff_t{job.across.origin} * job.channels;
   const int count = job.columns * job.channels;
+  if (line + 1 < filter.length) prefetch_rows(job, line + 1);
   int rows = filter.taps;
   while (rows > 1 && filter.tap(rows - 1)[line] == 0) --rows;  // These may lie below the picture.
   if (rows > 2) {

@@ -15,9 +15,8 @@ inline constexpr float blend_scale = 128;
 
 struct PlaneJob {
   Plane plane;
-  int channels = 0;      ///< 0 for a plane that the format lacks.
-  int first_column = 0;  ///< Only these columns are read; `across` counts from the first of them.
-  int columns = 0;
+  int channels = 0;  ///< 0 for a plane that the format lacks.
+  int columns = 0;   ///< Only so many are read, from the origin of `across`.
   Filter down;
   Filter across;
 };

@@ -19,6 +19,13 @@ inline double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
+/// Unlike elapsed time, it leaves out waiting for data or for a core.
+inline double thread_seconds() {
+  timespec used{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return static_cast<double>(used.tv_sec) + 1e-9 * static_cast<double>(used.tv_nsec);
+}
+
 /// What a source does when the model is too slow; the same as the plugin ABI's INFERRY_FLOW_ values.
 enum class Flow { file, live, lossless };
 
@@ -33,6 +40,8 @@ struct Item {
   std::string file{};             ///< Set where a source consists of several files.
   std::int64_t frame = 0;
   bool still = false;  ///< It stands alone, and is no frame of a stream.
+
+  double read_seconds = 0;
 
   // From the intake.
   SourceStats* tally = nullptr;

@@ -76,9 +76,14 @@ void Route::read(const SourceContext& context, const std::vector<ModelView>& vie
                    : source->expected();
     const bool paced = plan.flow == Flow::live && source->is_recording();
     std::optional<Clock::time_point> origin;
+    double used = thread_seconds();
     while (scheduler.wait_for_room(lane)) {
       ItemPtr item = source->read();
       if (!item) return !*context.stop;
+      if (!item->input.picture.empty()) {  // It is a system call, which small inputs are spared.
+        const double now = thread_seconds();
+        item->read_seconds = now - std::exchange(used, now);
+      }
       if (paced) {
         const Clock::duration offset = to_duration(time_of(item->input));
         if (!origin) origin = Clock::now() - offset;

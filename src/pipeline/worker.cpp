@@ -36,10 +36,15 @@ void Worker::work(Scheduler& scheduler) {
 }
 
 void Worker::process(const Items& batch) {
+  taken_ = Clock::now();
   for (const ItemPtr& item : batch) {
     try {
       const bool after_gap = item->input.after_gap;
-      if (item->load) item->input = item->load();
+      if (item->load) {
+        const double before = thread_seconds();
+        item->input = item->load();
+        item->read_seconds = thread_seconds() - before;
+      }
       item->input.after_gap = after_gap;
     } catch (const std::exception&) {
       blame(*item, std::current_exception());
@@ -81,6 +86,8 @@ void Worker::predict(std::size_t stage, const Items& batch) {
     Result& result = item.results.emplace_back(std::move(jobs[i].result));
     result.source = item.file.empty() ? item.route->plan.tallies[0] : item.file;
     result.frame = item.frame;
+    result.timing.read = item.read_seconds;
+    result.timing.latency = seconds_since(taken_);
     result.model = stages_[stage].name;
   }
 }

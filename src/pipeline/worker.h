@@ -23,6 +23,7 @@ class Worker {
   CpuGate* gate_;
   std::deque<tasks::Predictor> predictors_;
   std::vector<bool> stateful_;
+  Clock::time_point taken_;
 };
 
 }  // namespace inferry::pipeline

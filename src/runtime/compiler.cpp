@@ -12,6 +12,7 @@
 #include "graph/edit.h"
 #include "graph/ops/attributes.h"
 #include "graph/ops/kernel.h"
+#include "graph/specialise.h"
 #include "runtime/cache.h"
 
 namespace inferry::runtime {
@@ -151,9 +152,12 @@ std::shared_ptr<Executable> from_engine(const Target& target, const VariantKey& 
   return nullptr;
 }
 
+enum class Keep { never, if_possible, always };
+
 std::shared_ptr<Executable> through_cache(const Target& target, const graph::Graph& graph,
-                                          CompileRequest& request, CompiledForm& form, bool must_save) {
-  const bool can_save = graph.weight_folder().empty();
+                                          CompileRequest& request, CompiledForm& form, Keep keep) {
+  const bool must_save = keep == Keep::always;
+  const bool can_save = graph.weight_folder().empty() && keep != Keep::never;
   if (must_save && !can_save)
     fail("its weights are over 2 GB, which an engine file cannot hold; run the model as it is");
   const std::string key = cache_key(graph, form);
@@ -181,6 +185,19 @@ graph::Graph edited_graph(const Artifact& artifact, const VariantKey& key) {
   graph::Graph graph = artifact.graph.value();
   about(artifact.name, [&] {
     graph::select_outputs(graph, key.outputs);
+    if (key.part == branch_part)
+      return graph::keep_branch(graph,
+                                {key.shapes.begin()->first, DataType::float32, key.shapes.begin()->second});
+    if (key.part == resized_part) {
+      const TensorInfo own = graph.inputs().at(0);
+      const std::size_t rows = own.layout == Layout::nhwc ? 1 : 2;
+      const auto size_in = [&](const Shape& shape) {
+        return Size{static_cast<int>(shape.at(rows + 1)), static_cast<int>(shape.at(rows))};
+      };
+      const Size from = size_in(own.shape);
+      if (from.width > 0 && from.height > 0)
+        graph::resize_constants(graph, from, size_in(key.shapes.at(own.name)));
+    }
     graph::set_input_shapes(graph, key.shapes);
   });
   return graph;
@@ -218,15 +235,23 @@ std::vector<graph::BoundOp> Compiler::bind_ops(graph::Graph& graph, const Target
   });
 }
 
+CompileRequest Compiler::request_for(const Target& target, const VariantKey& key) const {
+  return {.format = target.artifact->format,
+          .device = target.device,
+          .profile = options_.profile,
+          .precision = options_.precision,
+          .concurrency = key.concurrency};
+}
+
+std::shared_ptr<Executable> Compiler::compile_once(const Target& target, const VariantKey& key) const {
+  return compile_onnx(target, key, nullptr, false);
+}
+
 std::shared_ptr<Executable> Compiler::compile(const Target& target, const VariantKey& key,
                                               CompiledForm* saved) const {
   const Artifact& artifact = *target.artifact;
-  CompileRequest request{.format = artifact.format,
-                         .device = target.device,
-                         .profile = options_.profile,
-                         .precision = options_.precision,
-                         .concurrency = key.concurrency};
-  if (artifact.graph) return compile_onnx(target, key, request, saved);
+  if (artifact.graph) return compile_onnx(target, key, saved, true);
+  CompileRequest request = request_for(target, key);
   request.bytes = artifact.bytes;
   request.path = artifact.path;
   request.shapes = key.shapes;
@@ -235,7 +260,8 @@ std::shared_ptr<Executable> Compiler::compile(const Target& target, const Varian
 }
 
 std::shared_ptr<Executable> Compiler::compile_onnx(const Target& target, const VariantKey& key,
-                                                   CompileRequest& request, CompiledForm* saved) const {
+                                                   CompiledForm* saved, bool keeps) const {
+  CompileRequest request = request_for(target, key);
   graph::Graph graph = edited_graph(*target.artifact, key);
   const std::vector<graph::BoundOp> ops = bind_ops(graph, target);
   for (const graph::BoundOp& op : ops) {
@@ -259,7 +285,11 @@ std::shared_ptr<Executable> Compiler::compile_onnx(const Target& target, const V
                     key.part,          uses_of(ops)};
   std::shared_ptr<Executable> executable =
       target.artifact->engine ? from_engine(target, key, request, form) : nullptr;
-  if (!executable) executable = through_cache(target, graph, request, form, saved != nullptr);
+  if (!executable)
+    executable = through_cache(target, graph, request, form,
+                               saved != nullptr ? Keep::always
+                               : keeps          ? Keep::if_possible
+                                                : Keep::never);
   executable->inputs = inputs;
   annotate(executable->outputs, outputs);
   if (saved != nullptr) *saved = std::move(form);

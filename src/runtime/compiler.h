@@ -15,14 +15,18 @@ class Compiler {
   std::shared_ptr<Executable> compile(const Target& target, const VariantKey& key,
                                       CompiledForm* saved = nullptr) const;
 
+  /// For a variant that will not be needed again, and so is not worth a place in the cache.
+  std::shared_ptr<Executable> compile_once(const Target& target, const VariantKey& key) const;
+
   /// Binds the graph's custom nodes as `compile` would for that target.
   std::vector<graph::BoundOp> bind_ops(graph::Graph& graph, const Target& target) const;
 
   const graph::OpRegistry& ops() const { return ops_; }
 
  private:
-  std::shared_ptr<Executable> compile_onnx(const Target& target, const VariantKey& key,
-                                           CompileRequest& request, CompiledForm* saved) const;
+  std::shared_ptr<Executable> compile_onnx(const Target& target, const VariantKey& key, CompiledForm* saved,
+                                           bool keeps) const;
+  CompileRequest request_for(const Target& target, const VariantKey& key) const;
 
   const ModelOptions& options_;
   graph::OpRegistry ops_;

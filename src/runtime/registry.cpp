@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "core/cpu_budget.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/module.h"
@@ -111,6 +112,8 @@ std::vector<RuntimeStatus> runtimes() {
   }
   return all;
 }
+
+int available_threads() { return cpu_budget(); }
 
 std::string_view version() { return INFERRY_VERSION; }
 

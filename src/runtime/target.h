@@ -30,12 +30,16 @@ struct Target {
   const Artifact* artifact;
 };
 
+// The rewrites of graph/specialise.h, by the names that engine files hold.
+inline constexpr const char* resized_part = "resized";  ///< Constants follow the picture's new shape.
+inline constexpr const char* branch_part = "branch";    ///< The one shape is that of the branch's features.
+
 /// What distinguishes one compiled form of an artifact from another.
 struct VariantKey {
   std::map<std::string, Shape> shapes{};
   std::vector<std::string> outputs{};
   Concurrency concurrency{};
-  std::string part{};  ///< Empty for the graph as exported; else see graph/specialise.h.
+  std::string part{};  ///< Empty for the graph as exported, or one of those above.
 
   auto operator<=>(const VariantKey&) const = default;
 };

@@ -165,6 +165,12 @@ Recipe Model::recipe() const {
   return plan.recipe;
 }
 
+std::vector<std::string> Model::specialisation() const {
+  const tasks::Plan& plan = impl_->deployment.plan(impl_->deployment.network().default_concurrency());
+  if (plan.specialisation) return plan.specialisation->steps();
+  return {"runs as exported" + (plan.unspecialised.empty() ? "" : ": " + plan.unspecialised)};
+}
+
 RuntimeChoice Model::runtime() const {
   runtime::Network& network = impl_->deployment.network();
   if (!network.has_compiled()) {

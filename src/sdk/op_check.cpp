@@ -64,7 +64,7 @@ void compare(const Tensors& reference, const Tensors& found, OpComparison& compa
 Tensors run_model(const graph::Graph& graph, const ModelOptions& options, const Tensors& inputs) {
   const std::string bytes = graph.serialize();
   Session session(Model(ModelBytes{std::as_bytes(std::span(bytes))}, options));
-  for (std::size_t i = 0; i < inputs.size(); ++i) copy_values(inputs[i], session.inputs()[i]);
+  copy_values(inputs[0], session.inputs()[0]);
   session.execute();
   Tensors outputs;
   for (const Tensor& output : session.outputs()) outputs.push_back(output.clone());
@@ -121,10 +121,11 @@ std::vector<OpComparison> check_op(const std::string& op, const std::vector<Shap
     strict.strict = true;
     strict.op_forms = {{"", OpForm::kernel}};
     attempt(runtime + " kernel", [&] {
-      return run_model(graph::single_node_graph(table, inputs, attributes, opsets[1]), strict, node->inputs);
+      return run_model(graph::single_node_graph(table, node->inputs, attributes, opsets[1]), strict,
+                       node->inputs);
     });
     for (const std::int64_t opset : opsets) {
-      graph::Graph graph = graph::single_node_graph(table, inputs, attributes, opset);
+      graph::Graph graph = graph::single_node_graph(table, node->inputs, attributes, opset);
       const std::string what = fmt::format("{} lowering, opset {}", runtime, opset);
       if (graph::bind_ops(graph, registry, [](const inferry_op&) { return true; })[0].lowered) {
         attempt(what, [&] { return run_model(graph, strict, node->inputs); });

@@ -8,6 +8,7 @@
 #include "runtime/execution.h"
 #include "tasks/plugin_outputs.h"
 #include "tasks/recipe_keys.h"
+#include "tasks/verdict.h"
 
 namespace inferry::tasks {
 namespace {
@@ -60,6 +61,7 @@ class Planner {
     settle_outputs();
     choose_reading();
     if (picture_ != nullptr) complete_picture();
+    specialise();
     describe_to_plugins();
     return std::move(plan_);
   }
@@ -107,6 +109,7 @@ class Planner {
     usual.stated.outputs.clear();
     usual.stated.classes.clear();
     usual.task = {};
+    usual.may_specialise = false;
     try {
       const Plan whole = make_plan(usual);
       const Recipe& its = whole.recipe;
@@ -243,6 +246,25 @@ class Planner {
       fill_from(recipe_, {.crop = recipe_.task == TaskKind::classify ? 0.875F : 1});
   }
 
+  void specialise() {
+    const bool is_yolo = recipe_.task == TaskKind::detect && recipe_.head != Head::detr && plan_.decode;
+    if (!is_yolo || !request_.may_specialise) return;
+    if (request_.network.options().as_exported) {
+      plan_.unspecialised = "--as-exported was given";
+    } else if (!artifact_.graph || !recipe_.outputs.empty() || !recipe_.shape.empty() ||
+               plan_.ports.size() > 1 || declared_.size() > 1 || evidence_.metadata.exported_task == "pose") {
+      plan_.unspecialised =
+          "that takes an ONNX detector with one input and one output, and no --outputs or --shape";
+    } else if (Verdict verdict = verdict_on(request_, plan_, evidence_); !verdict.refusal.empty()) {
+      plan_.unspecialised = verdict.refusal;
+    } else {
+      plan_.specialisation.emplace(std::move(verdict), recipe_, picture_->info);
+    }
+    log::debug("{}: {}", artifact_.name,
+               plan_.specialisation ? join(plan_.specialisation->steps(), "; ")
+                                    : "it runs as exported: " + plan_.unspecialised);
+  }
+
   void describe_to_plugins() {
     plan_.view.runtime = request_.target.name;
     for (const Port& port : plan_.ports) {
@@ -277,12 +299,47 @@ runtime::VariantKey Plan::variant(bool for_pictures, bool batched, runtime::Conc
 
 std::vector<runtime::VariantKey> Plan::variants(runtime::Concurrency concurrency) const {
   std::vector keys{variant(false, false, concurrency)};
-  if (variant(true, false, concurrency) != keys[0]) keys.push_back(variant(true, false, concurrency));
+  if (variant(true, false, concurrency) != keys[0] && !specialisation)
+    keys.push_back(variant(true, false, concurrency));
+  if (!specialisation) return keys;
+  for (const Size size : specialisation->sizes())
+    keys.push_back(specialisation->main_variant(size, std::max<std::int64_t>(batch, 1), concurrency));
+  for (const BoxBranch& branch : specialisation->verdict().branches)
+    keys.push_back(specialisation->branch_variant(branch, concurrency));
   return keys;
 }
 
+namespace {
+
+/// A YOLO whose graph is fixed to one size can still run at another, once it is cut and resized.
+std::optional<Plan> at_another_size(const PlanRequest& request) {
+  const runtime::Artifact& artifact = *request.target.artifact;
+  const std::optional<Size> wanted = request.stated.size;
+  if (!wanted || !artifact.graph || wanted->width % 32 != 0 || wanted->height % 32 != 0 ||
+      !request.may_specialise || request.network.options().as_exported || !request.stated.outputs.empty() ||
+      request.stated.task == TaskKind::raw) {
+    return std::nullopt;
+  }
+  const std::vector<Port> ports =
+      ports_of(artifact.graph->inputs(), artifact.graph->outputs(), {.layout = request.stated.layout});
+  const Size own = picture_port(ports) != nullptr ? size_of_picture(picture_port(ports)->info) : Size{};
+  if (own.width <= 0 || own.height <= 0 || own == wanted) return std::nullopt;
+
+  PlanRequest usual = request;
+  usual.stated.size.reset();
+  Plan plan = Planner(usual).make();
+  if (!plan.specialisation || !plan.specialisation->verdict().resizes) return std::nullopt;
+  plan.recipe.size = wanted;
+  plan.specialisation =
+      Specialisation(plan.specialisation->verdict(), plan.recipe, picture_port(plan.ports)->info);
+  return plan;
+}
+
+}  // namespace
+
 Plan make_plan(const PlanRequest& request) {
   try {
+    if (std::optional<Plan> resized = at_another_size(request)) return std::move(*resized);
     return Planner(request).make();
   } catch (const runtime::RuntimeFailure&) {
     throw;  // It must keep its type, to lead on to the next runtime.

@@ -4,6 +4,7 @@
 #include "runtime/network.h"
 #include "tasks/ports.h"
 #include "tasks/reading.h"
+#include "tasks/specialisation.h"
 
 namespace inferry::tasks {
 
@@ -26,6 +27,9 @@ struct Plan {
   TaskChoice task{};
   ModelView view{};
 
+  std::optional<Specialisation> specialisation{};  ///< If set, it is how pictures are run.
+  std::string unspecialised{};                     ///< Else why not, where the model is a YOLO.
+
   /// What to compile. Pictures fix their input's shape, which runtimes reward.
   runtime::VariantKey variant(bool for_pictures, bool batched, runtime::Concurrency concurrency) const;
 
@@ -39,6 +43,7 @@ struct PlanRequest {
   runtime::Concurrency concurrency;  ///< That of the caller, who can then reuse what a probe compiles.
   Recipe stated;                     ///< By the user's options and recipe file.
   TaskChoice task{};
+  bool may_specialise = true;
 };
 
 /// What is stated beats the model's metadata, which beats what its graph and shapes show.

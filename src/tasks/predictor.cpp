@@ -1,17 +1,31 @@
 #include "tasks/predictor.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "core/error.h"
 #include "core/frame.h"
 #include "core/log.h"
 #include "core/tensor.h"
+#include "kernels/peaks.h"
 
 namespace inferry::tasks {
 namespace {
 
 using Role = Port::Role;
+
+class Stopwatch {
+ public:
+  /// Seconds since the last call.
+  double lap() {
+    const auto now = std::chrono::steady_clock::now();
+    return std::chrono::duration<double>(now - std::exchange(last_, now)).count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
+};
 
 /// Runs a step that concerns only some jobs, and gives them its error. A runtime's failure concerns all.
 template <class Step, class Blame>
@@ -56,18 +70,26 @@ const Plan& Predictor::plan_for(const runtime::Target& target) {
 }
 
 runtime::Execution& Predictor::execution_for(const runtime::Target& target, const Plan& plan,
-                                             bool for_pictures) {
-  const std::pair key{&target, for_pictures};
+                                             std::optional<Size> picture) {
+  const bool is_specialised = picture && plan.specialisation;
+  const Size size = is_specialised ? *picture : Size{picture ? 1 : 0, 0};
+  const std::tuple key{&target, size.width, size.height};
   if (const auto made = executions_.find(key); made != executions_.end()) return made->second;
-  auto executable =
-      deployment_.network().compile(target, plan.variant(for_pictures, batch_ > 1, concurrency_));
-  return executions_.try_emplace(key, std::move(executable)).first->second;
+  const runtime::VariantKey variant =
+      is_specialised ? plan.specialisation->main_variant(
+                           size, plan.batch == dynamic && batch_ == 1 ? 1 : plan.batch, concurrency_)
+                     : plan.variant(picture.has_value(), batch_ > 1, concurrency_);
+  return executions_.try_emplace(key, deployment_.network().compile(target, variant)).first->second;
 }
 
 void Predictor::warm_up() {
   deployment_.network().attempt([&](const runtime::Target& target) {
     const Plan& plan = plan_for(target);
-    execution_for(target, plan, picture_port(plan.ports) != nullptr && !plan.task.prepares);
+    // A specialised model's size depends on the pictures, and its check has shown that it compiles.
+    if (plan.specialisation) return;
+    execution_for(
+        target, plan,
+        picture_port(plan.ports) != nullptr && !plan.task.prepares ? std::optional(Size{}) : std::nullopt);
   });
 }
 
@@ -107,6 +129,7 @@ void Predictor::predict_on(const runtime::Target& target, std::vector<Job*>& ope
 }
 
 Predictor::Item Predictor::prepare(const Plan& plan, Job& job) {
+  Stopwatch watch;
   const Input& input = job.input;
   if (!input.picture.empty()) check_frame(input.picture);
   const bool has_picture = !input.picture.empty() && !plan.task.prepares;
@@ -136,7 +159,9 @@ Predictor::Item Predictor::prepare(const Plan& plan, Job& job) {
     } else if (port.role == Role::picture && has_picture) {
       const Size source = input.picture.upright_size();
       item.has_picture = true;
-      item.transform = ImageTransform::from_recipe(plan.recipe, source, plan.recipe.size.value_or(source));
+      const Size size =
+          plan.specialisation ? plan.specialisation->size_for(source) : plan.recipe.size.value_or(source);
+      item.transform = ImageTransform::from_recipe(plan.recipe, source, size);
       tensor.shape = picture_shape(port.info, 1, item.transform.tensor);
     } else if (port.role == Role::constant || port.role == Role::state) {
       const Tensor* remembered = job.state == nullptr ? nullptr : find_named(*job.state, port.info.name);
@@ -146,11 +171,14 @@ Predictor::Item Predictor::prepare(const Plan& plan, Job& job) {
       fail_on_missing(port, input, plan.task.prepares);
     }
   }
+  job.result.timing.preprocess = watch.lap();
   return item;
 }
 
 void Predictor::execute(const runtime::Target& target, const Plan& plan, std::span<const Item> batch) {
-  runtime::Execution& execution = execution_for(target, plan, batch[0].has_picture);
+  runtime::Execution& execution = execution_for(
+      target, plan, batch[0].has_picture ? std::optional(batch[0].transform.tensor) : std::nullopt);
+  Stopwatch watch;
   // Slots that a short batch leaves over keep what they held before, and their results are not read.
   const std::size_t slots = batch[0].alone || plan.batch == dynamic ? batch.size() : plan.batch;
   for (std::size_t i = 0; i < plan.ports.size(); ++i) {
@@ -166,22 +194,35 @@ void Predictor::execute(const runtime::Target& target, const Plan& plan, std::sp
       if (item.tensors[i].data != nullptr) {
         copy_values(item.tensors[i], part);
       } else {
-        preprocessor_.run(item.job->input.picture, item.transform, part);
+        // A static input keeps its memory, and nothing but pictures is written to it.
+        const bool is_padded =
+            is_static(execution.executable().inputs[i].shape) &&
+            std::exchange(last_target_[part.data], item.transform.target) == item.transform.target;
+        preprocessor_.run(item.job->input.picture, item.transform, part, is_padded);
       }
     }
   }
 
+  const double preprocessing = watch.lap() / static_cast<double>(batch.size());
   execution.execute();
+  const double executing = watch.lap() / static_cast<double>(batch.size());
 
   for (std::size_t slot = 0; slot < batch.size(); ++slot) {
     Job& job = *batch[slot].job;
     const auto finish = [&] {
       std::vector<Tensor> outputs;
       outputs.reserve(plan.read_outputs.size());
-      for (const std::size_t i : plan.read_outputs)
-        outputs.push_back(output_item(execution.outputs()[i], slot, slots, 0));
+      const bool is_cut = batch[slot].has_picture && plan.specialisation;
+      for (std::size_t i = 0; i < (is_cut ? execution.outputs().size() : plan.read_outputs.size()); ++i) {
+        outputs.push_back(
+            output_item(execution.outputs()[is_cut ? i : plan.read_outputs[i]], slot, slots, 0));
+      }
+      if (is_cut) add_boxes(target, *plan.specialisation, outputs);
       job.result.runtime = target.name;
+      job.result.timing.preprocess += preprocessing;
+      job.result.timing.execute = executing + watch.lap();
       decode(plan, batch[slot], outputs);
+      job.result.timing.decode = watch.lap();
       if (job.state == nullptr) return;
       job.state->clear();
       for (const Port& port : plan.ports) {
@@ -195,12 +236,34 @@ void Predictor::execute(const runtime::Target& target, const Plan& plan, std::sp
   }
 }
 
+void Predictor::add_boxes(const runtime::Target& target, const Specialisation& specialisation,
+                          std::vector<Tensor>& outputs) {
+  for (const BoxBranch& branch : specialisation.verdict().branches) {
+    auto patches = patches_.find({&target, &branch});
+    if (patches == patches_.end()) {
+      auto executable =
+          deployment_.network().compile(target, specialisation.branch_variant(branch, concurrency_));
+      patches = patches_.try_emplace({&target, &branch}, branch, std::move(executable)).first;
+    }
+    std::vector<std::int64_t> cells;
+    for (const kernels::Peak& peak : kernels::find_peaks(kernels::Matrix::of(outputs[branch.scores], 1, 2, 3),
+                                                         specialisation.decoder().threshold(true))) {
+      cells.push_back(peak.cell);
+    }
+    outputs[branch.boxes] =
+        patches->second.compute(outputs[branch.boxes], cells, specialisation.verdict().form.box_channels);
+  }
+}
+
 void Predictor::decode(const Plan& plan, const Item& item, std::span<const Tensor> outputs) {
   const Input& input = item.job->input;
   Result& result = item.job->result;
+  result.detections.clear();  // Another runtime may have got this far.
   result.task = plan.recipe.task.value();
   if (plan.task.decodes) {
     task_->decode(input, outputs, item.has_picture ? &item.transform : nullptr, result);
+  } else if (item.has_picture && plan.specialisation) {
+    plan.specialisation->decoder()(outputs, item.transform, result);
   } else if (plan.decode) {
     if (item.alone && item.tensors[0].shape.size() > 1 && item.tensors[0].shape[0] > 1) {
       fail_usage("it holds a batch of {}, but a result is of one item; split it, or use --task raw",

@@ -4,6 +4,7 @@
 
 #include "kernels/preprocess.h"
 #include "runtime/execution.h"
+#include "tasks/box_patches.h"
 #include "tasks/deployment.h"
 #include "tasks/plugin_task.h"
 
@@ -44,10 +45,13 @@ class Predictor {
   };
 
   const Plan& plan_for(const runtime::Target& target);
-  runtime::Execution& execution_for(const runtime::Target& target, const Plan& plan, bool for_pictures);
+  runtime::Execution& execution_for(const runtime::Target& target, const Plan& plan,
+                                    std::optional<Size> picture);
   void predict_on(const runtime::Target& target, std::vector<Job*>& open);
   Item prepare(const Plan& plan, Job& job);
   void execute(const runtime::Target& target, const Plan& plan, std::span<const Item> batch);
+  void add_boxes(const runtime::Target& target, const Specialisation& specialisation,
+                 std::vector<Tensor>& outputs);
   void decode(const Plan& plan, const Item& item, std::span<const Tensor> outputs);
 
   Deployment& deployment_;
@@ -56,9 +60,11 @@ class Predictor {
   unsigned worker_;
 
   std::map<const runtime::Target*, const Plan*> plans_;
-  std::map<std::pair<const runtime::Target*, bool>, runtime::Execution> executions_;
+  std::map<std::tuple<const runtime::Target*, int, int>, runtime::Execution> executions_;
+  std::map<std::pair<const runtime::Target*, const BoxBranch*>, BoxPatches> patches_;
   std::optional<PluginTask> task_;
   kernels::Preprocessor preprocessor_;
+  std::map<const void*, Rect> last_target_;
   bool has_warned_of_pixels_ = false;
 };
 

@@ -31,7 +31,7 @@ void settle_labels(const Evidence& evidence, std::size_t classes, Recipe& recipe
                 evidence.model, classes);
     }
   }
-  if (classes != 0 && !recipe.labels.empty() && recipe.labels.size() != classes) {
+  if (classes != 0 && !evidence.model.empty() && !recipe.labels.empty() && recipe.labels.size() != classes) {
     log::warning("{} has {} classes, but there are {} labels, so names may be wrong; check --labels",
                  evidence.model, classes, recipe.labels.size());
   }

@@ -109,20 +109,24 @@ void YoloDecoder::operator()(std::span<const Tensor> outputs, const ImageTransfo
   const BoxCoding coding = arranged->flat ? coding_of(finest, form_.head, transform.tensor) : BoxCoding{};
 
   const auto probability = [&](float value) { return logits ? sigmoid(value) : value; };
-  const float conf = selection_.conf();
-  const float threshold = logits ? std::log(conf / (1 - conf)) : conf;
+  const float least = threshold(logits);
 
   std::vector<kernels::Candidate> candidates;
   for (const Level& level : arranged->levels) {
     for (const kernels::Peak& gate :
-         kernels::find_peaks(has_objectness ? level.objectness : level.scores, threshold)) {
+         kernels::find_peaks(has_objectness ? level.objectness : level.scores, least)) {
       const kernels::Peak best = has_objectness ? kernels::peak_of(level.scores, gate.cell) : gate;
       const float score = probability(best.value) * (has_objectness ? probability(gate.value) : 1);
-      if (!selection_.wants(score, best.channel)) continue;
+      if (!selection_.wants(score, best.channel) && !every_class_) continue;
       const Box box = coding.unit == BoxCoding::on_grid ? box_from_grid(level, gate.cell, logits)
                                                         : box_in(level.boxes, gate.cell, coding.corners);
-      candidates.push_back(
-          {coding.unit == BoxCoding::fractions ? scaled(box, transform.tensor) : box, score, best.channel});
+      const Box pixels = coding.unit == BoxCoding::fractions ? scaled(box, transform.tensor) : box;
+      if (!every_class_) candidates.push_back({pixels, score, best.channel});
+      for (int channel = 0; every_class_ && channel < level.scores.channels; ++channel) {
+        const float value = level.scores.at(gate.cell, channel);
+        if (value > least && selection_.wants(probability(value), channel))
+          candidates.push_back({pixels, probability(value), channel});
+      }
     }
   }
   selection_.report(candidates, transform, result);

@@ -12,9 +12,19 @@ namespace inferry::tasks {
 class YoloDecoder {
  public:
   YoloDecoder(const YoloForm& form, const Recipe& recipe, std::size_t classes)
-      : form_(form), selection_(recipe, classes), activation_(recipe.activation), anchors_(recipe.anchors) {}
+      : form_(form),
+        selection_(recipe, classes),
+        activation_(recipe.activation),
+        anchors_(recipe.anchors),
+        every_class_(recipe.head == Head::end2end) {}
 
   void operator()(std::span<const Tensor> outputs, const ImageTransform& transform, Result& result) const;
+
+  /// What a score must exceed for its cell's box to be read.
+  float threshold(bool logits) const {
+    const float conf = selection_.conf();
+    return logits ? std::log(conf / (1 - conf)) : conf;
+  }
 
  private:
   Box box_from_grid(const Level& level, std::int64_t cell, bool logits) const;
@@ -23,6 +33,7 @@ class YoloDecoder {
   Selection selection_;
   std::optional<Activation> activation_;
   std::vector<float> anchors_;
+  bool every_class_;  // A head without NMS lists a box once for each class that passes.
 };
 
 }  // namespace inferry::tasks

@@ -8,6 +8,8 @@ import onnx.parser
 import pytest
 from onnx import helper, numpy_helper
 from PIL import Image
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
@@ -146,3 +148,25 @@ def assert_same_detections(found, wanted, score=1e-3, pixels=0.1):
         assert twin["class"] == one["class"]
         assert twin["score"] == pytest.approx(one["score"], abs=score)
         assert twin["box"] == pytest.approx(one["box"], abs=pixels)
+
+
+def coco_evaluation(labels, results):
+    truth = COCO(labels)
+    truth.dataset.setdefault("info", {})
+    images = {image["file_name"]: image["id"] for image in truth.dataset["images"]}
+    categories = sorted(truth.getCatIds())
+    found = [
+        {
+            "image_id": images[Path(result["source"]).name],
+            "category_id": categories[one["class"]],
+            "score": one["score"],
+            "bbox": [*one["box"][:2], *np.subtract(one["box"][2:], one["box"][:2])],
+        }
+        for result in results
+        for one in result["detections"]
+    ]
+    evaluation = COCOeval(truth, truth.loadRes(found), "bbox")
+    evaluation.evaluate()
+    evaluation.accumulate()
+    evaluation.summarize()
+    return evaluation

@@ -151,7 +151,7 @@ def whole(data, name):
 def test_a_cut_model_gives_the_same_detections(data, name, form):
     cut = Cut(data / f"models/{name}.onnx")
     outputs = FORMS[name][form](cut)
-    (result,) = run(cut.save(outputs), data / "images/bus.jpg", "-r", "onnxruntime")
+    (result,) = run(cut.save(outputs), data / "images/bus.jpg", "-r", "onnxruntime", "--as-exported")
     half = name.endswith("fp16")
     assert_same_detections(
         result["detections"], whole(data, name), score=3e-3 if half else 1e-4, pixels=2 if half else 0.05

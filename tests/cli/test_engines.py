@@ -146,8 +146,9 @@ def test_an_interrupted_build_leaves_the_old_file_whole(monkeypatch):
 def test_the_version_1_file_still_opens(runtime):
     (result,) = run(ROOT / "tests/fixtures/version1.ferry", picture(), "-r", runtime)
     assert [(one["label"], round(one["score"], 3)) for one in result["classes"]] == [
-        ("blue", 0.665),
-        ("green", 0.215),
+        ("blue", 0.604),
+        ("green", 0.222),
+        ("red", 0.173),
     ]
 
 

@@ -5,13 +5,12 @@ import numpy as np
 import onnxruntime
 import pytest
 from PIL import Image
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
 
 from helpers import (
     PHOTOS,
     ROOT,
     assert_same_detections,
+    coco_evaluation,
     each_runtime,
     error_of,
     ffmpeg,
@@ -61,28 +60,10 @@ def test_detectors_need_no_flags(data, request, name, runtime):
     ],
 )
 def test_map_is_the_references(data, name):
-    truth = COCO(data / "coco/instances.json")
-    images = {image["file_name"]: image["id"] for image in truth.dataset["images"]}
-    categories = sorted(truth.getCatIds())
     results = run(
         data / f"models/{name}.onnx", data / "coco/images", "--as-exported", "--conf", 0.001, "--iou", 0.7
     )
-    found = [
-        {
-            "image_id": images[Path(result["source"]).name],
-            "category_id": categories[one["class"]],
-            "score": one["score"],
-            "bbox": [*one["box"][:2], *np.subtract(one["box"][2:], one["box"][:2])],
-        }
-        for result in results
-        for one in result["detections"]
-    ]
-    truth.dataset.setdefault("info", {})
-    evaluation = COCOeval(truth, truth.loadRes(found), "bbox")
-    evaluation.evaluate()
-    evaluation.accumulate()
-    evaluation.summarize()
-    print(f"{name}: mAP50-95 {evaluation.stats[0]:.4f}")
+    evaluation = coco_evaluation(data / "coco/instances.json", results)
     assert evaluation.stats[0] == pytest.approx(REFERENCE_MAP[name], abs=0.005)
 
 

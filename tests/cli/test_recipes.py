@@ -212,3 +212,14 @@ def test_torchvisions_scale_is_warned_of():
         "multiply them by 255"
         in inferry("run", "-m", colour_model(), picture(), "--std", "0.229,0.224,0.225").stderr
     )
+
+
+def test_no_picture_shows_through_the_padding_of_the_next():
+    pictures = [
+        picture(f"{i}.png", size=size)
+        for i, size in enumerate([(40, 20), (40, 20), (20, 40), (40, 40), (40, 20)])
+    ]
+    results = run(
+        save_model(MEANS), *pictures, "--task", "raw", "--resize", "letterbox", "--std", 1, "--workers", 1
+    )
+    assert [round(values_of(result)[0, 0]) for result in results] == [157, 157, 157, 200, 157]

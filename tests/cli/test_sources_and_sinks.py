@@ -228,7 +228,7 @@ def test_devices_and_help():
     runtimes = json.loads(inferry("devices", "--json").stdout)["runtimes"]
     assert any(runtime["usable"] for runtime in runtimes)
     assert all(runtime["version"] if runtime["usable"] else runtime["problem"] for runtime in runtimes)
-    for command in ("run", "inspect", "devices", "new-plugin"):
+    for command in ("run", "inspect", "devices", "build", "bench", "eval", "check-op", "new-plugin"):
         assert f"Examples:\n  inferry {command}" in inferry(command, "--help").stdout
 
 

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <atomic>
 #include <numeric>
 
@@ -124,7 +125,8 @@ TEST_P(Op, OverridesABundledOneInTheFormThatIsAskedFor) {
 
 TEST_P(Op, RunsInsideABranch) {
   const Model model = open(R"(g (float[1,1] x) => (float[1,1] y) <float zero = {0}> {
-    positive = Greater(x, zero)
+    top = ReduceMax<keepdims = 0>(x)
+    positive = Greater(top, zero)
     y = If(positive) <then_branch = a () => (float[1,1] p) { p = HSigmoid(x) }, else_branch = b () => (float[1,1] q) { q = Identity(x) }>
   })",
                            {{"", OpForm::kernel}});

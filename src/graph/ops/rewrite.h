@@ -25,8 +25,9 @@ void replace_node(Graph& graph, const std::string& node, const inferry_op& op, c
 void add_op_after(Graph& graph, const std::string& tensor, const inferry_op& op,
                   const Attributes& attributes);
 
-/// A model of one node, with float32 inputs x0, x1, ... and outputs y0, y1, ...
-Graph single_node_graph(const inferry_op& op, const std::vector<Shape>& inputs, const Attributes& attributes,
+/// A model of one node. The first of the float32 `inputs` describes its input, and the others are its
+/// weights.
+Graph single_node_graph(const inferry_op& op, const std::vector<Tensor>& inputs, const Attributes& attributes,
                         std::int64_t opset);
 
 }  // namespace inferry::graph

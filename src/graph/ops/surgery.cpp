@@ -87,7 +87,7 @@ void add_op_after(Graph& graph, const std::string& tensor, const inferry_op& op,
   }
 }
 
-Graph single_node_graph(const inferry_op& op, const std::vector<Shape>& inputs, const Attributes& attributes,
+Graph single_node_graph(const inferry_op& op, const std::vector<Tensor>& inputs, const Attributes& attributes,
                         std::int64_t opset) {
   onnx::ModelProto model;
   model.set_ir_version(8);
@@ -96,10 +96,16 @@ Graph single_node_graph(const inferry_op& op, const std::vector<Shape>& inputs, 
   graph.set_name(op.name);
   Node& node = *graph.add_node();
   node.set_name(op.name);
-  for (const Shape& shape : inputs) {
-    node.add_input(fmt::format("x{}", node.input_size()));
-    graph.add_input()->set_name(*node.input().rbegin());
-    declare(*graph.mutable_input()->rbegin()->mutable_type(), {DataType::float32, shape});
+  node.add_input("x");
+  graph.add_input()->set_name("x");
+  declare(*graph.mutable_input(0)->mutable_type(), {DataType::float32, inputs[0].shape});
+  for (const Tensor& input : std::span(inputs).subspan(1)) {
+    onnx::TensorProto& weight = *graph.add_initializer();
+    weight.set_name(fmt::format("w{}", node.input_size()));
+    weight.set_data_type(onnx::TensorProto::FLOAT);
+    weight.mutable_dims()->Add(input.shape.begin(), input.shape.end());
+    weight.set_raw_data(input.data, input.byte_size());
+    node.add_input(weight.name());
   }
   for (unsigned i = 0; i < op.outputs; ++i) {
     node.add_output(fmt::format("y{}", i));

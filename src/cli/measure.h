@@ -1,0 +1,22 @@
+#pragma once
+
+#include "inferry/run_file.h"
+
+namespace inferry::cli {
+
+struct Measurement {
+  std::string runtime{};
+  int workers = 1;
+  int threads = 1;
+  double seconds = 0;
+  std::vector<double> latencies{};                       ///< Of each item, in seconds, sorted.
+  std::vector<std::pair<std::string, double>> stages{};  ///< Seconds an item.
+
+  double fps() const { return static_cast<double>(latencies.size()) / seconds; }
+};
+
+/// For about `seconds`, after the first results. Sources that end are started again. Without sources, it is
+/// the runtime alone, on the graph as exported and inputs of zeros.
+Measurement measure(const RunFile& run, double seconds);
+
+}  // namespace inferry::cli

@@ -1,0 +1,192 @@
+#include "graph/specialise.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/error.h"
+#include "graph/edit.h"
+#include "graph/index.h"
+#include "graph/inference.h"
+
+namespace inferry::graph {
+namespace {
+
+using Names = std::set<std::string>;
+
+bool is_one_of(const Node* node, std::initializer_list<std::string_view> types) {
+  return node != nullptr && node->input_size() > 0 && std::ranges::count(types, node->op_type()) > 0;
+}
+
+/// YOLOv8 takes the mean of a softmax over distances with a convolution, which belongs to the tail.
+bool is_head_convolution(const Index& index, const Node& node) {
+  if (!is_one_of(&node, {"Conv", "QLinearConv"})) return false;
+  const Node* source = index.producer(node.input(0));
+  for (int steps = 0;
+       steps < 8 && is_one_of(source, {"Cast", "DequantizeLinear", "QuantizeLinear", "Reshape", "Transpose"});
+       ++steps) {
+    source = index.producer(source->input(0));
+  }
+  return !is_one_of(source, {"Softmax", "QLinearSoftmax"});
+}
+
+/// A runtime fuses a convolution with the quantization after it, so the cut goes behind that.
+std::string behind_quantization(const Index& index, std::string tensor) {
+  for (const char* type : {"QuantizeLinear", "DequantizeLinear"}) {
+    const auto& readers = index.consumers(tensor);
+    if (!readers.empty() && readers[0]->op_type() == type) tensor = readers[0]->output(0);
+  }
+  return tensor;
+}
+
+Names ancestors_of(const Index& index, std::vector<std::string> pending) {
+  Names found;
+  while (!pending.empty()) {
+    const std::string tensor = pending.back();
+    pending.pop_back();
+    const Node* node = index.producer(tensor);
+    if (found.insert(tensor).second && node != nullptr)
+      std::ranges::copy(reads_of(*node), std::back_inserter(pending));
+  }
+  return found;
+}
+
+/// The padding of a convolution that keeps its input's size; empty for any other.
+std::optional<int> same_padding(const Node& conv) {
+  const auto all = [&](const char* name, std::int64_t wanted, bool if_absent) {
+    const auto* attribute = find_attribute(conv, name);
+    return attribute == nullptr ? if_absent
+                                : std::ranges::count(attribute->ints(), wanted) == attribute->ints_size();
+  };
+  for (const int pad : {0, 1, 2}) {
+    if (all("kernel_shape", 2 * pad + 1, false) && all("pads", pad, pad == 0) && all("strides", 1, true) &&
+        all("dilations", 1, true))
+      return pad;
+  }
+  return std::nullopt;
+}
+
+/// Shapes end in a feature map's rows and columns, or in their product.
+bool resize_shape(std::vector<double>& shape, Size from, Size to) {
+  for (const int stride : {32, 64, 16, 8, 4}) {
+    if (from.width % stride != 0 || from.height % stride != 0 || shape.size() < 3) continue;
+    const auto cells = [&](int pixels) { return std::ceil(1.0 * pixels / stride); };
+    if (shape.size() >= 4 && shape.back() == cells(from.width) &&
+        shape[shape.size() - 2] == cells(from.height)) {
+      shape.back() = cells(to.width);
+      shape[shape.size() - 2] = cells(to.height);
+      return true;
+    }
+    if (shape.back() == cells(from.width) * cells(from.height)) {
+      shape.back() = cells(to.width) * cells(to.height);
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+std::vector<std::string> head_maps(const Graph& graph) {
+  const onnx::GraphProto& proto = graph.proto().graph();
+  const Index index(proto);
+  std::vector<std::string> maps;
+  std::vector<std::string> pending{proto.output(0).name()};
+  Names seen;
+  while (!pending.empty() && proto.output_size() == 1) {
+    const std::string tensor = pending.back();
+    pending.pop_back();
+    const Node* node = index.producer(tensor);
+    if (node == nullptr || node->op_type() == "Shape" || !seen.insert(tensor).second) continue;
+    if (is_custom(*node) || node->op_type() == "NonMaxSuppression") return {};
+    if (is_head_convolution(index, *node)) {
+      maps.push_back(behind_quantization(index, tensor));
+    } else {
+      pending.insert(pending.end(), node->input().rbegin(), node->input().rend());
+    }
+  }
+  return maps;
+}
+
+std::optional<Branch> branch_of(const Graph& graph, const std::string& map,
+                                const std::vector<std::string>& all_maps) {
+  const Index index(graph.proto().graph());
+  std::vector<std::string> others = all_maps;
+  std::erase(others, map);
+  const Names shared = ancestors_of(index, others);
+
+  Branch branch;
+  std::string tensor = map;
+  for (int steps = 0; steps < 64 && !shared.contains(tensor); ++steps) {
+    const Node* node = index.producer(tensor);
+    if (is_one_of(node, {"Conv"})) {
+      const std::optional<int> pad = same_padding(*node);
+      if (!pad) return std::nullopt;
+      branch.pads.insert(branch.pads.begin(), *pad);
+      branch.features = node->input(0);
+    } else if (!is_one_of(node, {"Clip", "DequantizeLinear", "HardSigmoid", "HardSwish", "LeakyRelu", "Mul",
+                                 "QuantizeLinear", "Relu", "Sigmoid"})) {
+      return std::nullopt;
+    }
+    tensor = node->input(0);
+  }
+  return branch.pads.size() > 1 && shared.contains(tensor) ? std::optional(branch) : std::nullopt;
+}
+
+std::string mask_name(std::size_t index) { return fmt::format("inside_{}", index); }
+
+void keep_branch(Graph& graph, const TensorInfo& features) {
+  onnx::GraphProto& proto = *graph.proto().mutable_graph();
+  const auto add_input = [&](const std::string& name, std::int64_t channels) {
+    onnx::ValueInfoProto& input = *proto.add_input();
+    input.set_name(name);
+    declare(*input.mutable_type(), {features.type, Shape{dynamic, channels, dynamic, dynamic}});
+  };
+  proto.clear_value_info();
+  proto.clear_input();
+  add_input(features.name, features.shape.at(1));
+  remove_if(*proto.mutable_node(),
+            [&](const Node& node) { return std::ranges::count(node.output(), features.name) > 0; });
+  select_outputs(graph, {proto.output(0).name()});
+
+  google::protobuf::RepeatedPtrField<Node> nodes;
+  nodes.Swap(proto.mutable_node());
+  std::size_t convolutions = 0;
+  for (Node& node : nodes) {
+    const std::size_t position = node.op_type() == "Conv" ? convolutions++ : 0;
+    if (position > 0 && same_padding(node) != 0) {
+      add_input(mask_name(position), 1);
+      Node& masking = *proto.add_node();
+      masking.set_op_type("Mul");
+      masking.add_input(node.input(0));
+      masking.add_input(mask_name(position));
+      masking.add_output(node.input(0) + "/" + mask_name(position));
+      node.set_input(0, masking.output(0));
+    }
+    remove_if(*node.mutable_attribute(), [](const auto& attribute) { return attribute.name() == "pads"; });
+    *proto.add_node() = std::move(node);
+  }
+}
+
+void resize_constants(Graph& graph, Size from, Size to) {
+  onnx::GraphProto& proto = *graph.proto().mutable_graph();
+  std::vector<onnx::TensorProto> changed;  // Apart, since several nodes may share one constant.
+  const Index index(proto);
+  for (Node& node : *proto.mutable_node()) {
+    const int input = node.op_type() == "Reshape" ? 1 : 3;
+    if (!is_one_of(&node, {"Reshape", "Resize"}) || node.input_size() <= input) continue;
+    std::vector<double> shape = index.numbers(node.input(input));
+    if (!resize_shape(shape, from, to)) continue;
+    onnx::TensorProto& constant = changed.emplace_back();
+    constant.set_name(node.output(0) + "/shape");
+    constant.set_data_type(onnx::TensorProto::INT64);
+    constant.add_dims(std::ssize(shape));
+    for (const double length : shape) constant.add_int64_data(static_cast<std::int64_t>(length));
+    node.set_input(input, constant.name());
+  }
+  for (onnx::TensorProto& constant : changed) *proto.add_initializer() = std::move(constant);
+  std::vector<std::string> outputs;
+  for (const auto& output : proto.output()) outputs.push_back(output.name());
+  select_outputs(graph, outputs);  // It removes the constants that are no longer read.
+}
+
+}  // namespace inferry::graph
