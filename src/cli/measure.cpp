@@ -77,6 +77,7 @@ Measurement measure_pipeline(const RunFile& run, double seconds) {
   options.threads = run.options.threads;
   const Model model = Model::from_files(run.models[0].paths, options);
   Measurement result{.stages = {{"read", 0}, {"preprocess", 0}, {"execute", 0}, {"decode", 0}, {"write", 0}}};
+  std::array<std::vector<double>, 5> samples;
   // The first round is short and is not counted: it compiles for the sources' shapes.
   for (bool warm = false; result.seconds < seconds; warm = true) {
     Pipeline pipeline(model, run.options);
@@ -91,7 +92,7 @@ Measurement measure_pipeline(const RunFile& run, double seconds) {
       each.to_json();
       const Timing& took = each.timing;
       const std::array times{took.read, took.preprocess, took.execute, took.decode, seconds_since(before)};
-      for (std::size_t i = 0; i < times.size(); ++i) result.stages[i].second += times[i];
+      for (std::size_t i = 0; i < times.size(); ++i) samples[i].push_back(times[i]);
       result.latencies.push_back(took.latency);
       result.runtime = each.runtime;
       if (result.seconds + seconds_since(start) > seconds) pipeline.stop();
@@ -104,7 +105,10 @@ Measurement measure_pipeline(const RunFile& run, double seconds) {
     result.workers = stats.workers;
     result.threads = stats.threads;
   }
-  for (auto& [name, total] : result.stages) total /= static_cast<double>(result.latencies.size());
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    std::ranges::sort(samples[i]);
+    result.stages[i].second = samples[i][samples[i].size() / 2];
+  }
   return result;
 }
 

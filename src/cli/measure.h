@@ -10,7 +10,7 @@ struct Measurement {
   int threads = 1;
   double seconds = 0;
   std::vector<double> latencies{};                       ///< Of each item, in seconds, sorted.
-  std::vector<std::pair<std::string, double>> stages{};  ///< Seconds an item.
+  std::vector<std::pair<std::string, double>> stages{};  ///< The median seconds an item.
 
   double fps() const { return static_cast<double>(latencies.size()) / seconds; }
 };

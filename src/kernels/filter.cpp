@@ -29,6 +29,7 @@ void Filter::build(double start, double end, int available, int outputs, bool an
   std::fill(first.begin() + outputs, first.end(), first[outputs - 1]);
   const auto [lowest, highest] = std::ranges::minmax(first);
   origin = lowest;
+  is_compact = taps == 2 && step > 0 && step <= 4.5;
   reach = highest - lowest + taps;
   for (std::int32_t& input : first) input -= origin;
 }

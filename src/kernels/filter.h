@@ -11,10 +11,11 @@ struct Filter {
   /// No vector is longer, so loads at the end of a table stay inside it.
   static constexpr int padding = 64;
 
-  int length = 0;                   ///< Output samples.
-  int taps = 0;                     ///< Consecutive inputs for each; even, so that they can be read in pairs.
-  int origin = 0;                   ///< The first input that any output reads.
-  int reach = 0;                    ///< From there, past the last tap of any output.
+  int length = 0;           ///< Output samples.
+  int taps = 0;             ///< Consecutive inputs for each; even, so that they can be read in pairs.
+  bool is_compact = false;  ///< It has two taps, and any four outputs in a row read within 16 rising inputs.
+  int origin = 0;           ///< The first input that any output reads.
+  int reach = 0;            ///< From there, past the last tap of any output.
   std::vector<std::int32_t> first;  ///< The first input of each output, from `origin`.
   std::vector<float> weights;       ///< By tap, then by output. Taps beyond the edge weigh nothing.
 

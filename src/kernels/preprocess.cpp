@@ -70,7 +70,7 @@ void plan_planes(const Frame& frame, const ImageTransform& transform, ResampleJo
                      transform.antialias);
 
     plane.columns = std::min(plane.across.reach, format.width(frame.size) - plane.across.origin);
-    const int samples = plane.across.reach * format.channels;
+    const int samples = plane.across.reach * format.channels + Filter::padding;
     job.blended.resize(std::max<std::size_t>(job.blended.size(), samples));
   }
 }

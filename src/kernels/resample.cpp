@@ -99,9 +99,53 @@ HWY_INLINE FloatVector sample(hn::Vec<Ints> a, hn::Vec<Ints> b, hn::Vec<Ints> c,
                        Index % 2 == 0 ? hn::And(pair, hn::Set(Ints(), 0xFFFF)) : hn::ShiftRight<16>(pair));
 }
 
+#if HWY_TARGET != HWY_SCALAR && !HWY_HAVE_SCALABLE
+/// Fills each 16 bytes with the samples from where the first of its four outputs begins.
+template <class Words>
+HWY_INLINE hn::Vec<Words> load_blocks(Words words, const std::uint16_t* row, const std::int32_t* first) {
+  if constexpr (hn::MaxLanes(Words()) == 8) {
+    return hn::LoadU(words, row + *first);
+  } else {
+    const hn::Half<Words> half;
+    return hn::Combine(words, load_blocks(half, row, first + hn::MaxLanes(half) / 2),
+                       load_blocks(half, row, first));
+  }
+}
+
+/// One channel with two taps. Gathers are slow on many processors, so this picks from nearby samples instead.
+void filter_compact_row(const std::uint16_t* row, const Filter& filter, std::vector<float>* lines) {
+  const Floats floats;
+  const Ints ints;
+  const hn::Repartition<std::uint16_t, Floats> words;
+  const hn::Repartition<std::int8_t, Floats> bytes;
+  // Copies, since the compiler must assume that the stores below change the filter.
+  const std::int32_t* firsts = filter.first.data();
+  const float* left = filter.tap(0);
+  const float* right = filter.tap(1);
+  float* out = lines[0].data();
+  for (int x = 0, length = filter.length; x < length; x += static_cast<int>(hn::Lanes(floats))) {
+    const auto first = hn::LoadU(ints, firsts + x);
+    const auto distance = hn::Sub(first, hn::Broadcast<0>(first));
+    const auto wanted =
+        hn::BitCast(bytes, hn::Add(hn::Mul(distance, hn::Set(ints, 0x02020202)), hn::Set(ints, 0x03020100)));
+    const auto within = hn::And(wanted, hn::Set(bytes, 15));
+    const auto near = hn::TableLookupBytes(hn::BitCast(bytes, load_blocks(words, row, firsts + x)), within);
+    const auto far =
+        hn::TableLookupBytes(hn::BitCast(bytes, load_blocks(words, row + 8, firsts + x)), within);
+    const auto pairs = hn::BitCast(ints, hn::IfThenElse(hn::Eq(wanted, within), near, far));
+    const auto sum = hn::MulAdd(sample<0>(pairs, pairs, pairs, pairs), hn::LoadU(floats, left + x),
+                                hn::Mul(sample<1>(pairs, pairs, pairs, pairs), hn::LoadU(floats, right + x)));
+    hn::StoreU(sum, floats, out + x);
+  }
+}
+#endif
+
 /// Two neighbouring pixels are `Channels` 32-bit words, so that many gathers fetch all of their samples.
 template <int Channels>
 void filter_row(const std::uint16_t* row, const Filter& filter, std::vector<float>* lines) {
+#if HWY_TARGET != HWY_SCALAR && !HWY_HAVE_SCALABLE
+  if (Channels == 1 && filter.is_compact) return filter_compact_row(row, filter, lines);
+#endif
   const Floats floats;
   const Ints ints;
   for (int x = 0; x < filter.length; x += static_cast<int>(hn::Lanes(floats))) {

@@ -131,7 +131,11 @@ def test_a_classifier_gives_its_top_k(data, runtime):
 
 def test_broken_scores_are_an_error(data):
     assert "no probability" in error_of(
-        "run", "-m", data / "models/broken_scores/yolov8n_320_int8.onnx", data / "images/bus.jpg"
+        "run",
+        "-m",
+        data / "models/broken_scores/yolov8n_320_int8.onnx",
+        data / "images/bus.jpg",
+        "--as-exported",
     )
 
 

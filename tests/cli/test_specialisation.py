@@ -23,7 +23,7 @@ def steps_of(model, *arguments):
 
 
 def tiny_yolo(tail="Identity", path="model.onnx"):
-    """A YOLOv8 of random weights and 3 classes for 256x256, under names that no exporter uses. `tail` spoils its boxes."""
+    """A YOLOv8 of random weights and 3 classes for 384x384, under names that no exporter uses. `tail` spoils its boxes."""
     random = np.random.default_rng(0)
     nodes, weights = [], []
 
@@ -56,7 +56,7 @@ def tiny_yolo(tail="Identity", path="model.onnx"):
         boxes.append(op("Reshape", conv(hidden, 8, 4, 1, bias=3), np.array([1, 4, -1])))
         scores.append(op("Reshape", conv(x, 8, 3, 1, bias=-3), np.array([1, 3, -1])))
     cells = np.float32(
-        [(x + 0.5, y + 0.5, s) for s in (8, 16, 32) for y in range(256 // s) for x in range(256 // s)]
+        [(x + 0.5, y + 0.5, s) for s in (8, 16, 32) for y in range(384 // s) for x in range(384 // s)]
     ).T[None]
     sides = op(tail, op("Concat", *boxes, axis=2))
     before, after = (op("Slice", sides, np.array([i]), np.array([i + 2]), np.array([1])) for i in (0, 2))
@@ -65,7 +65,7 @@ def tiny_yolo(tail="Identity", path="model.onnx"):
     output = op("Concat", decoded, op("Sigmoid", op("Concat", *scores, axis=2)), axis=1)
     ports = [
         [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)]
-        for name, shape in (("images", [1, 3, 256, 256]), (output, [1, 7, 1344]))
+        for name, shape in (("images", [1, 3, 384, 384]), (output, [1, 7, 3024]))
     ]
     onnx.save(
         helper.make_model(
@@ -88,7 +88,7 @@ def noise(size):
 @each_runtime
 @pytest.mark.parametrize("dense", [False, True], ids=["patches", "whole grids"])
 def test_a_model_is_specialised_by_its_structure_and_gives_the_same(runtime, dense):
-    arguments = [tiny_yolo(), noise((256, 256)), "-r", runtime, "--iou", 1, "--max-detections", 2000]
+    arguments = [tiny_yolo(), noise((384, 384)), "-r", runtime, "--iou", 1, "--max-detections", 4000]
     assert len(steps_of("model.onnx", "-r", runtime)) == 3
     scores = [one["score"] for one in run(*arguments, "--as-exported", "--conf", 0)[0]["detections"]]
     arguments += ["--conf", np.mean(scores[700:702] if dense else scores[20:22])]
@@ -103,7 +103,7 @@ def test_a_model_is_specialised_by_its_structure_and_gives_the_same(runtime, den
 def test_a_tail_that_does_more_than_decode_is_left_alone():
     model = tiny_yolo(tail="Tanh")
     assert steps_of(model) == ["runs as exported: cutting off its tail changed the results"]
-    assert run(model, noise((256, 144)), "--conf", 0.05) == run(
+    assert run(model, noise((384, 144)), "--conf", 0.05) == run(
         model, "noise.png", "--conf", 0.05, "--as-exported"
     )
     assert steps_of(tiny_yolo(), "--as-exported") == ["runs as exported: --as-exported was given"]
