@@ -88,7 +88,7 @@ void read_yolo_text(const fs::path& file, Sample& sample) {
 fs::path usual_texts(const fs::path& images) {
   const fs::path whole = fs::weakly_canonical(images);
   for (fs::path above = whole; above.has_relative_path(); above = above.parent_path()) {
-    const fs::path labels = above.parent_path() / "labels" / whole.lexically_relative(above);
+    fs::path labels = above.parent_path() / "labels" / whole.lexically_relative(above);
     if (above.filename() == "images" && fs::is_directory(labels)) return labels;
   }
   return images;

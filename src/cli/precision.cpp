@@ -34,8 +34,8 @@ double area_under(std::vector<double> precisions, const std::vector<double>& rec
 void PrecisionTally::add(std::int64_t image, std::vector<Truth> truths,
                          const std::vector<Detection>& detections) {
   constexpr std::size_t most_detections = 100;
-  truths_ += static_cast<int>(std::ranges::stable_partition(truths, std::not_fn(&Truth::is_crowd)).begin() -
-                              truths.begin());
+  truths_ += static_cast<int>(
+      std::stable_partition(truths.begin(), truths.end(), std::not_fn(&Truth::is_crowd)) - truths.begin());
   std::vector<std::array<bool, thresholds>> taken(truths.size());
   for (std::size_t d = 0; d < std::min(detections.size(), most_detections); ++d) {
     Ranked& ranked = ranked_.emplace_back(Ranked{detections[d].score, image, {}});

@@ -96,7 +96,8 @@ void Run::start() {
     for (Route& route : routes_) {
       if (!route.is_feed()) unread_.push_back(&route);
     }
-    std::ranges::stable_partition(unread_, [](const Route* route) { return !is_recorded(*route); });
+    std::stable_partition(unread_.begin(), unread_.end(),
+                          [](const Route* route) { return !is_recorded(*route); });
     started_ = Clock::now();
     conductor_ = std::thread([this] { conduct(); });
   } catch (...) {

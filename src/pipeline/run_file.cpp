@@ -127,7 +127,8 @@ bool apply_to_model(const Setting& setting, ModelOptions& options) {
 /// The entries of a table, with a recipe file first, so that the keys beside it win wherever they stand.
 std::vector<Setting> entries_of(const Setting& table) {
   std::vector<Setting> entries = table.items;
-  std::ranges::stable_partition(entries, [](const Setting& entry) { return entry.name() == "recipe_file"; });
+  std::stable_partition(entries.begin(), entries.end(),
+                        [](const Setting& entry) { return entry.name() == "recipe_file"; });
   return entries;
 }
 
