@@ -8,7 +8,7 @@
 namespace inferry {
 
 Frame annotated(const Result& result, Size size) {
-  const Frame rgb = kernels::to_upright_rgb(result.picture, size);
+  Frame rgb = kernels::to_upright_rgb(result.picture, size);
   media::draw_result(result, rgb);
   return rgb;
 }

@@ -57,6 +57,17 @@ Tensor output_item(const Tensor& output, std::size_t slot, std::size_t slots, st
   return batch_item(output, slot, axis);
 }
 
+State next_state(const Plan& plan, std::span<const Tensor> outputs, std::size_t slot, std::size_t slots) {
+  State state;
+  for (const Port& port : plan.ports) {
+    if (port.role != Role::state) continue;
+    state.push_back(
+        output_item(outputs[port.state_output], slot, slots, port.batch_axis.value_or(0)).clone());
+    state.back().name = port.info.name;
+  }
+  return state;
+}
+
 }  // namespace
 
 Predictor::Predictor(Deployment& deployment, runtime::Concurrency concurrency, int batch, unsigned worker)
@@ -175,34 +186,39 @@ Predictor::Item Predictor::prepare(const Plan& plan, Job& job) {
   return item;
 }
 
-void Predictor::execute(const runtime::Target& target, const Plan& plan, std::span<const Item> batch) {
-  runtime::Execution& execution = execution_for(
-      target, plan, batch[0].has_picture ? std::optional(batch[0].transform.tensor) : std::nullopt);
-  Stopwatch watch;
-  // Slots that a short batch leaves over keep what they held before, and their results are not read.
-  const std::size_t slots = batch[0].alone || plan.batch == dynamic ? batch.size() : plan.batch;
-  for (std::size_t i = 0; i < plan.ports.size(); ++i) {
-    const bool is_batch = slots > 1 && plan.ports[i].batch_axis;
-    const std::size_t axis = plan.ports[i].batch_axis.value_or(0);
-    Shape shape = batch[0].tensors[i].shape;
-    if (is_batch) shape[axis] = static_cast<std::int64_t>(slots);
-    Tensor buffer = execution.resize_input(i, shape);
-    buffer.layout = plan.ports[i].info.layout;
-    for (std::size_t slot = 0; slot < batch.size(); ++slot) {
-      const Item& item = batch[slot];
-      const Tensor part = is_batch ? batch_item(buffer, slot, axis) : buffer;
-      if (item.tensors[i].data != nullptr) {
-        copy_values(item.tensors[i], part);
-      } else {
-        // A static input keeps its memory, and nothing but pictures is written to it.
-        const bool is_padded =
-            is_static(execution.executable().inputs[i].shape) &&
-            std::exchange(last_target_[part.data], item.transform.target) == item.transform.target;
-        preprocessor_.run(item.job->input.picture, item.transform, part, is_padded);
-      }
+void Predictor::fill_input(runtime::Execution& execution, const Port& port, std::size_t index,
+                           std::span<const Item> batch, std::size_t slots) {
+  const bool is_batch = slots > 1 && port.batch_axis;
+  const std::size_t axis = port.batch_axis.value_or(0);
+  Shape shape = batch[0].tensors[index].shape;
+  if (is_batch) shape[axis] = static_cast<std::int64_t>(slots);
+  Tensor buffer = execution.resize_input(index, shape);
+  buffer.layout = port.info.layout;
+  for (std::size_t slot = 0; slot < batch.size(); ++slot) {
+    const Item& item = batch[slot];
+    const Tensor part = is_batch ? batch_item(buffer, slot, axis) : buffer;
+    if (item.tensors[index].data != nullptr) {
+      copy_values(item.tensors[index], part);
+      continue;
     }
+    // A static input keeps its memory, and nothing but pictures is written to it.
+    const bool is_padded =
+        is_static(execution.executable().inputs[index].shape) &&
+        std::exchange(last_target_[part.data], item.transform.target) == item.transform.target;
+    preprocessor_.run(item.job->input.picture, item.transform, part, is_padded);
   }
+}
 
+void Predictor::execute(const runtime::Target& target, const Plan& plan, std::span<const Item> batch) {
+  const Item& first = batch[0];
+  runtime::Execution& execution =
+      execution_for(target, plan, first.has_picture ? std::optional(first.transform.tensor) : std::nullopt);
+  const bool is_cut = first.has_picture && plan.specialisation;
+  // Slots that a short batch leaves over keep what they held before, and their results are not read.
+  const std::size_t slots = first.alone || plan.batch == dynamic ? batch.size() : plan.batch;
+
+  Stopwatch watch;
+  for (std::size_t i = 0; i < plan.ports.size(); ++i) fill_input(execution, plan.ports[i], i, batch, slots);
   const double preprocessing = watch.lap() / static_cast<double>(batch.size());
   execution.execute();
   const double executing = watch.lap() / static_cast<double>(batch.size());
@@ -210,12 +226,9 @@ void Predictor::execute(const runtime::Target& target, const Plan& plan, std::sp
   for (std::size_t slot = 0; slot < batch.size(); ++slot) {
     Job& job = *batch[slot].job;
     const auto finish = [&] {
-      std::vector<Tensor> outputs;
-      outputs.reserve(plan.read_outputs.size());
-      const bool is_cut = batch[slot].has_picture && plan.specialisation;
-      for (std::size_t i = 0; i < (is_cut ? execution.outputs().size() : plan.read_outputs.size()); ++i) {
-        outputs.push_back(
-            output_item(execution.outputs()[is_cut ? i : plan.read_outputs[i]], slot, slots, 0));
+      std::vector<Tensor> outputs(is_cut ? execution.outputs().size() : plan.read_outputs.size());
+      for (std::size_t i = 0; i < outputs.size(); ++i) {
+        outputs[i] = output_item(execution.outputs()[is_cut ? i : plan.read_outputs[i]], slot, slots, 0);
       }
       if (is_cut) add_boxes(target, *plan.specialisation, outputs);
       job.result.runtime = target.name;
@@ -223,14 +236,7 @@ void Predictor::execute(const runtime::Target& target, const Plan& plan, std::sp
       job.result.timing.execute = executing + watch.lap();
       decode(plan, batch[slot], outputs);
       job.result.timing.decode = watch.lap();
-      if (job.state == nullptr) return;
-      job.state->clear();
-      for (const Port& port : plan.ports) {
-        if (port.role != Role::state) continue;
-        const Tensor& fed = execution.outputs()[port.state_output];
-        job.state->emplace_back(output_item(fed, slot, slots, port.batch_axis.value_or(0)).clone()).name =
-            port.info.name;
-      }
+      if (job.state != nullptr) *job.state = next_state(plan, execution.outputs(), slot, slots);
     };
     isolated(finish, [&](const std::exception_ptr& error) { job.error = error; });
   }
@@ -258,7 +264,7 @@ void Predictor::add_boxes(const runtime::Target& target, const Specialisation& s
 void Predictor::decode(const Plan& plan, const Item& item, std::span<const Tensor> outputs) {
   const Input& input = item.job->input;
   Result& result = item.job->result;
-  result.detections.clear();  // Another runtime may have got this far.
+  result.detections.clear();  // If a box branch failed on one runtime, its batch starts again on the next.
   result.task = plan.recipe.task.value();
   if (plan.task.decodes) {
     task_->decode(input, outputs, item.has_picture ? &item.transform : nullptr, result);

@@ -98,6 +98,16 @@ Box YoloDecoder::box_from_grid(const Level& level, std::int64_t cell, bool logit
                      doubled(3) * doubled(3) * anchors_[anchor + 1]);
 }
 
+void YoloDecoder::add_each_class(const Matrix& logits, std::int64_t cell, const Box& box,
+                                 std::vector<kernels::Candidate>& candidates) const {
+  const float least = threshold(true);
+  for (int channel = 0; channel < logits.channels; ++channel) {
+    const float logit = logits.at(cell, channel);
+    if (logit > least && selection_.wants(sigmoid(logit), channel))
+      candidates.push_back({box, sigmoid(logit), channel});
+  }
+}
+
 void YoloDecoder::operator()(std::span<const Tensor> outputs, const ImageTransform& transform,
                              Result& result) const {
   const std::optional<YoloLevels> arranged = arrange(form_, outputs, transform.tensor);
@@ -121,11 +131,10 @@ void YoloDecoder::operator()(std::span<const Tensor> outputs, const ImageTransfo
       const Box box = coding.unit == BoxCoding::on_grid ? box_from_grid(level, gate.cell, logits)
                                                         : box_in(level.boxes, gate.cell, coding.corners);
       const Box pixels = coding.unit == BoxCoding::fractions ? scaled(box, transform.tensor) : box;
-      if (!every_class_) candidates.push_back({pixels, score, best.channel});
-      for (int channel = 0; every_class_ && channel < level.scores.channels; ++channel) {
-        const float value = level.scores.at(gate.cell, channel);
-        if (value > least && selection_.wants(probability(value), channel))
-          candidates.push_back({pixels, probability(value), channel});
+      if (every_class_) {
+        add_each_class(level.scores, gate.cell, pixels, candidates);
+      } else {
+        candidates.push_back({pixels, score, best.channel});
       }
     }
   }

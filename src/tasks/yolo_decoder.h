@@ -27,6 +27,8 @@ class YoloDecoder {
   }
 
  private:
+  void add_each_class(const kernels::Matrix& logits, std::int64_t cell, const Box& box,
+                      std::vector<kernels::Candidate>& candidates) const;
   Box box_from_grid(const Level& level, std::int64_t cell, bool logits) const;
 
   YoloForm form_;

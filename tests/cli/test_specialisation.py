@@ -164,4 +164,5 @@ def test_accuracy_stays(data, name):
     exported, specialised = (
         json.loads(inferry(*arguments, *more).stdout)["map50_95"] for more in (["--as-exported"], [])
     )
+    print(f"{name}: {exported:.4f} as exported, {specialised:.4f} specialised")
     assert specialised >= exported - 0.005
