@@ -24,10 +24,12 @@ def export(model: str, family: str, height: str, width: str) -> None:
     network = YOLO(f"{family}.yaml")
     network.model.eval().fuse()
     wanted = network.model.state_dict()
+    # YOLO26 has two heads of one shape, and Ultralytics' versions differ in which they keep.
     weights = {
-        w.name: torch.tensor(onnx.numpy_helper.to_array(w))
-        for w in onnx.load(model).graph.initializer
-        if w.name in wanted
+        name: torch.tensor(onnx.numpy_helper.to_array(weight))
+        for weight in onnx.load(model).graph.initializer
+        for name in (weight.name, weight.name.replace("one2one_", ""))
+        if name in wanted
     }
     missing = [
         name
