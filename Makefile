@@ -49,7 +49,7 @@ test-threads: test-build
 
 test-memory: test-build
 	$(CONFIGURE) -B build/asan $(FOR_TESTS) -DINFERRY_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-g1
-	cmake --build build/asan -j $(JOBS)
+	cmake --build build/asan -j $(JOBS) --target unit_tests sdk_tests pipeline_tests
 	ctest --test-dir build/asan --output-on-failure
 
 bench: test-build

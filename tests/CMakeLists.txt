@@ -29,6 +29,8 @@ add_suite(unit inferry_objects)
 
 add_suite(sdk inferry ${OPENCV_CORE})
 target_include_directories(sdk_tests SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})
+list(TRANSFORM backends PREPEND backend_ OUTPUT_VARIABLE backend_targets)
+add_dependencies(sdk_tests bundled_ops ${backend_targets})
 list(JOIN backends "\",\"" quoted_backends)
 target_compile_definitions(sdk_tests PRIVATE "INFERRY_BACKENDS=\"${quoted_backends}\"")
 

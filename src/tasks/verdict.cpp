@@ -287,6 +287,7 @@ Verdict verdict_on(const PlanRequest& request, const Plan& plan, const Evidence&
       fmt::format("verdict {} {} {} {} {}x{}", INFERRY_VERSION, artifact.graph->digest(), request.target.name,
                   to_string(plan.recipe.head.value()), evidence.size.width, evidence.size.height));
   if (auto cached = Verdict::from_json(runtime::cache::load(key).value_or(""))) return *cached;
+  log::info("checking, once, how {} can run faster; --as-exported skips that", artifact.name);
   Verdict verdict;
   try {
     verdict = Trial(request, plan, evidence).run();
