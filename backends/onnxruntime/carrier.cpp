@@ -17,10 +17,21 @@ OrtStatusPtr guarded(Body&& body) noexcept {
 
 class Lent final : public OpRuntime {
  public:
-  explicit Lent(OrtKernelContext* context) : context_(context) {}
+  Lent(OrtKernelContext* context, int type) : context_(context), type_(static_cast<DataType>(type)) {}
 
   void* output(std::size_t index, std::span<const std::int64_t> shape) override {
-    return context_.GetOutput(index, shape.data(), shape.size()).GetTensorMutableRawData();
+    Ort::UnownedValue value = context_.GetOutput(index, shape.data(), shape.size());
+    ONNXTensorElementDataType declared{};
+    const std::int64_t* axes = nullptr;
+    std::size_t rank = 0;
+    Ort::ThrowOnError(
+        Ort::GetApi().GetTensorElementTypeAndShapeDataReference(value, &declared, &axes, &rank));
+    if (graph::from_onnx_type(declared) != type_) {
+      throw std::runtime_error(
+          "the type of a custom op's output could not be told from the graph; save the model with ONNX's "
+          "shape inference");
+    }
+    return value.GetTensorMutableRawData();
   }
 
   void parallel_for(std::size_t count, void (*body)(void*, std::size_t), void* user) override {
@@ -29,6 +40,7 @@ class Lent final : public OpRuntime {
 
  private:
   Ort::KernelContext context_;
+  DataType type_;
 };
 
 void compute(const OpKernel& kernel, OrtKernelContext* raw) {
@@ -49,7 +61,7 @@ void compute(const OpKernel& kernel, OrtKernelContext* raw) {
     input.data = const_cast<void*>(value.GetTensorRawData());
     input.size = value.GetTensorSizeInBytes();
   }
-  Lent lent(raw);
+  Lent lent(raw, inputs[0].type);
   kernel.run(inputs, lent);
 }
 

@@ -95,6 +95,7 @@ Json tune(const RunFile& run, double seconds) {
   for (const RunFile& trial : trials_for(run)) {
     std::string options =
         fmt::format("-r {} --workers {}", trial.models[0].options.runtimes[0], trial.options.workers);
+    if (trial.options.threads > 0) options += fmt::format(" --threads {}", trial.options.threads);
     if (trial.options.batch > 0) options += fmt::format(" --batch {}", trial.options.batch);
     try {
       Json report = as_json(measure(trial, seconds));
@@ -122,6 +123,7 @@ int execute(const Arguments& arguments) {
   RunFile run{.models = {{{arguments.models.begin(), arguments.models.end()}}}};
   for (const std::string& source : arguments.sources) run.sources.push_back({source});
   arguments.flags.apply(run);
+  if (run.sources.empty()) print_note("with no source, this is the runtime alone, on the graph as exported");
   const Json report = arguments.tune.empty() ? as_json(measure(run, given)) : tune(run, given);
   arguments.json.empty() ? print(as_text(report)) : print_json(report);
   return 0;

@@ -3,6 +3,8 @@
 #include <onnx/defs/schema.h>
 #include <onnx/shape_inference/implementation.h>
 
+#include <algorithm>
+
 #include "core/log.h"
 #include "core/op_kernel.h"
 #include "graph/types.h"
@@ -40,6 +42,10 @@ class Schemas : public onnx::ISchemaRegistry {
                                   const std::string& domain) const override {
     if (domain == carrier_domain) return &carrier_;
     const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(type, version, domain);
+    constexpr std::array keep_their_type{
+        "Attention",          "CenterCropPad", "Col2Im",           "CumProd",         "DeformConv", "Gelu",
+        "GroupNormalization", "Mish",          "RMSNormalization", "RotaryEmbedding", "Swish"};
+    if (schema == nullptr && std::ranges::count(keep_their_type, type) > 0) return &type_only_;
     // Opset 18 gave these their axes in a new way, which an older library would take for "all axes".
     const bool has_changed =
         type.starts_with("Reduce") || type == "Pad" || type == "Resize" || type == "Split";

@@ -65,7 +65,7 @@ const CompiledForm* stored_form(const Target& target, const VariantKey* key) {
 std::string mismatch(const Target& target, const CompiledForm* stored, const CompiledForm& wanted) {
   if (stored == nullptr) {
     return stored_form(target, nullptr) == nullptr ? "it was not built for " + target.name
-                                                   : "it was built for other shapes or outputs";
+                                                   : "it was built for other shapes, outputs or batches";
   }
   if (stored->runtime_version != wanted.runtime_version) {
     return fmt::format("it was built with {} {}, and this is {}", target.name, stored->runtime_version,

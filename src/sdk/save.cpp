@@ -74,7 +74,8 @@ void Model::save(const std::filesystem::path& file, const SaveOptions& options) 
     fail_usage("{}: a model is saved as .ferry or .onnx; use one of those names", file.string());
   for (const Artifact& artifact : deployment.network().artifacts()) {
     std::error_code ignored;
-    if (fs::equivalent(file, artifact.path, ignored) && (!artifact.engine || !options.portable)) {
+    if (fs::equivalent(file, artifact.path, ignored) &&
+        (!artifact.engine || !artifact.engine->portable || !options.portable)) {
       fail_usage("{}: it is the model that is being read, and would be overwritten; write elsewhere",
                  file.string());
     }

@@ -251,10 +251,11 @@ class Planner {
     if (!is_yolo || !request_.may_specialise) return;
     if (request_.network.options().as_exported) {
       plan_.unspecialised = "--as-exported was given";
-    } else if (!artifact_.graph || !recipe_.outputs.empty() || !recipe_.shape.empty() ||
+    } else if (!artifact_.graph || !recipe_.outputs.empty() || !recipe_.shape.empty() || recipe_.activation ||
                plan_.ports.size() > 1 || declared_.size() > 1 || evidence_.metadata.exported_task == "pose") {
       plan_.unspecialised =
-          "that takes an ONNX detector with one input and one output, and no --outputs or --shape";
+          "that takes an ONNX detector with one input and one output, and no --outputs, --shape or "
+          "--activation";
     } else if (Verdict verdict = verdict_on(request_, plan_, evidence_); !verdict.refusal.empty()) {
       plan_.unspecialised = verdict.refusal;
     } else {

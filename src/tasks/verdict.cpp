@@ -11,7 +11,6 @@
 #include "kernels/preprocess.h"
 #include "runtime/cache.h"
 #include "tasks/box_patches.h"
-#include "tasks/recipe_keys.h"
 
 namespace inferry::tasks {
 namespace {
@@ -87,7 +86,7 @@ class Trial {
         size_(evidence.size),
         quantized_(evidence.traits.ops.contains("QuantizeLinear")),
         recipe_(plan.recipe) {
-    // Every cell is reported, so that the whole of each output is compared.
+    // Every cell is reported, so that each of the original's best can be looked for.
     recipe_.conf = 0;
     recipe_.iou = 1;
     recipe_.classes.clear();
@@ -172,6 +171,28 @@ class Trial {
     return anchors;
   }
 
+  /// Every class in every cell, since a tail may hide or boost classes that the probe's best cells lack.
+  bool scores_agree(const Tensors& original, const YoloLevels& raw) const {
+    const auto origins = evidence_.origins(original[0]);
+    YoloForm form = verdict_.form;
+    form.box_channels = 4;
+    const auto decoded = arrange(form, original, size_);
+    if (origins.empty() || !origins.back().ends_with("Sigmoid") || !decoded) return false;
+    const float slack = quantized_ ? 0.02F : original[0].type == DataType::float32 ? 2e-6F : 1e-4F;
+    const auto agree = [&](const kernels::Matrix& scores, const kernels::Matrix& logits) {
+      bool same = scores.cells == logits.cells && scores.channels == logits.channels;
+      for (std::int64_t i = 0; same && i < scores.cells * scores.channels; ++i) {
+        const float wanted = sigmoid(logits.at(i % scores.cells, i / scores.cells));
+        same = std::abs(scores.at(i % scores.cells, i / scores.cells) - wanted) <=
+               (quantized_ ? 0.3F : 0.05F) * wanted + slack;
+      }
+      return same;
+    };
+    return std::ranges::equal(decoded->levels, raw.levels, [&](const Level& a, const Level& b) {
+      return agree(a.scores, b.scores) && (b.objectness.channels == 0 || agree(a.objectness, b.objectness));
+    });
+  }
+
   bool find_form(const Tensors& original) {
     Recipe everything = recipe_;
     everything.conf = -1;  // A quantized tail rounds the probe's scores to 0, and its boxes still count.
@@ -196,6 +217,7 @@ class Trial {
       const auto arranged = arrange(verdict_.form, maps_, size_);
       if (!arranged || arranged->flat || (box_channels == 64 && head != Head::yolov8)) continue;
       verdict_.classes = arranged->classes();
+      if (recipe_.head != Head::end2end && !scores_agree(original, *arranged)) continue;
       if (head == Head::yolov5) verdict_.anchors = anchors_in(original, *arranged);
       Detections found = decode(applied().decoder(), maps_, size_, size_);
       if (wanted.size() < compared || matches(wanted, found, are_twins) < compared) continue;
@@ -283,9 +305,16 @@ Verdict verdict_on(const PlanRequest& request, const Plan& plan, const Evidence&
   if (artifact.engine)
     return Verdict::from_json(artifact.engine->specialisation).value_or(Verdict{"its engine was built so"});
 
+  const Recipe& its = plan.recipe;
+  const Recipe tried{.size = evidence.size,
+                     .color = its.color,
+                     .mean = its.mean,
+                     .std = its.std,
+                     .head = its.head,
+                     .anchors = its.anchors};
   const std::string key = digest_of(
-      fmt::format("verdict {} {} {} {} {}x{}", INFERRY_VERSION, artifact.graph->digest(), request.target.name,
-                  to_string(plan.recipe.head.value()), evidence.size.width, evidence.size.height));
+      fmt::format("verdict {} {} {} {} {}", INFERRY_VERSION, artifact.graph->digest(), request.target.name,
+                  static_cast<int>(request.network.options().precision), tried.to_toml()));
   if (auto cached = Verdict::from_json(runtime::cache::load(key).value_or(""))) return *cached;
   log::info("checking, once, how {} can run faster; --as-exported skips that", artifact.name);
   Verdict verdict;

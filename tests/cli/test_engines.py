@@ -191,3 +191,8 @@ def test_processes_share_the_cache():
     processes = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(6)]
     assert [values_of(json.loads(process.communicate()[0])).item() for process in processes] == [4] * 6
     assert len(entries()) == 1
+
+
+def test_an_engine_without_its_model_is_not_rebuilt_in_place():
+    inferry("build", "-m", weighted(), "-o", "net.ferry", "--no-portable")
+    assert "overwritten" in error_of("build", "-m", "net.ferry", "-o", "net.ferry", status=2)

@@ -76,7 +76,7 @@ def test_nodes_load_as_exporters_write_them(runtime, form, node):
 
 
 @each_runtime
-def test_a_local_function_is_inlined_unless_an_op_has_its_name(runtime):
+def test_local_functions_are_inlined_though_a_bundled_op_has_their_name(runtime):
     text = """<ir_version: 9, opset_import: ["" : 17, "local" : 1]>
         g (float[1,4] x) => (float[1,4] y, float[1,4] z) { a = local.Outer<slope = 0.5>(x)  y = local.Outer(a)  z = local.HSigmoid(x) }
         <domain: "local", opset_import: ["" : 17, "local" : 1]> Outer <slope: float = 2.0> (v) => (w) { t = local.Inner<k = @slope>(v)  w = Identity(t) }
@@ -86,7 +86,7 @@ def test_a_local_function_is_inlined_unless_an_op_has_its_name(runtime):
     np.save("x.npy", X)
     (result,) = run("model.onnx", "x.npy", *strictly(runtime))
     assert values_of(result) == pytest.approx(X)
-    assert values_of(result, "z") == pytest.approx(np.clip(X / 6 + 0.5, 0, 1))
+    assert values_of(result, "z") == pytest.approx(-X)
 
 
 def test_the_life_cycle_is_traced():
@@ -252,3 +252,30 @@ def test_the_tutorial(peers):
                     call(installed, "run", "-m", source, *plugin, *strictly(runtime), "input.npz").stdout
                 )
                 assert values_of(result) == pytest.approx(np.load("expected.npy"), abs=1e-5)
+
+
+def test_a_plugins_op_takes_the_place_of_a_local_function():
+    text = """<ir_version: 8, opset_import: ["" : 17, "local" : 1]>
+        g (float[1,4] x) => (float[1,4] y) <float[1] bias = {1}> { y = local.MReLU(x, bias) }
+        <domain: "local", opset_import: ["" : 17]> MReLU (v, b) => (w) { w = Neg(v) }"""
+    onnx.save(onnx.parser.parse_model(text), "model.onnx")
+    np.save("x.npy", X)
+    assert values_of(run("model.onnx", "x.npy", "-p", "example-ops")[0]).tolist() == [[1, 1, 1.5, 5]]
+
+
+@each_runtime
+def test_an_op_knows_its_type_after_a_node_that_is_newer_than_our_onnx(runtime):
+    text = """<ir_version: 9, opset_import: ["" : 20]> g (float[1,4] x) => (float[1,4] y) {
+        a = Cast<to = 10>(x)  b = Mish(a)  c = LeakyReLU<alpha = 2.0>(b)  y = Cast<to = 1>(c) }"""
+    onnx.save(onnx.parser.parse_model(text), "model.onnx")
+    np.save("x.npy", X)
+    mish = X * np.tanh(np.log1p(np.exp(X)))
+    (result,) = run("model.onnx", "x.npy", *strictly(runtime), "--ops", "kernel")
+    assert values_of(result) == pytest.approx(np.minimum(mish, 2 * mish), abs=0.01)
+
+
+@each_runtime
+def test_integers_get_the_kernel(runtime):
+    np.save("x.npy", np.int8([[-10, 2]]))
+    model = save_model("g (int8[1,2] x) => (int8[1,2] y) { y = LeakyReLU<alpha = 0.5>(x) }")
+    assert values_of(run(model, "x.npy", *strictly(runtime), "--ops", "lowering")[0]).tolist() == [[-5, 2]]

@@ -22,7 +22,7 @@ def steps_of(model, *arguments):
     return json.loads(inferry("inspect", model, "--json", *arguments).stdout)["specialisation"]
 
 
-def tiny_yolo(tail="Identity", path="model.onnx"):
+def tiny_yolo(tail="Identity", shifts=(0, 0, 0), path="model.onnx"):
     """A YOLOv8 of random weights and 3 classes for 384x384, under names that no exporter uses. `tail` spoils its boxes."""
     random = np.random.default_rng(0)
     nodes, weights = [], []
@@ -62,7 +62,12 @@ def tiny_yolo(tail="Identity", path="model.onnx"):
     before, after = (op("Slice", sides, np.array([i]), np.array([i + 2]), np.array([1])) for i in (0, 2))
     centres = op("Add", op("Mul", op("Sub", after, before), np.float32(0.5)[None]), cells[:, :2])
     decoded = op("Mul", op("Concat", centres, op("Add", before, after), axis=1), cells[:, 2:])
-    output = op("Concat", decoded, op("Sigmoid", op("Concat", *scores, axis=2)), axis=1)
+    output = op(
+        "Concat",
+        decoded,
+        op("Sigmoid", op("Add", op("Concat", *scores, axis=2), np.float32(shifts)[:, None])),
+        axis=1,
+    )
     ports = [
         [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)]
         for name, shape in (("images", [1, 3, 384, 384]), (output, [1, 7, 3024]))
@@ -166,3 +171,16 @@ def test_accuracy_stays(data, name):
     )
     print(f"{name}: {exported:.4f} as exported, {specialised:.4f} specialised")
     assert specialised >= exported - 0.005
+
+
+@pytest.mark.parametrize("hidden", range(3))
+def test_a_tail_that_hides_a_class_is_left_alone(hidden):
+    assert steps_of(tiny_yolo(shifts=[-9 * (i == hidden) for i in range(3)]))[0].startswith(
+        "runs as exported"
+    )
+
+
+def test_a_stated_activation_is_honoured_whatever_the_cache_holds():
+    assert len(steps_of(tiny_yolo())) == 3
+    arguments = ["model.onnx", noise((384, 384)), "--activation", "sigmoid"]
+    assert run(*arguments) == run(*arguments, "--as-exported")

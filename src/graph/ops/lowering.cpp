@@ -77,7 +77,8 @@ class LoweringCall : public OpCall {
 
 std::vector<Node> lower(const OpNode& node, const Node& original, std::int64_t opset,
                         const std::string& prefix) {
-  if (node.op.lower == nullptr) return {};
+  // On integers, standard nodes round at each step, or do not exist.
+  if (node.op.lower == nullptr || !is_float(node.inputs[0].type)) return {};
   std::vector<inferry_tensor> views;
   for (const TensorInfo& input : node.inputs) views.push_back(to_c(input));
   LoweringCall call(node, views, opset, prefix);

@@ -66,6 +66,10 @@ const inferry_op* OpRegistry::find(std::string_view name) const {
   return found == ops.end() ? nullptr : *found;
 }
 
+bool OpRegistry::is_given(std::string_view name) const {
+  return std::ranges::any_of(given_, [&](const inferry_op* op) { return op->name == name; });
+}
+
 const inferry_op& OpRegistry::require(std::string_view name, std::string_view user) const {
   if (const inferry_op* op = find(name)) return *op;
   std::set<std::string> names;

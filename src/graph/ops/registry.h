@@ -15,6 +15,9 @@ class OpRegistry {
   /// Null if there is none. Exporters spell names in many ways, so case counts only to break a tie.
   const inferry_op* find(std::string_view name) const;
 
+  /// Whether the application or a plugin, and not the bundle, has an op of exactly that name.
+  bool is_given(std::string_view name) const;
+
   /// Throws with the registered names and how to add one. `user` is what needs it, such as `the node "x"`.
   const inferry_op& require(std::string_view name, std::string_view user) const;
 

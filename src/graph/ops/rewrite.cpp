@@ -46,7 +46,8 @@ class Binder {
       : graph_(graph), model_(graph.proto()), registry_(registry), opset_(opset_of(model_)) {}
 
   std::vector<BoundOp> bind(const std::function<bool(const inferry_op&)>& wants_lowering) {
-    inline_functions(model_, [&](const Node& call) { return registry_.find(call.op_type()) != nullptr; });
+    // A function's body says what it means. A bundled op may share no more than its name.
+    inline_functions(model_, [&](const Node& call) { return registry_.is_given(call.op_type()); });
     for_each_graph(*model_.mutable_graph(), [&](onnx::GraphProto& graph) {
       for (Node& node : *graph.mutable_node()) {
         if (is_custom(node)) make_carrier(node);
