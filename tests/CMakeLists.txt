@@ -33,6 +33,12 @@ list(TRANSFORM backends PREPEND backend_ OUTPUT_VARIABLE backend_targets)
 add_dependencies(sdk_tests bundled_ops ${backend_targets})
 list(JOIN backends "\",\"" quoted_backends)
 target_compile_definitions(sdk_tests PRIVATE "INFERRY_BACKENDS=\"${quoted_backends}\"")
+if(INFERRY_SANITIZE)
+  # OpenCV brings the system's TBB, which loads its helpers in a way that the sanitizers refuse.
+  set_property(TEST sdk_tests APPEND PROPERTY ENVIRONMENT TBB_ENABLE_SANITIZERS=1
+    LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/lib/inferry/runtimes/openvino
+    LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/vendor_leaks.txt)
+endif()
 
 # These use the fake runtime only, so that ThreadSanitizer sees every thread.
 add_suite(pipeline inferry)
