@@ -25,6 +25,7 @@ struct Detection {
   int class_id = 0;
   float score = 0;
   Box box{};
+  std::optional<std::int64_t> track{};  ///< With tracking, the same for one object throughout a source.
 };
 
 struct Classification {
@@ -66,6 +67,7 @@ struct INFERRY_API Result {
   std::optional<std::string> text{};
   std::shared_ptr<void> attachment{};
   Timing timing{};
+  std::optional<double> clock{};  ///< From a live source, when it arrived, in seconds since 1970.
 
   /// One line, as the command prints it, without the line break.
   std::string to_json() const;

@@ -69,7 +69,9 @@ void write(JsonWriter& json, const Detection& detection) {
   const Box& box = detection.box;
   open_scored(json, detection).raw(R"(, "box": [)");
   json.each(std::array{box.x1, box.y1, box.x2, box.y2}, [&](float value) { json.rounded(value, 100); })
-      .raw("]}");
+      .raw("]");
+  if (detection.track) json.raw(R"(, "track": )").number(*detection.track);
+  json.raw("}");
 }
 
 void write(JsonWriter& json, const Tensor& tensor) {
@@ -95,6 +97,7 @@ std::string Result::to_json() const {
   JsonWriter json;
   json.raw(R"({"source": )").text(source).raw(R"(, "frame": )").number(frame);
   json.raw(R"(, "time": )").rounded(time, 1e6);
+  if (clock) json.raw(R"(, "clock": )").rounded(*clock, 1e3);
   if (size.width > 0)
     json.raw(R"(, "width": )").number(size.width).raw(R"(, "height": )").number(size.height);
   json.raw(R"(, "runtime": )").text(runtime);

@@ -84,9 +84,13 @@ class Painter {
   int font_size_;
 };
 
-template <class Scored>
-std::string caption(const Scored& item) {
+std::string caption(const Classification& item) {
   return fmt::format("{} {:.2f}", one_line(item.label), item.score);
+}
+
+std::string caption(const Detection& item) {
+  const std::string track = item.track ? fmt::format(" #{}", *item.track) : "";
+  return fmt::format("{}{} {:.2f}", one_line(item.label), track, item.score);
 }
 
 }  // namespace

@@ -40,6 +40,10 @@ std::vector<Artifact> load(std::string name, const fs::path& path, std::string_v
 
 }  // namespace
 
+std::map<std::string, std::string> Artifact::metadata() const {
+  return graph ? graph->metadata() : std::map<std::string, std::string>{};
+}
+
 std::vector<Artifact> Artifact::open(const fs::path& location) {
   return about(location.string(), [&] {
     fs::path path = location;

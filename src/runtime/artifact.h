@@ -49,6 +49,9 @@ struct Artifact {
   std::string bytes{};                  ///< For the other formats.
   std::optional<Engine> engine{};
 
+  /// What its exporter wrote into the file.
+  std::map<std::string, std::string> metadata() const;
+
   /// Takes a file, a folder that holds one model, or a hub address. An engine file may hold several.
   static std::vector<Artifact> open(const fs::path& location);
   static std::vector<Artifact> open(const ModelBytes& bytes);

@@ -6,11 +6,13 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "core/image_transform.h"
 #include "core/op_kernel.h"
 #include "inferry/devices.h"
 #include "inferry/log.h"
@@ -44,7 +46,8 @@ struct CompileRequest {
   std::vector<std::string> input_names{};
   std::vector<std::string> output_names{};
 
-  std::string device{};
+  std::string device{};  ///< Or several, joined by '+', for a backend that `shares_layers`.
+  std::map<std::string, std::string> settings{};  ///< The runtime's own options, without its name.
   Profile profile = Profile::latency;
   Precision precision = Precision::float32;
   Concurrency concurrency{};
@@ -54,18 +57,32 @@ struct CompileRequest {
   std::string* save_to = nullptr;  ///< If set, receives a form that loads without compiling, if there is one.
 };
 
-/// One thread's state for executing. Tensors are dense, and addressed by position.
+/// One thread's state for executing. Tensors are addressed by position.
+///
+/// A runtime either computes in the caller's memory, and implements `bind_input` and `bind_output`, or
+/// `lends_memory` of its device's, and implements `lend_input`.
 class Context {
  public:
   virtual ~Context() = default;
 
-  /// The memory is used in place, by every execution until it is bound anew.
-  virtual void bind_input(std::size_t index, const Tensor& tensor) = 0;
-  virtual void bind_output(std::size_t index, const Tensor& tensor) = 0;
+  /// The memory is dense, and used in place by every execution until it is bound anew.
+  virtual void bind_input(std::size_t /*index*/, const Tensor& /*tensor*/) {}
+  virtual void bind_output(std::size_t /*index*/, const Tensor& /*tensor*/) {}
+
+  /// Sets the data, and the strides if rows are padded, for the tensor's shape. They hold until the next
+  /// call.
+  virtual void lend_input(std::size_t /*index*/, Tensor& /*tensor*/) {}
+
+  /// Whether the device has taken over preparing that item of an input's batch, for the next execution.
+  virtual bool preprocess(std::size_t /*index*/, std::size_t /*item*/, const Frame& /*picture*/,
+                          const ImageTransform& /*transform*/) {
+    return false;
+  }
 
   virtual void execute() = 0;
 
-  /// Sets the shape and data of an output that is not bound. They hold until the next execution.
+  /// Sets the shape and dense data of an output that is not bound. They hold until the next execution.
+  /// Lent memory keeps its address where all shapes are static, and may be viewed before any execution.
   virtual void view_output(std::size_t index, Tensor& tensor) = 0;
 };
 
@@ -77,6 +94,12 @@ class Executable {
 
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
+  bool lends_memory = false;
+
+  // What only the runtime can read from a compiled file.
+  std::string recipe;                 ///< Text that the converter stored, which may be a recipe.
+  bool normalises = false;            ///< Mean and deviation are built in, so it takes plain pixels.
+  std::optional<Size> usual_picture;  ///< Where the size is dynamic, one that it surely takes.
 };
 
 /// Any function may throw std::exception with a message for the user.

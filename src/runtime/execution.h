@@ -18,6 +18,12 @@ class Execution {
   void bind_input(std::size_t index, const Tensor& tensor);
   void bind_output(std::size_t index, const Tensor& tensor);
 
+  /// Whether the device has taken over preparing that item of an input's batch.
+  bool preprocess(std::size_t index, std::size_t item, const Frame& picture,
+                  const ImageTransform& transform) {
+    return call_backend([&] { return context_->preprocess(index, item, picture, transform); });
+  }
+
   /// Throws `RuntimeFailure` if the runtime fails.
   void execute();
 

@@ -68,6 +68,20 @@ std::vector<std::string> runtime_names() {
 
 bool is_installed(const std::string& runtime) { return installed_modules().contains(runtime); }
 
+Settings settings_of(const std::string& runtime, const Settings& all) {
+  Settings own;
+  for (const auto& [key, value] : all) {
+    if (lower(key).starts_with(runtime + ".")) own[key.substr(runtime.size() + 1)] = value;
+  }
+  return own;
+}
+
+Settings without_runtime_settings(Settings all) {
+  for (const std::string& runtime : runtime_names())
+    std::erase_if(all, [&](const auto& setting) { return lower(setting.first).starts_with(runtime + "."); });
+  return all;
+}
+
 Backend& backend_for(const std::string& runtime) {
   struct Loaded {
     std::unique_ptr<Backend> backend;

@@ -15,4 +15,12 @@ bool is_installed(const std::string& runtime);
 /// Loads the runtime's module on first use. Throws, each time, with the reason why it cannot be used.
 Backend& backend_for(const std::string& runtime);
 
+using Settings = std::map<std::string, std::string>;
+
+/// Those of the form "runtime.key", as "key".
+Settings settings_of(const std::string& runtime, const Settings& all);
+
+/// What is left for the plugins.
+Settings without_runtime_settings(Settings all);
+
 }  // namespace inferry::runtime

@@ -4,33 +4,14 @@
 
 #include "core/error.h"
 #include "core/log.h"
+#include "runtime/registry.h"
 #include "tasks/recipe_keys.h"
+#include "tasks/stored_recipe.h"
 
 namespace inferry::tasks {
 
-namespace {
-
-/// An engine's recipe, without how it reads outputs where the user now asks for others, or for a plugin's
-/// way.
-Recipe stored_recipe(const runtime::Artifact& artifact, const Recipe& stated, const Plugins& plugins) {
-  Recipe recipe = recipe_from(Setting::parse(artifact.engine->recipe, artifact.path));
-  const auto decodes = [](const auto& plugin) {
-    return std::ranges::any_of(plugin->tasks(),
-                               [](const inferry_task* task) { return task->decode != nullptr; });
-  };
-  if ((!stated.outputs.empty() && stated.outputs != recipe.outputs) ||
-      std::ranges::any_of(plugins, decodes)) {
-    recipe.task.reset();
-    recipe.head.reset();
-    recipe.activation.reset();
-  }
-  return recipe;
-}
-
-}  // namespace
-
 Deployment::Deployment(std::vector<runtime::Artifact> artifacts, const ModelOptions& options)
-    : plugins_(Plugin::load_all(options.plugins, options.settings)),
+    : plugins_(Plugin::load_all(options.plugins, runtime::without_runtime_settings(options.settings))),
       network_(std::move(artifacts), options, plugins_) {
   for (const runtime::Artifact& artifact : network_.artifacts()) {
     Recipe& recipe = stated_[&artifact] = options.recipe;
@@ -39,7 +20,7 @@ Deployment::Deployment(std::vector<runtime::Artifact> artifacts, const ModelOpti
       log::debug("reading the recipe {}", beside.string());
       fill_from(recipe, Recipe::read(beside));
     }
-    if (artifact.engine) fill_from(recipe, stored_recipe(artifact, recipe, plugins_));
+    if (artifact.engine) add_engine_recipe(recipe, artifact, plugins_);
     // A wrong name is told now, and not blamed on a runtime later.
     if (artifact.graph && (!recipe.shape.empty() || !recipe.outputs.empty())) {
       runtime::edited_graph(artifact, {recipe.shape, recipe.outputs});
@@ -74,7 +55,11 @@ TaskChoice Deployment::choose_task(const Recipe& stated) const {
 const Plan& Deployment::plan(const runtime::Target& target, runtime::Concurrency concurrency) {
   const std::lock_guard lock(mutex_);
   if (const auto made = plans_.find(target.artifact); made != plans_.end()) return made->second;
-  const Recipe& recipe = stated(*target.artifact);
+  Recipe recipe = stated(*target.artifact);
+  if (!target.artifact->graph) {
+    const auto executable = network_.compile(target, {recipe.shape, recipe.outputs, concurrency});
+    add_converted_recipe(recipe, *target.artifact, *executable, plugins_);
+  }
   Plan plan = make_plan({network_, target, concurrency, recipe, choose_task(recipe)});
   while (told_.size() < plugins_.size()) {
     auto host = std::make_unique<PluginHost>(plugins_[told_.size()], plan.view, 0);

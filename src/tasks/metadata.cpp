@@ -121,10 +121,7 @@ void add(Metadata& known, const std::string& origin, const std::function<Metadat
 
 Metadata read_metadata(const runtime::Artifact& artifact) {
   Metadata metadata;
-  if (artifact.graph) {
-    add(metadata, "the metadata of " + artifact.name,
-        [&] { return from_ultralytics(artifact.graph->metadata()); });
-  }
+  add(metadata, "the metadata of " + artifact.name, [&] { return from_ultralytics(artifact.metadata()); });
   // A model that describes itself is not second-guessed by files that may belong to its neighbours.
   if (artifact.path.empty() || artifact.engine || metadata.from_ultralytics) return metadata;
 

@@ -81,6 +81,7 @@ class Planner {
       const auto executable = request_.network.compile(request_.target, key);
       evidence_.inputs = executable->inputs;
       declared_ = executable->outputs;
+      fill_from(evidence_.metadata.recipe, {.size = executable->usual_picture});
     }
     if (!recipe_.outputs.empty()) {  // The metadata speaks of other outputs.
       evidence_.metadata.recipe.task.reset();

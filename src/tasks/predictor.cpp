@@ -201,6 +201,7 @@ void Predictor::fill_input(runtime::Execution& execution, const Port& port, std:
       copy_values(item.tensors[index], part);
       continue;
     }
+    if (execution.preprocess(index, slot, item.job->input.picture, item.transform)) continue;
     // A static input keeps its memory, and nothing but pictures is written to it.
     const bool is_padded =
         is_static(execution.executable().inputs[index].shape) &&

@@ -1,0 +1,66 @@
+#include "tasks/stored_recipe.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/log.h"
+#include "tasks/recipe_keys.h"
+
+namespace inferry::tasks {
+namespace {
+
+/// Leaves out how it reads outputs where the user now asks for others, or for a plugin's way.
+void add_stored(Recipe& stated, Recipe stored, const Plugins& plugins) {
+  const auto decodes = [](const auto& plugin) {
+    return std::ranges::any_of(plugin->tasks(),
+                               [](const inferry_task* task) { return task->decode != nullptr; });
+  };
+  if ((!stated.outputs.empty() && stated.outputs != stored.outputs) ||
+      std::ranges::any_of(plugins, decodes)) {
+    stored.task.reset();
+    stored.head.reset();
+    stored.activation.reset();
+  }
+  fill_from(stated, stored);
+}
+
+/// Converters store any text, such as a version, which need not be a recipe.
+std::optional<Recipe> recipe_in(const std::string& text, const runtime::Artifact& artifact) {
+  if (text.empty()) return std::nullopt;
+  try {
+    return recipe_from(Setting::parse(text, artifact.path));
+  } catch (const Error& error) {
+    if (text.find('=') == std::string::npos) {
+      log::debug("{}: its custom string is no recipe: {}", artifact.name, text);
+    } else {
+      log::warning("{}: its custom string is passed over, for it is no recipe: {}", artifact.name,
+                   error.what());
+    }
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+void add_engine_recipe(Recipe& stated, const runtime::Artifact& artifact, const Plugins& plugins) {
+  add_stored(stated, recipe_from(Setting::parse(artifact.engine->recipe, artifact.path)), plugins);
+}
+
+void add_converted_recipe(Recipe& stated, const runtime::Artifact& artifact,
+                          const runtime::Executable& executable, const Plugins& plugins) {
+  const bool is_stated = stated.mean.value_or(std::array{0.F, 0.F, 0.F}) != std::array{0.F, 0.F, 0.F} ||
+                         stated.std.value_or(std::array{1.F, 1.F, 1.F}) != std::array{1.F, 1.F, 1.F};
+  if (auto stored = recipe_in(executable.recipe, artifact)) add_stored(stated, std::move(*stored), plugins);
+  if (!executable.normalises) return;
+  if (is_stated) {
+    log::warning(
+        "{} has its mean and deviation built in, so it gets plain pixels; if it was converted without them, "
+        "add --set rknn.input=float",
+        artifact.name);
+  }
+  stated.mean.reset();
+  stated.std.reset();
+  stated.layout.reset();
+}
+
+}  // namespace inferry::tasks

@@ -1,0 +1,15 @@
+// Recipes that model files hold. They fill in what flags and the recipe file leave open.
+#pragma once
+
+#include "core/plugin.h"
+#include "runtime/artifact.h"
+
+namespace inferry::tasks {
+
+void add_engine_recipe(Recipe& stated, const runtime::Artifact& artifact, const Plugins& plugins);
+
+/// For a file that a vendor's converter wrote. Normalisation that it built in is not applied a second time.
+void add_converted_recipe(Recipe& stated, const runtime::Artifact& artifact,
+                          const runtime::Executable& executable, const Plugins& plugins);
+
+}  // namespace inferry::tasks
