@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what a job needs and is missing: system libraries from apt, everything else into .deps/.
-# Usage: scripts/setup.sh build|demo|test|lint|peers...
+# Usage: scripts/setup.sh JOB...   where each function setup_JOB is a job
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -117,38 +117,19 @@ setup_test() {
   once test pip_install onnxruntime pillow pycocotools pytest
 }
 
-# PyTorch and Ultralytics, in an environment of their own. PyPI's PyTorch brings gigabytes of CUDA along,
-# so conda-forge's build for the CPU comes first.
-make_peers() {
-  local conda peers="$deps/peers"
-  say "installing PyTorch and Ultralytics"
-  rm -rf "$peers"
-  if conda=$(command -v micromamba || command -v mamba || command -v conda); then
-    "$conda" create --quiet --yes --prefix "$PWD/$peers" --override-channels --channel conda-forge \
-      python=3.12 pip 'pytorch=*=cpu*' 'torchvision=*=cpu*' >/dev/null
-  else
-    python3 -m venv "$peers"
-  fi
-  "$peers/bin/python" -m pip --quiet --disable-pip-version-check install --constraint "$versions" \
-    onnx onnxruntime onnxscript onnxslim openvino torch torchvision ultralytics-opencv-headless
-}
-
-setup_peers() {
-  setup_test
-  once peers make_peers
-}
-
 setup_lint() {
   setup_test
   apt_install clang-format clang-tidy git
   once lint pip_install mypy ruff
 }
 
+# The larger jobs have a file each.
+for file in scripts/setup/*.sh; do source "$file"; done
+
 setup_build
 for job; do
-  case $job in
-    build) ;;
-    demo | test | lint | peers) "setup_$job" ;;
-    *) say "unknown job '$job'; use build, demo, test, lint or peers" && exit 2 ;;
-  esac
+  if [ "$job" = build ]; then continue; fi
+  declare -F "setup_$job" >/dev/null ||
+    { say "unknown job '$job'; there are: $(compgen -A function setup_ | cut -d_ -f2- | xargs)" && exit 2; }
+  "setup_$job"
 done

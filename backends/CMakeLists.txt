@@ -1,0 +1,2 @@
+add_subdirectory(onnxruntime)
+add_subdirectory(openvino)
