@@ -20,9 +20,10 @@ std::string rows_for(const std::vector<Detection>& detections) {
   if (detections.empty()) return "  nothing found\n";
   const std::size_t width = label_width(detections);
   std::string rows = fmt::format("  {:<{}}  score     x1     y1     x2     y2\n", "label", width);
-  for (const auto& [label, class_id, score, box] : detections) {
-    rows += fmt::format("  {:<{}}  {:5.2f} {:6.0f} {:6.0f} {:6.0f} {:6.0f}\n", printable(label), width, score,
-                        box.x1, box.y1, box.x2, box.y2);
+  for (const Detection& found : detections) {
+    const Box& box = found.box;
+    rows += fmt::format("  {:<{}}  {:5.2f} {:6.0f} {:6.0f} {:6.0f} {:6.0f}\n", printable(found.label), width,
+                        found.score, box.x1, box.y1, box.x2, box.y2);
   }
   return rows;
 }

@@ -27,8 +27,10 @@ class PluginSink : public Sink {
 
   void write(const Result& result, const Item& /*item*/) override {
     std::vector<inferry_detection> detections;
-    for (const auto& [label, class_id, score, box] : result.detections) {
-      detections.push_back({label.c_str(), class_id, score, box.x1, box.y1, box.x2, box.y2});
+    for (const Detection& found : result.detections) {
+      const Box& box = found.box;
+      detections.push_back(
+          {found.label.c_str(), found.class_id, found.score, box.x1, box.y1, box.x2, box.y2});
     }
     std::vector<inferry_class> classes;
     for (const auto& [label, class_id, score] : result.classes)
