@@ -7,7 +7,7 @@ TEXT_MODEL := build/demo/all-MiniLM-L6-v2
 CONFIGURE := cmake -S . -G Ninja --log-level=NOTICE
 FOR_TESTS := -DINFERRY_BUILD_TESTS=ON -DINFERRY_WERROR=ON
 
-.PHONY: all demo test test-all test-threads test-memory bench lint format clean test-build
+.PHONY: all demo test test-all test-threads test-memory test-arm64 bench lint format clean test-build
 .NOTPARALLEL:
 
 all:
@@ -29,7 +29,7 @@ $(TEXT_MODEL)/vocab.txt:
 	.deps/venv/bin/hf download --quiet Xenova/all-MiniLM-L6-v2 vocab.txt --local-dir $(TEXT_MODEL)
 
 test-build:
-	@scripts/setup.sh test
+	@scripts/setup.sh test qnn
 	$(CONFIGURE) -B build $(FOR_TESTS)
 	cmake --build build -j $(JOBS)
 
@@ -37,7 +37,7 @@ test: test-build $(DEMO_MODEL) $(TEXT_MODEL)/vocab.txt test-threads
 	ctest --test-dir build --output-on-failure
 	$(PYTHON) -m pytest -m "not slow"
 
-test-all: test test-memory
+test-all: test test-memory test-arm64
 	@scripts/setup.sh peers
 	$(PYTHON) -m pytest -m slow
 
@@ -49,8 +49,15 @@ test-threads: test-build
 
 test-memory: test-build
 	$(CONFIGURE) -B build/asan $(FOR_TESTS) -DINFERRY_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-g1
-	cmake --build build/asan -j $(JOBS) --target unit_tests sdk_tests pipeline_tests
+	cmake --build build/asan -j $(JOBS) --target unit_tests backends_tests sdk_tests conformance_tests pipeline_tests
 	ctest --test-dir build/asan --output-on-failure
+
+# The unit, kernel and conformance tests on 64-bit Arm, under qemu.
+test-arm64:
+	@scripts/setup.sh arm64
+	$(CONFIGURE) -B build/arm64 $(FOR_TESTS) --toolchain cmake/aarch64.cmake
+	cmake --build build/arm64 -j $(JOBS) --target unit_tests backends_tests conformance_tests
+	ctest --test-dir build/arm64 --output-on-failure -R 'unit_tests|backends_tests|conformance_tests'
 
 bench: test-build
 	@scripts/setup.sh peers

@@ -9,7 +9,7 @@ endfunction()
 
 function(inferry_add_backend name)
   inferry_add_module(backend_${name} ${PROJECT_BINARY_DIR}/lib/inferry/backends ${name} ${ARGN})
-  target_link_libraries(backend_${name} PRIVATE inferry_private_headers)
+  target_link_libraries(backend_${name} PRIVATE backend_support)
   set_target_properties(backend_${name} PROPERTIES INSTALL_RPATH "$ORIGIN/../runtimes/${name}")
   install(TARGETS backend_${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/inferry/backends)
   set_property(GLOBAL APPEND PROPERTY inferry_backends ${name})

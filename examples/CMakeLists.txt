@@ -8,7 +8,7 @@ else()
   set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${inferry_BINARY_DIR}/lib/inferry/plugins)  # Where `-p NAME` finds them.
 endif()
 
-foreach(name detect feed tensors)
+foreach(name boards detect feed tensors)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE inferry::inferry)
 endforeach()

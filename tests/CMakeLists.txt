@@ -5,8 +5,11 @@ set(modules ${CMAKE_CURRENT_BINARY_DIR}/modules)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_compile_options($<$<CONFIG:Release>:-O1>)  # They compile much faster so.
 get_property(backends GLOBAL PROPERTY inferry_backends)
+list(TRANSFORM backends PREPEND backend_ OUTPUT_VARIABLE backend_targets)
+list(FILTER backends INCLUDE REGEX "onnxruntime|openvino")
+list(JOIN backends "\",\"" cpu_backends)
 
-add_library(test_support STATIC support/support.cpp)
+add_library(test_support STATIC support/support.cpp ${PROJECT_SOURCE_DIR}/src/graph/from_text.cpp)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC inferry_private_headers GTest::gmock GTest::gtest_main fmt::fmt PRIVATE onnx)
 
@@ -14,6 +17,8 @@ inferry_add_module(fake_backend ${modules}/backends fake support/fake_backend.cp
 inferry_add_module(probe_plugin ${modules} probe support/probe_plugin.cpp)
 target_link_libraries(fake_backend PRIVATE inferry_private_headers)
 target_link_libraries(probe_plugin PRIVATE inferry::plugin)
+
+add_subdirectory(simulators)
 
 function(add_suite name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
@@ -27,18 +32,35 @@ endfunction()
 
 add_suite(unit inferry_objects)
 
+# The parts of backends that need no vendor's library. They look for the bundled ops beside the program.
+add_suite(backends inferry_objects backend_support)
+target_sources(backends_tests PRIVATE ../backends/rknn/api.cpp ../backends/rknn/board.cpp)
+add_dependencies(backends_tests bundled_ops)
+file(CREATE_LINK ../lib/inferry ${CMAKE_CURRENT_BINARY_DIR}/inferry SYMBOLIC)
+
 add_suite(sdk inferry ${OPENCV_CORE})
 target_include_directories(sdk_tests SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})
-list(TRANSFORM backends PREPEND backend_ OUTPUT_VARIABLE backend_targets)
-add_dependencies(sdk_tests bundled_ops ${backend_targets})
-list(JOIN backends "\",\"" quoted_backends)
-target_compile_definitions(sdk_tests PRIVATE "INFERRY_BACKENDS=\"${quoted_backends}\"")
-if(INFERRY_SANITIZE)
-  # OpenCV brings the system's TBB, which loads its helpers in a way that the sanitizers refuse.
-  set_property(TEST sdk_tests APPEND PROPERTY ENVIRONMENT TBB_ENABLE_SANITIZERS=1
-    LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/lib/inferry/runtimes/openvino
-    LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/vendor_leaks.txt)
+
+add_suite(conformance inferry)
+add_dependencies(conformance_tests simulators)
+set(simulators ${CMAKE_CURRENT_BINARY_DIR}/simulators/current)
+set_property(TEST conformance_tests APPEND PROPERTY ENVIRONMENT
+  INFERRY_RKNN_LIBRARY=${simulators}/librknnrt.so INFERRY_SNPE_LIBRARY=${simulators}/libSNPE.so)
+if(NOT INFERRY_SANITIZE)
+  set_property(TEST conformance_tests APPEND PROPERTY ENVIRONMENT
+    INFERRY_QNN_LIBRARY=${INFERRY_DEPS}/onnxruntime-qnn/onnxruntime_qnn/libonnxruntime_providers_qnn.so)
 endif()
+
+foreach(suite sdk_tests conformance_tests)
+  add_dependencies(${suite} bundled_ops ${backend_targets})
+  target_compile_definitions(${suite} PRIVATE "INFERRY_BACKENDS=\"${cpu_backends}\"")
+  if(INFERRY_SANITIZE)
+    # OpenCV brings the system's TBB, which loads its helpers in a way that the sanitizers refuse.
+    set_property(TEST ${suite} APPEND PROPERTY ENVIRONMENT TBB_ENABLE_SANITIZERS=1
+      LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/lib/inferry/runtimes/openvino
+      LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/vendor_leaks.txt)
+  endif()
+endforeach()
 
 # These use the fake runtime only, so that ThreadSanitizer sees every thread.
 add_suite(pipeline inferry)

@@ -8,9 +8,12 @@ if(NOT ONNXRUNTIME_INCLUDE_DIR)
   return()
 endif()
 
-inferry_add_backend(onnxruntime backend.cpp carrier.cpp library.cpp)
-target_include_directories(backend_onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
-target_link_libraries(backend_onnxruntime PRIVATE ${CMAKE_DL_LIBS})
+add_library(onnxruntime_session STATIC carrier.cpp library.cpp session.cpp)
+target_include_directories(onnxruntime_session SYSTEM PUBLIC ${ONNXRUNTIME_INCLUDE_DIR})
+target_link_libraries(onnxruntime_session PUBLIC backend_support)
+
+inferry_add_backend(onnxruntime backend.cpp)
+target_link_libraries(backend_onnxruntime PRIVATE onnxruntime_session)
 
 # The library is loaded at run time: the one named here, else the wheel's, else the system's.
 set(wheel ${INFERRY_DEPS}/onnxruntime/onnxruntime)

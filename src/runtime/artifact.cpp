@@ -7,6 +7,7 @@
 #include "runtime/engine_file.h"
 #include "runtime/format.h"
 #include "runtime/hub.h"
+#include "runtime/plan_prefix.h"
 
 namespace inferry::runtime {
 namespace {
@@ -41,7 +42,11 @@ std::vector<Artifact> load(std::string name, const fs::path& path, std::string_v
 }  // namespace
 
 std::map<std::string, std::string> Artifact::metadata() const {
-  return graph ? graph->metadata() : std::map<std::string, std::string>{};
+  return graph ? graph->metadata() : read_plan_file(bytes).value_or(PlanFile{}).metadata;
+}
+
+std::string_view Artifact::model_bytes() const {
+  return read_plan_file(bytes).value_or(PlanFile{bytes}).plan;
 }
 
 std::vector<Artifact> Artifact::open(const fs::path& location) {

@@ -28,6 +28,7 @@ struct CompiledForm {
   std::vector<std::string> outputs{};
   std::string part{};
   std::vector<OpUse> ops{};
+  Settings settings{};  ///< Only compared, never applied: one could name a library.
   std::shared_ptr<const std::string> bytes{};
 };
 
@@ -51,6 +52,9 @@ struct Artifact {
 
   /// What its exporter wrote into the file.
   std::map<std::string, std::string> metadata() const;
+
+  /// What a runtime gets of a compiled format.
+  std::string_view model_bytes() const;
 
   /// Takes a file, a folder that holds one model, or a hub address. An engine file may hold several.
   static std::vector<Artifact> open(const fs::path& location);

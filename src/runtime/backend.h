@@ -1,6 +1,6 @@
 // What a backend module implements. This interface is private: modules are built with the library that loads
-// them, so C++ types and exceptions may cross it. Modules do not link that library; they use only what is
-// inline in its headers.
+// them, so C++ types and exceptions may cross it. Modules do not link that library; backends/support holds
+// what they share.
 #pragma once
 
 #include <filesystem>
@@ -24,6 +24,9 @@ namespace inferry::runtime {
 
 enum class Format { onnx, openvino_ir, rknn, dlc, tensorrt_plan };
 
+/// A runtime's own options: those of `--set RUNTIME.KEY=VALUE`, by their keys.
+using Settings = std::map<std::string, std::string>;
+
 /// How the thread budget is spent: `workers` executions at once, with `threads` each.
 struct Concurrency {
   int workers = 1;
@@ -35,8 +38,10 @@ struct Concurrency {
 struct CompileRequest {
   Format format = Format::onnx;
   std::string_view bytes{};
-  std::filesystem::path
-      path{};  ///< The file for a compiled format; for ONNX, the folder of external weights.
+
+  /// The file, for a compiled format or a precompiled model; for other ONNX, the folder of external weights.
+  std::filesystem::path path{};
+  bool is_precompiled = false;  ///< It is ONNX around what a provider has compiled.
 
   /// ONNX models arrive with these applied already.
   std::map<std::string, Shape> shapes{};
@@ -46,12 +51,14 @@ struct CompileRequest {
   std::vector<std::string> input_names{};
   std::vector<std::string> output_names{};
 
-  std::string device{};  ///< Or several, joined by '+', for a backend that `shares_layers`.
-  std::map<std::string, std::string> settings{};  ///< The runtime's own options, without its name.
+  std::string device{};     ///< Or several, joined by '+', for a backend that `shares_layers`.
+  bool may_use_cpu = true;  ///< For the nodes that the device does not take.
+  Settings settings{};
   Profile profile = Profile::latency;
   Precision precision = Precision::float32;
   Concurrency concurrency{};
 
+  const OpLibrary* ops = nullptr;  ///< It outlives the executable.
   OpKernels kernels{};             ///< For the carrier nodes, by their keys.
   bool is_saved = false;           ///< `bytes` are what an earlier request's `save_to` received.
   std::string* save_to = nullptr;  ///< If set, receives a form that loads without compiling, if there is one.
@@ -102,7 +109,8 @@ class Executable {
   std::optional<Size> usual_picture;  ///< Where the size is dynamic, one that it surely takes.
 };
 
-/// Any function may throw std::exception with a message for the user.
+/// Any function may throw std::exception with a message for the user, which leads on to the next runtime.
+/// Only `UsageError`, as for a wrong setting, does not.
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -110,7 +118,17 @@ class Backend {
   virtual bool reads(Format format) const = 0;
 
   /// Whether standard nodes run better here than a custom op's own kernel.
-  virtual bool prefers_lowering() const { return true; }
+  virtual bool prefers_lowering(const std::string& /*device*/) const { return true; }
+
+  /// Whether a YOLO that is cut and resized runs faster here. Where compiling is slow, and so is each round
+  /// trip to the device, it does not.
+  virtual bool gains_from_specialising(const std::string& /*device*/) const { return true; }
+
+  /// Whether it takes several devices at once, and gives each layer to the first that can run it.
+  virtual bool shares_layers() const { return false; }
+
+  /// Whether a setting has a part in what is compiled and saved.
+  virtual bool shapes_compiling(const std::string& /*setting*/) const { return true; }
 
   /// The devices worth listing, the default first.
   virtual std::vector<std::string> device_names() const = 0;
@@ -121,8 +139,14 @@ class Backend {
 
 struct Host {
   void (*log)(LogLevel level, std::string_view origin, std::string_view text);
-  std::filesystem::path
-      vendor_folder;  ///< Where this installation keeps the runtime's libraries, if it does.
+  void (*progress)(const Progress& progress);
+
+  // For what speeds up compiling, and belongs to no one model.
+  std::optional<std::string> (*load_cached)(const std::string& key);
+  void (*store_cached)(const std::string& key, std::string_view bytes);
+
+  /// Where this installation keeps the runtime's libraries, if it does.
+  std::filesystem::path vendor_folder;
 };
 
 struct BackendTable {

@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <chrono>
 #include <fstream>
+#include <utility>
 
 #include "core/digest.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/tensor.h"
 #include "core/text.h"
-#include "graph/edit.h"
 #include "graph/ops/attributes.h"
 #include "graph/ops/kernel.h"
-#include "graph/specialise.h"
+#include "graph/precompiled.h"
 #include "runtime/cache.h"
 
 namespace inferry::runtime {
@@ -37,6 +37,13 @@ std::string instruction_sets() {
 std::string device_of(const Target& target) {
   static const std::string cpu = instruction_sets();
   return target.device == "cpu" ? cpu : target.backend->device(target.device).description;
+}
+
+Settings compile_settings(const Target& target) {
+  Settings settings = target.settings;
+  std::erase_if(settings,
+                [&](const auto& setting) { return !target.backend->shapes_compiling(setting.first); });
+  return settings;
 }
 
 std::vector<OpUse> uses_of(const std::vector<graph::BoundOp>& ops) {
@@ -75,6 +82,10 @@ std::string mismatch(const Target& target, const CompiledForm* stored, const Com
     return fmt::format("it was built for a device with \"{}\", and this has \"{}\"", stored->device,
                        wanted.device);
   if (stored->precision != wanted.precision) return "it was built for another precision";
+  for (const auto& [key, value] : wanted.settings) {
+    if (!stored->settings.contains(key) || stored->settings.at(key) != value)
+      return fmt::format("it was not built with {}={}", key, value);
+  }
   if (stored->ops.size() != wanted.ops.size()) return "it was built with other ops";
   for (std::size_t i = 0; i < wanted.ops.size(); ++i) {
     const OpUse& then = stored->ops[i];
@@ -89,11 +100,15 @@ std::string mismatch(const Target& target, const CompiledForm* stored, const Com
   return {};
 }
 
-/// The graph has been rewritten, so it shows the shapes, outputs and lowerings itself.
-std::string cache_key(const graph::Graph& graph, const CompiledForm& form) {
-  std::string facts = fmt::format("{} {} {} {} {} {}", INFERRY_VERSION, graph.digest(), form.target,
-                                  form.runtime_version, form.device, static_cast<int>(form.precision));
+std::string cache_key(const std::string& model_digest, const CompiledForm& form, bool may_use_cpu) {
+  std::string facts =
+      fmt::format("{} {} {} {} {} {} {}", INFERRY_VERSION, model_digest, form.target, form.runtime_version,
+                  form.device, static_cast<int>(form.precision), may_use_cpu);
+  for (const auto& [name, shape] : form.shapes)
+    facts += fmt::format(" {} {}", quote(name), format_shape(shape));
+  for (const std::string& output : form.outputs) facts += " " + quote(output);
   for (const OpUse& op : form.ops) facts += fmt::format(" {} {} {}", op.name, op.version, op.attributes);
+  for (const auto& [key, value] : form.settings) facts += fmt::format(" {}={}", key, quote(value));
   return digest_of(facts);
 }
 
@@ -154,54 +169,52 @@ std::shared_ptr<Executable> from_engine(const Target& target, const VariantKey& 
 
 enum class Keep { never, if_possible, always };
 
-std::shared_ptr<Executable> through_cache(const Target& target, const graph::Graph& graph,
-                                          CompileRequest& request, CompiledForm& form, Keep keep) {
-  const bool must_save = keep == Keep::always;
-  const bool can_save = graph.weight_folder().empty() && keep != Keep::never;
-  if (must_save && !can_save)
-    fail("its weights are over 2 GB, which an engine file cannot hold; run the model as it is");
-  const std::string key = cache_key(graph, form);
+/// `model` makes the bytes to compile, which only a miss needs.
+std::shared_ptr<Executable> through_cache(const Target& target, const std::string& model_digest,
+                                          const std::function<std::string_view()>& model,
+                                          CompileRequest request, CompiledForm& form, Keep keep) {
+  const std::string key = cache_key(model_digest, form, target.may_use_cpu || target.device == "cpu");
   std::string problem;
-  if (auto bytes = can_save ? cache::load(key) : std::nullopt) {
+  if (auto bytes = keep != Keep::never ? cache::load(key) : std::nullopt) {
     form.bytes = std::make_shared<std::string>(std::move(*bytes));
     if (auto executable = restore(target, request, *form.bytes, "took from the cache", problem))
       return executable;
     log::debug("the cache's entry is replaced: {}", problem);
   }
-  const std::string serialized = graph.serialize();
   const auto saved = std::make_shared<std::string>();
-  request.bytes = serialized;
-  request.path = graph.weight_folder();
-  request.save_to = can_save && (must_save || cache::is_writable()) ? saved.get() : nullptr;
+  request.bytes = model();
+  request.save_to =
+      keep == Keep::always || (keep == Keep::if_possible && cache::is_writable()) ? saved.get() : nullptr;
   auto executable = ask_backend(target, request, "compiled");
   if (!saved->empty()) cache::store(key, *saved);
   form.bytes = saved;
   return executable;
 }
 
-}  // namespace
-
-graph::Graph edited_graph(const Artifact& artifact, const VariantKey& key) {
-  graph::Graph graph = artifact.graph.value();
-  about(artifact.name, [&] {
-    graph::select_outputs(graph, key.outputs);
-    if (key.part == branch_part)
-      return graph::keep_branch(graph,
-                                {key.shapes.begin()->first, DataType::float32, key.shapes.begin()->second});
-    if (key.part == resized_part) {
-      const TensorInfo own = graph.inputs().at(0);
-      const std::size_t rows = own.layout == Layout::nhwc ? 1 : 2;
-      const auto size_in = [&](const Shape& shape) {
-        return Size{static_cast<int>(shape.at(rows + 1)), static_cast<int>(shape.at(rows))};
-      };
-      const Size from = size_in(own.shape);
-      if (from.width > 0 && from.height > 0)
-        graph::resize_constants(graph, from, size_in(key.shapes.at(own.name)));
-    }
-    graph::set_input_shapes(graph, key.shapes);
-  });
-  return graph;
+std::shared_ptr<Executable> compile_graph(const Target& target, const graph::Graph& graph,
+                                          CompileRequest request, CompiledForm& form, Keep keep) {
+  if (graph::precompiled_by(graph)) {
+    if (keep == Keep::always && graph::has_context_file(graph))
+      fail(
+          "{}: what was compiled lies in a file beside it, which an engine file cannot hold; build from the "
+          "original model",
+          target.artifact->name);
+    form.bytes = std::make_shared<std::string>(graph.serialize());
+    request.bytes = *form.bytes;
+    request.path = target.artifact->path;
+    request.is_precompiled = true;
+    return ask_backend(target, request, "loaded");
+  }
+  request.path = graph.weight_folder();
+  if (!request.path.empty() && std::exchange(keep, Keep::never) == Keep::always)
+    fail("its weights are over 2 GB, which an engine file cannot hold; run the model as it is");
+  std::string serialized;
+  return through_cache(
+      target, graph.digest(), [&]() -> std::string_view { return serialized = graph.serialize(); }, request,
+      form, keep);
 }
+
+}  // namespace
 
 Compiler::Compiler(const ModelOptions& options, const Plugins& plugins)
     : options_(options), ops_(options.ops, plugins) {
@@ -221,7 +234,7 @@ std::vector<graph::BoundOp> Compiler::bind_ops(graph::Graph& graph, const Target
   return about(target.artifact->name, [&] {
     auto bound = graph::bind_ops(graph, ops_, [&](const inferry_op& op) {
       if (const auto form = chosen(op)) return form == OpForm::lowering;
-      if (stored == nullptr) return target.backend->prefers_lowering();
+      if (stored == nullptr) return target.backend->prefers_lowering(target.device);
       return std::ranges::any_of(stored->ops,
                                  [&](const OpUse& use) { return use.name == op.name && use.lowered; });
     });
@@ -238,9 +251,12 @@ std::vector<graph::BoundOp> Compiler::bind_ops(graph::Graph& graph, const Target
 CompileRequest Compiler::request_for(const Target& target, const VariantKey& key) const {
   return {.format = target.artifact->format,
           .device = target.device,
+          .may_use_cpu = target.may_use_cpu,
+          .settings = target.settings,
           .profile = options_.profile,
           .precision = options_.precision,
-          .concurrency = key.concurrency};
+          .concurrency = key.concurrency,
+          .ops = &ops_};
 }
 
 std::shared_ptr<Executable> Compiler::compile_once(const Target& target, const VariantKey& key) const {
@@ -252,11 +268,18 @@ std::shared_ptr<Executable> Compiler::compile(const Target& target, const Varian
   const Artifact& artifact = *target.artifact;
   if (artifact.graph) return compile_onnx(target, key, saved, true);
   CompileRequest request = request_for(target, key);
-  request.bytes = artifact.bytes;
   request.path = artifact.path;
   request.shapes = key.shapes;
   request.outputs = key.outputs;
-  return ask_backend(target, request, "compiled");
+  CompiledForm form{.target = target.name,
+                    .runtime_version = target.backend->version(),
+                    .shapes = key.shapes,
+                    .outputs = key.outputs,
+                    .settings = compile_settings(target)};
+  // Of the compiled formats, only a DLC still needs preparing for the device.
+  return through_cache(
+      target, digest_of(artifact.bytes), [&] { return artifact.model_bytes(); }, request, form,
+      artifact.format == Format::dlc ? Keep::if_possible : Keep::never);
 }
 
 std::shared_ptr<Executable> Compiler::compile_onnx(const Target& target, const VariantKey& key,
@@ -279,18 +302,24 @@ std::shared_ptr<Executable> Compiler::compile_onnx(const Target& target, const V
     request.precision = stored->precision;
   }
 
-  CompiledForm form{target.name,       target.backend->version(),
-                    device_of(target), request.precision,
-                    key.shapes,        key.outputs,
-                    key.part,          uses_of(ops)};
+  CompiledForm form{target.name,
+                    target.backend->version(),
+                    device_of(target),
+                    request.precision,
+                    key.shapes,
+                    key.outputs,
+                    key.part,
+                    uses_of(ops),
+                    compile_settings(target)};
   std::shared_ptr<Executable> executable =
       target.artifact->engine ? from_engine(target, key, request, form) : nullptr;
   if (!executable)
-    executable = through_cache(target, graph, request, form,
+    executable = compile_graph(target, graph, request, form,
                                saved != nullptr ? Keep::always
                                : keeps          ? Keep::if_possible
                                                 : Keep::never);
-  executable->inputs = inputs;
+  if (executable->inputs.empty()) executable->inputs = inputs;
+  annotate(executable->inputs, inputs);
   annotate(executable->outputs, outputs);
   if (saved != nullptr) *saved = std::move(form);
   return executable;

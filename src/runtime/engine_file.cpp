@@ -41,10 +41,11 @@ Json to_json(const std::vector<OpUse>& ops) {
 }
 
 Json to_json(const CompiledForm& form) {
-  return {{"runtime", form.target}, {"runtime_version", form.runtime_version},
-          {"device", form.device},  {"precision", precisions.at(static_cast<std::size_t>(form.precision))},
-          {"shapes", form.shapes},  {"outputs", form.outputs},
-          {"part", form.part},      {"ops", to_json(form.ops)}};
+  return {{"runtime", form.target},   {"runtime_version", form.runtime_version},
+          {"device", form.device},    {"precision", precisions.at(static_cast<std::size_t>(form.precision))},
+          {"shapes", form.shapes},    {"outputs", form.outputs},
+          {"part", form.part},        {"ops", to_json(form.ops)},
+          {"settings", form.settings}};
 }
 
 CompiledForm read_form(const Json& entry, const ZipReader& zip) {
@@ -53,6 +54,7 @@ CompiledForm read_form(const Json& entry, const ZipReader& zip) {
   entry.at("shapes").get_to(form.shapes);
   entry.at("outputs").get_to(form.outputs);
   entry.at("part").get_to(form.part);
+  form.settings = entry.value("settings", Settings{});
   for (const Json& op : entry.at("ops")) {
     form.ops.push_back({op.at("name"), op.at("version"), op.at("node"), op.at("lowered"),
                         op.at("attributes").dump(), op.at("weights")});

@@ -31,21 +31,53 @@ Tensor checked_binding(std::string_view role, const TensorInfo& wanted, const Te
 
 }  // namespace
 
-Execution::Execution(std::shared_ptr<Executable> executable)
+Execution::Execution(std::shared_ptr<Executable> executable, Strides strides)
     : executable_(std::move(executable)),
+      strides_(strides),
+      lent_inputs_(executable_->inputs.size()),
       output_is_bound_(executable_->outputs.size()),
       context_(call_backend([&] { return executable_->create_context(); })) {
   bool inputs_are_static = true;
   for (const TensorInfo& info : executable_->inputs) {
     inputs_.push_back({info});
-    if (is_static(info.shape)) bind_input(inputs_.size() - 1, Tensor::allocate(info));
+    if (is_static(info.shape)) resize_input(inputs_.size() - 1, info.shape);
     inputs_are_static &= is_static(info.shape);
   }
-  // With dynamic inputs, exporters often declare the output shapes of their example input.
   for (const TensorInfo& info : executable_->outputs) {
     outputs_.push_back({info});
-    if (inputs_are_static && is_static(info.shape)) bind_output(outputs_.size() - 1, Tensor::allocate(info));
+    // With dynamic inputs, exporters often declare the output shapes of their example input.
+    if (!inputs_are_static || !is_static(info.shape)) continue;
+    if (executable_->lends_memory) {
+      view_output(outputs_.size() - 1, outputs_.back());
+    } else {
+      bind_output(outputs_.size() - 1, Tensor::allocate(info));
+    }
   }
+}
+
+void Execution::borrow_input(std::size_t index, const Shape& shape) {
+  if (lent_inputs_[index].data != nullptr && lent_inputs_[index].shape == shape) return;
+  Tensor lent{executable_->inputs[index]};
+  lent.shape = shape;
+  set_dense_strides(lent);
+  call_backend([&] { context_->lend_input(index, lent); });
+  lent_inputs_[index] = std::move(lent);
+}
+
+void Execution::view_output(std::size_t index, Tensor& tensor) {
+  call_backend([&] { context_->view_output(index, tensor); });
+  set_dense_strides(tensor);
+}
+
+void Execution::copy_out(std::size_t index) {
+  Tensor lent{executable_->outputs[index]};
+  view_output(index, lent);
+  Tensor& bound = outputs_[index];
+  if (lent.shape != bound.shape)
+    fail_usage("output \"{}\" is {}, but {} is bound to it", bound.name, describe(lent), describe(bound));
+  bound.quantization = lent.quantization;
+  std::copy_n(static_cast<const std::byte*>(lent.data), lent.byte_size(),
+              static_cast<std::byte*>(bound.data));
 }
 
 const Tensor& Execution::resize_input(std::size_t index, const Shape& shape) {
@@ -57,13 +89,19 @@ const Tensor& Execution::resize_input(std::size_t index, const Shape& shape) {
           info.name, describe(info), format_shape(shape));
     }
     info.shape = shape;
-    bind_input(index, Tensor::allocate(std::move(info)));
+    if (executable_->lends_memory) borrow_input(index, shape);
+    if (executable_->lends_memory && (strides_ == Strides::any || is_dense(lent_inputs_[index]))) {
+      inputs_[index] = lent_inputs_[index];
+    } else {
+      bind_input(index, Tensor::allocate(std::move(info)));
+    }
   }
   return inputs_[index];
 }
 
 void Execution::bind_input(std::size_t index, const Tensor& tensor) {
   Tensor bound = checked_binding("input", executable_->inputs[index], tensor, true);
+  if (executable_->lends_memory) borrow_input(index, bound.shape);
   call_backend([&] { context_->bind_input(index, bound); });
   inputs_[index] = std::move(bound);
 }
@@ -80,23 +118,29 @@ void Execution::bind_output(std::size_t index, const Tensor& tensor) {
   output_is_bound_[index] = true;
 }
 
+bool Execution::preprocess(std::size_t index, std::size_t item, const Frame& picture,
+                           const ImageTransform& transform) {
+  return call_backend([&] { return context_->preprocess(index, item, picture, transform); });
+}
+
 void Execution::execute() {
   for (const Tensor& input : inputs_) {
     if (!is_static(input.shape)) {
       fail_usage("input \"{}\" is {} and has no data; resize or bind it first", input.name, describe(input));
     }
   }
+  const bool lends = executable_->lends_memory;
+  for (std::size_t i = 0; lends && i < inputs_.size(); ++i) {
+    if (inputs_[i].data != lent_inputs_[i].data) copy_values(inputs_[i], lent_inputs_[i]);
+  }
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     if (!output_is_bound_[i]) outputs_[i].data = nullptr;  // The runtime frees it, even if it then fails.
   }
-  call_backend([&] {
-    context_->execute();
-    for (std::size_t i = 0; i < outputs_.size(); ++i) {
-      if (output_is_bound_[i]) continue;
-      context_->view_output(i, outputs_[i]);
-      set_dense_strides(outputs_[i]);
-    }
-  });
+  call_backend([&] { context_->execute(); });
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    if (!output_is_bound_[i]) view_output(i, outputs_[i]);
+    if (output_is_bound_[i] && lends) copy_out(i);
+  }
 }
 
 }  // namespace inferry::runtime

@@ -5,9 +5,13 @@
 namespace inferry::runtime {
 
 /// One thread's context on a compiled network, with the buffers that are bound to it.
+/// Where a device works only in memory of its own, bound memory is copied to and from that.
 class Execution {
  public:
-  explicit Execution(std::shared_ptr<Executable> executable);
+  /// What inputs may look like: a device may want its rows padded.
+  enum class Strides { dense, any };
+
+  explicit Execution(std::shared_ptr<Executable> executable, Strides strides = Strides::any);
 
   const std::vector<Tensor>& inputs() const { return inputs_; }
   const std::vector<Tensor>& outputs() const { return outputs_; }
@@ -19,18 +23,21 @@ class Execution {
   void bind_output(std::size_t index, const Tensor& tensor);
 
   /// Whether the device has taken over preparing that item of an input's batch.
-  bool preprocess(std::size_t index, std::size_t item, const Frame& picture,
-                  const ImageTransform& transform) {
-    return call_backend([&] { return context_->preprocess(index, item, picture, transform); });
-  }
+  bool preprocess(std::size_t index, std::size_t item, const Frame& picture, const ImageTransform& transform);
 
   /// Throws `RuntimeFailure` if the runtime fails.
   void execute();
 
  private:
+  void borrow_input(std::size_t index, const Shape& shape);
+  void view_output(std::size_t index, Tensor& tensor);
+  void copy_out(std::size_t index);
+
   std::shared_ptr<Executable> executable_;
+  Strides strides_;
   std::vector<Tensor> inputs_;
   std::vector<Tensor> outputs_;
+  std::vector<Tensor> lent_inputs_;
   std::vector<bool> output_is_bound_;
   std::unique_ptr<Context> context_;  // Last, so that it lets go of the buffers before they are freed.
 };

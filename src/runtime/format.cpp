@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "runtime/plan_prefix.h"
 
 namespace inferry::runtime {
 namespace {
@@ -15,14 +16,6 @@ bool contains(std::string_view bytes, std::string_view part) {
 
 bool has_at(std::string_view bytes, std::size_t offset, std::string_view magic) {
   return bytes.size() >= offset && bytes.substr(offset).starts_with(magic);
-}
-
-/// Ultralytics puts a length and JSON before the plan.
-bool is_prefixed_plan(std::string_view bytes) {
-  if (!has_at(bytes, 4, "{")) return false;
-  std::size_t length = 0;
-  for (std::size_t i = 4; i-- > 0;) length = length << 8U | static_cast<unsigned char>(bytes[i]);
-  return has_at(bytes, 4 + length, "ftrt") || has_at(bytes, 4 + length, "ptrt");
 }
 
 /// Quoted only where a shell needs it, so that the command can be pasted.
@@ -74,8 +67,7 @@ std::string shell_word(const std::string& text) {
 
 Format sniff_format(std::string_view bytes, const fs::path& path) {
   if (bytes.starts_with("RKNN")) return Format::rknn;
-  if (bytes.starts_with("ftrt") || bytes.starts_with("ptrt") || is_prefixed_plan(bytes))
-    return Format::tensorrt_plan;
+  if (read_plan_file(bytes)) return Format::tensorrt_plan;
   if (bytes.starts_with("PK\3\4") && contains(bytes, "dlc.metadata")) return Format::dlc;
   if (bytes.starts_with("<") && contains(bytes.substr(0, 256), "<net ")) return Format::openvino_ir;
   // Protobuf writes the IR version, field 1, first. A safetensors header of some lengths begins alike.

@@ -7,7 +7,6 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "runtime/format.h"
-#include "runtime/registry.h"
 
 namespace inferry::runtime {
 namespace {
@@ -20,15 +19,6 @@ int budget_for(const ModelOptions& options) {
   }
   if (options.threads > 0) return std::min(options.threads, available);
   return options.profile == Profile::power_saving ? std::max(available / 2, 1) : available;
-}
-
-std::vector<std::string> built_for(const std::vector<Artifact>& artifacts) {
-  std::vector<std::string> targets;
-  for (const Artifact& artifact : artifacts) {
-    if (!artifact.engine) continue;
-    for (const CompiledForm& form : artifact.engine->compiled) targets.push_back(form.target);
-  }
-  return targets;
 }
 
 std::string describe(const std::vector<RuntimeAttempt>& attempts) {
@@ -45,89 +35,37 @@ Network::Network(std::vector<Artifact> artifacts, ModelOptions options, const Pl
     : artifacts_(std::move(artifacts)),
       options_(std::move(options)),
       thread_budget_(budget_for(options_)),
-      compiler_(options_, plugins) {
-  list_candidates();
+      compiler_(options_, plugins),
+      candidates_(list_candidates(artifacts_, options_)) {
   attempt([](const Target&) {});
 }
 
-void Network::list_candidates() {
-  const std::vector<std::string> known = runtime_names();
-  const auto add = [&](const std::string& runtime, const std::string& device) {
-    const auto same = [&](const Candidate& other) {
-      return other.runtime == runtime && other.device == device;
-    };
-    if (std::ranges::none_of(candidates_, same)) candidates_.push_back({runtime, device});
-  };
-  const auto could_read = [&](const std::string& runtime) {
-    return std::ranges::any_of(artifacts_, [&](const Artifact& artifact) {
-      return artifact.format == Format::onnx ? is_installed(runtime)
-                                             : native_runtime(artifact.format) == runtime;
-    });
-  };
-
-  std::vector<std::string> wanted = split(lower(join(options_.runtimes, ",")), ",");
-  if (wanted.empty()) wanted.emplace_back("auto");
-  for (const std::string& entry : wanted) {
-    const std::size_t colon = std::min(entry.find(':'), entry.size());
-    const std::string runtime = entry.substr(0, colon);
-    if (entry == "auto") {
-      for (const std::string& target : built_for(artifacts_))
-        add(target.substr(0, target.find(':')), target.substr(target.find(':') + 1));
-      for (const std::string& name : known) {
-        if (could_read(name) && std::ranges::count(candidates_, name, &Candidate::runtime) == 0)
-          add(name, "");
-      }
-    } else if (std::ranges::count(known, runtime) > 0) {
-      add(runtime, entry.substr(std::min(colon + 1, entry.size())));
-    } else {
-      fail_usage("there is no runtime \"{}\"; {}", runtime, suggest(runtime, known));
-    }
-  }
-  if (std::ranges::count(wanted, "auto") == 0) listed_ = candidates_.size();
-  if (options_.strict && !candidates_.empty()) return;
-  for (const char* runtime : {"onnxruntime", "openvino"}) {
-    const auto is_its_cpu = [&](const Candidate& other) {
-      return other.runtime == runtime && other.device.empty();
-    };
-    if ((could_read(runtime) || candidates_.empty()) && std::ranges::none_of(candidates_, is_its_cpu)) {
-      add(runtime, "cpu");
-    }
-  }
-}
-
-const Target& Network::resolve(Candidate& candidate) {
+const Target& Network::resolve(std::size_t candidate) {
   const std::lock_guard lock(mutex_);
-  if (candidate.target) return *candidate.target;
-  return call_backend([&]() -> const Target& {
-    Backend& backend = backend_for(candidate.runtime);
-    const auto artifact = std::ranges::find_if(
-        artifacts_, [&](const Artifact& stored) { return backend.reads(stored.format); });
-    if (artifact == artifacts_.end()) {
-      fail("it cannot read the {} format; give the network in a format of its own too",
-           format_name(artifacts_[0].format));
-    }
-    const DeviceStatus device =
-        backend.device(candidate.device.empty() ? backend.device_names().at(0) : candidate.device);
-    if (!device.usable) fail("{}", device.problem);
-    return candidate.target.emplace(
-        Target{candidate.runtime + ":" + device.name, device.name, &backend, &*artifact});
-  });
+  std::optional<Target>& target = candidates_[candidate].target;
+  if (!target)
+    target = call_backend(
+        [&] { return find_target(std::span(candidates_).subspan(candidate), artifacts_, options_); });
+  return *target;
 }
 
 void Network::attempt(const std::function<void(const Target&)>& body) {
   std::vector<RuntimeAttempt> failures;
   const std::size_t first = current_;
   for (std::size_t i = first; i < candidates_.size(); ++i) {
-    Candidate& candidate = candidates_[i];
+    const Candidate& candidate = candidates_[i];
     const Target* target = nullptr;
     try {
-      target = &resolve(candidate);
+      target = &resolve(i);
       body(*target);
       if (i != first) switch_to(first, i, failures);
       return;
     } catch (const RuntimeFailure& failure) {
-      const std::string asked = candidate.runtime + (candidate.device.empty() ? "" : ":") + candidate.device;
-      failures.push_back({target != nullptr ? target->name : asked, one_line(failure.what())});
+      const std::string reason = one_line(failure.what());
+      // A missing library is the same for all of a runtime's devices.
+      if (candidate.is_listed || std::ranges::count(failures, reason, &RuntimeAttempt::reason) == 0 ||
+          target != nullptr)
+        failures.push_back({target != nullptr ? target->name : candidate.name(), reason});
     }
   }
   const std::lock_guard lock(mutex_);
@@ -171,9 +109,11 @@ std::shared_ptr<Executable> Network::compile(const Target& target, const Variant
 
 void Network::for_each_chosen(const std::function<void(const Target&)>& body) {
   bool any = false;
-  for (std::size_t i = 0; listed_ > 1 && i < listed_; ++i) {
+  const bool lists_several = std::ranges::count(candidates_, true, &Candidate::is_listed) > 1;
+  for (std::size_t i = 0; lists_several && i < candidates_.size(); ++i) {
+    if (!candidates_[i].is_listed) continue;
     try {
-      body(resolve(candidates_[i]));
+      body(resolve(i));
       any = true;
     } catch (const RuntimeFailure& failure) {
       if (options_.strict)

@@ -5,6 +5,7 @@
 #include <functional>
 #include <mutex>
 
+#include "runtime/candidates.h"
 #include "runtime/compiler.h"
 
 namespace inferry::runtime {
@@ -42,26 +43,20 @@ class Network {
   Concurrency default_concurrency() const;
 
  private:
-  struct Candidate {
-    std::string runtime;
-    std::string device;  ///< Empty for the runtime's default.
-    std::optional<Target> target{};
-  };
   struct Variant {
     std::mutex mutex;
     std::shared_ptr<Executable> executable;
     std::string failure;
   };
 
-  void list_candidates();
-  const Target& resolve(Candidate& candidate);
+  const Target& resolve(std::size_t candidate);
   void switch_to(std::size_t from, std::size_t to, const std::vector<RuntimeAttempt>& failures);
 
   std::vector<Artifact> artifacts_;
   ModelOptions options_;
   int thread_budget_;
   Compiler compiler_;
-  std::size_t listed_ = 0;  // The candidates that the user named.
+
   std::vector<Candidate> candidates_;
   std::atomic<std::size_t> current_ = 0;
   std::atomic<bool> has_compiled_ = false;

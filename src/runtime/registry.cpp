@@ -8,27 +8,43 @@
 #include "core/log.h"
 #include "core/module.h"
 #include "core/text.h"
+#include "runtime/cache.h"
+#include "runtime/format.h"
 
 namespace inferry::runtime {
 namespace {
 
-struct KnownRuntime {
-  const char* name;
-  const char* when_missing;
+enum class Kind {
+  cpu,
+  accelerator,      ///< `auto` tries it for ONNX where its libraries are.
+  only_when_named,  ///< It takes no ONNX, or computes in less precision than the model has.
 };
 
-constexpr const char* no_backend_yet =
-    "this release of inferry has no backend for it; run the ONNX model on onnxruntime or openvino";
+struct KnownRuntime {
+  const char* name;
+  Kind kind;
+  const char* when_missing = "its backend is gone; install inferry again";
+};
+
+constexpr const char* needs_onnxruntime =
+    "its backend was not built; set ONNXRUNTIME_INCLUDE_DIR to ONNX Runtime's headers and build again";
 
 // Accelerators first. Other modules that are found follow these.
 constexpr std::array<KnownRuntime, 6> known_runtimes{{
-    {"tensorrt", no_backend_yet},
-    {"rknn", no_backend_yet},
-    {"snpe", no_backend_yet},
-    {"qnn", no_backend_yet},
-    {"onnxruntime", "its backend was not built; set ONNXRUNTIME_INCLUDE_DIR to its headers and build again"},
-    {"openvino", "its backend was not built; set OpenVINO_DIR and build again"},
+    {"tensorrt", Kind::accelerator,
+     "its backend was not built; on a machine with an NVIDIA GPU, install TensorRT 10.3 or later with its "
+     "headers, and CUDA, and build inferry again"},
+    {"rknn", Kind::only_when_named},
+    {"snpe", Kind::only_when_named},
+    {"qnn", Kind::only_when_named, needs_onnxruntime},
+    {"onnxruntime", Kind::cpu, needs_onnxruntime},
+    {"openvino", Kind::cpu, "its backend was not built; set OpenVINO_DIR and build again"},
 }};
+
+KnownRuntime facts_of(const std::string& runtime) {
+  const auto* known = std::ranges::find(known_runtimes, runtime, &KnownRuntime::name);
+  return known != known_runtimes.end() ? *known : KnownRuntime{"", Kind::cpu};
+}
 
 std::map<std::string, fs::path> installed_modules() {
   std::map<std::string, fs::path> modules;
@@ -44,14 +60,11 @@ std::map<std::string, fs::path> installed_modules() {
 std::unique_ptr<Backend> load(const std::string& runtime) {
   const auto modules = installed_modules();
   const auto file = modules.find(runtime);
-  if (file == modules.end()) {
-    const auto* known = std::ranges::find(known_runtimes, runtime, &KnownRuntime::name);
-    fail("{}",
-         known != known_runtimes.end() ? known->when_missing : "its backend is gone; install inferry again");
-  }
+  if (file == modules.end()) fail("{}", facts_of(runtime).when_missing);
   const auto tables = Module(file->second).tables<BackendTable>(BackendTable::id);
   if (tables.empty()) fail("{} belongs to another version of inferry; install again", file->second.string());
-  return tables[0]->create({log::write, file->second.parent_path().parent_path() / "runtimes" / runtime});
+  return tables[0]->create({log::write, log::progress, cache::load, cache::store,
+                            file->second.parent_path().parent_path() / "runtimes" / runtime});
 }
 
 }  // namespace
@@ -66,7 +79,18 @@ std::vector<std::string> runtime_names() {
   return names;
 }
 
-bool is_installed(const std::string& runtime) { return installed_modules().contains(runtime); }
+bool is_automatic_for(const std::string& runtime, Format format) {
+  if (format != Format::onnx) return native_runtime(format) == runtime;
+  const Kind kind = facts_of(runtime).kind;
+  if (kind == Kind::only_when_named || !installed_modules().contains(runtime)) return false;
+  try {
+    if (kind == Kind::accelerator) backend_for(runtime);
+    return true;
+  } catch (const Error& error) {
+    log::debug("{} is not on this machine: {}", runtime, error.what());
+    return false;
+  }
+}
 
 Settings settings_of(const std::string& runtime, const Settings& all) {
   Settings own;
@@ -119,7 +143,7 @@ std::vector<RuntimeStatus> runtimes() {
       for (const std::string& device : backend.device_names())
         status.devices.push_back(backend.device(device));
       status.usable = std::ranges::any_of(status.devices, &DeviceStatus::usable);
-      if (!status.usable) status.problem = "none of its devices is usable";
+      if (!status.usable) status.problem = status.devices.at(0).problem;
     } catch (const std::exception& error) {
       status.problem = one_line(error.what());
     }

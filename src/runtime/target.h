@@ -12,11 +12,13 @@ class RuntimeFailure : public Error {
   using Error::Error;
 };
 
-/// Calls into a backend, whose exceptions become `RuntimeFailure`.
+/// Calls into a backend, whose exceptions become `RuntimeFailure` unless they blame the request.
 template <class Call>
 decltype(auto) call_backend(Call&& call) {
   try {
     return std::forward<Call>(call)();
+  } catch (const UsageError&) {
+    throw;
   } catch (const std::exception& error) {
     throw RuntimeFailure(error.what());
   }
@@ -28,6 +30,8 @@ struct Target {
   std::string device;
   Backend* backend;
   const Artifact* artifact;
+  Settings settings{};
+  bool may_use_cpu = true;
 };
 
 // The rewrites of graph/specialise.h, by the names that engine files hold.

@@ -10,6 +10,7 @@
 #include "graph/ops/rewrite.h"
 #include "inferry/devices.h"
 #include "inferry/session.h"
+#include "runtime/registry.h"
 #include "sdk/cuda_device.h"
 
 namespace inferry {
@@ -80,11 +81,7 @@ Tensors run_cuda(CudaDevice& gpu, const graph::OpNode& node, const graph::NodeKe
   for (auto* tensors : {&in, &out}) {
     for (inferry_tensor& tensor : *tensors) tensor.data = gpu.allocate(tensor.size, tensor.data);
   }
-  graph::OpCall call(node, in, out);
-  call.on_gpu = 1;
-  if (node.op.workspace != nullptr)
-    call.workspace = gpu.allocate(node.op.workspace(&call, kernel.state()), nullptr);
-  call.check(node.op.cuda(&call, kernel.state()), "the CUDA kernel");
+  kernel.run_on_gpu({in, out, gpu.allocate(kernel.gpu_workspace({in, out}), nullptr)});
   for (std::size_t i = 0; i < outputs.size(); ++i) gpu.download(outputs[i].data, out[i].data, out[i].size);
   return outputs;
 }
@@ -93,7 +90,8 @@ Tensors run_cuda(CudaDevice& gpu, const graph::OpNode& node, const graph::NodeKe
 
 std::vector<OpComparison> check_op(const std::string& op, const std::vector<Shape>& inputs,
                                    const Attributes& attributes, const ModelOptions& options) {
-  const graph::OpRegistry registry(options.ops, Plugin::load_all(options.plugins, options.settings));
+  const graph::OpRegistry registry(
+      options.ops, Plugin::load_all(options.plugins, runtime::without_runtime_settings(options.settings)));
   const inferry_op& table = registry.require(op, "the check");
   const auto node = std::make_shared<graph::OpNode>(table, op, attributes, inputs.size(), table.outputs);
   node->inputs = seeded_inputs(inputs);
@@ -113,7 +111,8 @@ std::vector<OpComparison> check_op(const std::string& op, const std::vector<Shap
 
   std::vector<std::string> chosen = options.runtimes;
   for (const RuntimeStatus& runtime : options.runtimes.empty() ? runtimes() : std::vector<RuntimeStatus>{}) {
-    if (runtime.usable) chosen.push_back(runtime.name);
+    if (runtime.usable && runtime::is_automatic_for(runtime.name, runtime::Format::onnx))
+      chosen.push_back(runtime.name);
   }
   for (const std::string& runtime : chosen) {
     ModelOptions strict = options;
@@ -136,8 +135,7 @@ std::vector<OpComparison> check_op(const std::string& op, const std::vector<Shap
   }
 
   try {
-    if (table.cuda == nullptr || (table.types & INFERRY_TYPE_BIT(INFERRY_FLOAT32)) == 0)
-      fail("the op has none for float32");
+    if (!kernel.runs_on_gpu(INFERRY_FLOAT32)) fail("the op has none for float32");
     CudaDevice gpu;
     attempt("CUDA kernel", [&] { return run_cuda(gpu, *node, kernel, reference.outputs); });
   } catch (const Error& error) {

@@ -33,7 +33,8 @@ Session::Session(const Model& model) {
   network.attempt([&](const runtime::Target& target) {
     const Recipe& stated = deployment.stated(*target.artifact);
     runtime::Execution execution(
-        network.compile(target, {stated.shape, stated.outputs, network.default_concurrency()}));
+        network.compile(target, {stated.shape, stated.outputs, network.default_concurrency()}),
+        runtime::Execution::Strides::dense);
     impl_ = std::make_unique<Impl>(Impl{model, target.name, target.artifact->name, std::move(execution)});
   });
 }

@@ -16,9 +16,10 @@ BUILD = ROOT / "build"
 INFERRY = BUILD / "bin/inferry"
 PHOTOS = ROOT / ".deps/scikit-image/skimage/data"
 
-each_runtime = pytest.mark.parametrize(
-    "runtime", sorted(path.stem for path in BUILD.glob("lib/inferry/backends/*.so"))
-)
+RUNTIMES = [
+    name for name in ("onnxruntime", "openvino") if (BUILD / f"lib/inferry/backends/{name}.so").exists()
+]
+each_runtime = pytest.mark.parametrize("runtime", RUNTIMES)
 
 
 def call(*command, status=0, **options):
@@ -33,7 +34,7 @@ def inferry(*arguments, **options):
 
 
 def lines_of(text):
-    return [json.loads(line) for line in text.splitlines()]
+    return [json.loads(line) for line in text.splitlines() if "# LIBNATIVE" not in line]
 
 
 def run(model, *arguments, **options):

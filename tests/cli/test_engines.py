@@ -11,9 +11,9 @@ import pytest
 from onnx import numpy_helper
 
 from helpers import (
-    BUILD,
     INFERRY,
     ROOT,
+    RUNTIMES,
     colour_model,
     each_runtime,
     error_of,
@@ -24,8 +24,6 @@ from helpers import (
     save_model,
     values_of,
 )
-
-RUNTIMES = sorted(backend.stem for backend in BUILD.glob("lib/inferry/backends/*.so"))
 
 
 def weighted(last=1.0, path="model.onnx", **saving):

@@ -5,6 +5,7 @@
 #include "core/plugin_host.h"
 #include "core/tensor.h"
 #include "graph/ops/attributes.h"
+#include "graph/ops/record.h"
 
 namespace inferry::graph {
 namespace {
@@ -74,6 +75,14 @@ struct KernelCall : OpCall {
     };
   }
   OpRuntime& runtime;
+};
+
+struct CudaCall : OpCall {
+  CudaCall(const OpNode& node, const GpuCall& call) : OpCall(node, call.inputs, call.outputs) {
+    on_gpu = 1;
+    workspace = call.workspace;
+    cuda_stream = call.stream;
+  }
 };
 
 }  // namespace
@@ -149,5 +158,24 @@ void NodeKernel::run(std::span<const inferry_tensor> inputs, OpRuntime& runtime)
   }
   spare.push_back(std::move(borrowed));
 }
+
+bool NodeKernel::runs_on_gpu(int type) const {
+  return node_->op.cuda != nullptr && (node_->op.types & INFERRY_TYPE_BIT(type)) != 0;
+}
+
+std::size_t NodeKernel::gpu_workspace(const GpuCall& call) const {
+  if (node_->op.workspace == nullptr) return 0;
+  const CudaCall asked(*node_, call);
+  const std::size_t size = node_->op.workspace(&asked, state_);
+  asked.check(INFERRY_OK, "the workspace");
+  return size;
+}
+
+void NodeKernel::run_on_gpu(const GpuCall& call) const {
+  const CudaCall launch(*node_, call);
+  launch.check(node_->op.cuda(&launch, state_), "the CUDA kernel");
+}
+
+std::string NodeKernel::record() const { return write_record(*node_); }
 
 }  // namespace inferry::graph

@@ -18,9 +18,18 @@ class NodeKernel : public OpKernel {
   std::vector<Shape> output_shapes(const std::vector<Shape>& inputs) const override {
     return node_->output_shapes(inputs);
   }
+  std::vector<inferry_shape> symbolic_shapes(std::span<const inferry_shape> inputs,
+                                             DimAlgebra& algebra) const override {
+    return node_->symbolic_shapes(inputs, algebra);
+  }
   void run(std::span<const inferry_tensor> inputs, OpRuntime& runtime) const override;
 
-  const void* state() const { return state_; }
+  bool runs_on_gpu(int type) const override;
+  std::size_t gpu_workspace(const GpuCall& call) const override;
+  void run_on_gpu(const GpuCall& call) const override;
+
+  std::string title() const override { return node_->title(); }
+  std::string record() const override;
 
  private:
   int type_for(int given) const;

@@ -31,6 +31,29 @@ inferry_dim combine_numbers(const inferry_node* node, int operation, inferry_dim
   return {result, 0};
 }
 
+Shape as_shape(const inferry_shape& rule) {
+  Shape shape;
+  for (const inferry_dim& dim : std::span(rule.dims, rule.rank))
+    shape.push_back(dim.symbol != 0 ? dynamic : dim.value);
+  return shape;
+}
+
+struct SymbolicCall : OpCall {
+  SymbolicCall(const OpNode& node, std::span<const inferry_tensor> views, DimAlgebra& lent)
+      : OpCall(node, views), algebra(lent) {
+    combine = [](const inferry_node* call, int operation, inferry_dim a, inferry_dim b) {
+      if (a.symbol == 0 && b.symbol == 0) return combine_numbers(call, operation, a, b);
+      try {
+        return static_cast<const SymbolicCall*>(call)->algebra.combine(operation, a, b);
+      } catch (const std::exception& error) {
+        call->fail(call, error.what());
+        return a;
+      }
+    };
+  }
+  DimAlgebra& algebra;
+};
+
 }  // namespace
 
 OpNode::OpNode(const inferry_op& table, std::string node_name, const Attributes& given,
@@ -68,11 +91,22 @@ std::vector<Shape> OpNode::output_shapes(const std::vector<Shape>& input_shapes)
   std::vector<inferry_shape> out(op.outputs);
   OpCall(*this, views).infer(in, out);
   std::vector<Shape> shapes;
-  for (const inferry_shape& rule : out) {
-    Shape& shape = shapes.emplace_back();
-    for (const inferry_dim& dim : std::span(rule.dims, rule.rank))
-      shape.push_back(dim.symbol != 0 ? dynamic : dim.value);
+  std::ranges::transform(out, std::back_inserter(shapes), as_shape);
+  return shapes;
+}
+
+std::vector<inferry_shape> OpNode::symbolic_shapes(std::span<const inferry_shape> input_shapes,
+                                                   DimAlgebra& algebra) const {
+  std::vector<Shape> known(inputs.size());
+  std::vector<inferry_tensor> views;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    known[i] = as_shape(input_shapes[i]);
+    inferry_tensor& view = views.emplace_back(to_c(static_cast<const TensorInfo&>(inputs[i])));
+    view.rank = known[i].size();
+    view.shape = known[i].data();
   }
+  std::vector<inferry_shape> shapes(op.outputs);
+  SymbolicCall(*this, views, algebra).apply_rule(input_shapes, shapes);
   return shapes;
 }
 
@@ -126,6 +160,11 @@ void OpCall::infer(std::span<inferry_shape> input_shapes, std::span<inferry_shap
           inputs[i].shape[axis] < 0 ? unknown : inferry_dim{inputs[i].shape[axis], 0};
     }
   }
+  apply_rule(input_shapes, output_shapes);
+}
+
+void OpCall::apply_rule(std::span<const inferry_shape> input_shapes,
+                        std::span<inferry_shape> output_shapes) const {
   std::ranges::fill(output_shapes, input_shapes[0]);
   if (node_.op.shape == nullptr) return;
   const int status = node_.op.shape(this, input_shapes.data(), output_shapes.data());

@@ -19,6 +19,8 @@ struct OpNode {
 
   /// Runs the shape rule. Axes may be `dynamic`.
   std::vector<Shape> output_shapes(const std::vector<Shape>& input_shapes) const;
+  std::vector<inferry_shape> symbolic_shapes(std::span<const inferry_shape> input_shapes,
+                                             DimAlgebra& algebra) const;
 
   const inferry_op& op;
   const std::string name;
@@ -38,6 +40,9 @@ class OpCall : public inferry_node {
 
   /// Runs the shape rule, which allocates nothing.
   void infer(std::span<inferry_shape> input_shapes, std::span<inferry_shape> output_shapes) const;
+
+  /// The same on shapes that are given, and not taken from the inputs.
+  void apply_rule(std::span<const inferry_shape> input_shapes, std::span<inferry_shape> output_shapes) const;
 
  protected:
   mutable std::string failure_;

@@ -5,6 +5,8 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "graph/ops/kernel.h"
+#include "graph/ops/record.h"
 
 namespace inferry::graph {
 namespace {
@@ -68,6 +70,20 @@ const inferry_op* OpRegistry::find(std::string_view name) const {
 
 bool OpRegistry::is_given(std::string_view name) const {
   return std::ranges::any_of(given_, [&](const inferry_op* op) { return op->name == name; });
+}
+
+std::shared_ptr<const OpKernel> OpRegistry::set_up(const inferry_op& op, const Attributes& attributes,
+                                                   std::span<const inferry_tensor> inputs) const {
+  const auto node = std::make_shared<OpNode>(op, op.name, attributes, inputs.size(), op.outputs);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    node->inputs[i].type = static_cast<DataType>(inputs[i].type);
+    node->inputs[i].shape.assign(inputs[i].shape, inputs[i].shape + inputs[i].rank);
+  }
+  return std::make_shared<NodeKernel>(node);
+}
+
+std::shared_ptr<const OpKernel> OpRegistry::restore(std::string_view record) const {
+  return std::make_shared<NodeKernel>(read_record(record, *this));
 }
 
 const inferry_op& OpRegistry::require(std::string_view name, std::string_view user) const {

@@ -1,10 +1,10 @@
-// What every backend must do. A new backend joins by being built.
+// What every backend must do. RKNN and SNPE run on the simulators in tests/simulators.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <thread>
 
-#include "support/support.h"
+#include "subjects.h"
 
 namespace inferry::test {
 namespace {
@@ -21,12 +21,40 @@ const std::string two_by_two = R"(g (float[1,3] a, float[1,3] b) => (float[1,3] 
 })";
 const std::string any_length = "g (float[1,N] x) => (float[1,N] y) { y = Add(x, x) }";
 
-class Backend : public testing::TestWithParam<const char*> {
+/// Within what half precision holds.
+auto are(const std::vector<float>& values) { return testing::Pointwise(testing::FloatNear(1e-3F), values); }
+
+#define SKIP_WITHOUT(ability) \
+  if (!has(Ability::ability)) GTEST_SKIP() << "this runtime has no " #ability
+
+class Backend : public testing::TestWithParam<Subject> {
  protected:
-  static Model open(const std::string& graph, ModelOptions options = {}) {
-    options.runtimes = {GetParam()};
+  void SetUp() override {
+    try {
+      if (GetParam().may_be_absent) open(two_by_two);
+    } catch (const Error& error) {
+      GTEST_SKIP() << error.what();
+    }
+  }
+
+  static bool has(Ability ability) { return !GetParam().lacks.contains(ability); }
+
+  /// `conversion` is the JSON that a simulator takes for its converter's settings.
+  static Model open(const std::string& graph, ModelOptions options = {},
+                    const std::string& conversion = "{}") {
+    const Subject& subject = GetParam();
+    options.runtimes = {subject.runtime};
     options.strict = true;
-    return model_from(graph, options);
+    options.settings = subject.settings;
+    const std::string bytes =
+        (subject.magic.empty() ? "" : subject.magic + conversion + "\n") + onnx_from(graph);
+    return Model(ModelBytes{std::as_bytes(std::span(bytes))}, options);
+  }
+
+  static Model open_with_outputs(const std::string& graph, const std::vector<std::string>& outputs) {
+    return open(
+        graph, {.recipe = {.outputs = outputs}},
+        has(Ability::inner_outputs) ? "{}" : fmt::format(R"({{"outputs": "{}"}})", fmt::join(outputs, ",")));
   }
 
   static void set(const Tensor& tensor, const std::vector<float>& values) {
@@ -39,18 +67,17 @@ class Backend : public testing::TestWithParam<const char*> {
     ASSERT_EQ(session.input("x").type, data_type_of<T>()) << type;
     session.bind("x", Tensor::wrap(values, {2}));
     session.execute();
-    EXPECT_EQ(std::memcmp(session.output("y").template values<T>().data() + 2, values.data(), 2 * sizeof(T)),
-              0)
-        << type;
+    const std::vector<float> given = session.input("x").to_floats();
+    EXPECT_THAT(session.output("y").to_floats(), are({given[0], given[1], given[0], given[1]})) << type;
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(All, Backend, testing::Values(INFERRY_BACKENDS),
-                         [](const auto& test) { return test.param; });
+INSTANTIATE_TEST_SUITE_P(All, Backend, testing::ValuesIn(subjects()),
+                         [](const auto& test) { return test.param.name; });
 
 TEST_P(Backend, SaysWhatItIs) {
   const RuntimeChoice choice = open(two_by_two).runtime();
-  EXPECT_EQ(choice.runtime, std::string(GetParam()) + ":cpu");
+  EXPECT_EQ(choice.runtime, GetParam().runtime);
   EXPECT_THAT(choice.version, testing::ContainsRegex("^[0-9]+\\.[0-9]+"));
   EXPECT_TRUE(choice.rejected.empty());
 }
@@ -60,8 +87,9 @@ TEST_P(Backend, RunsSeveralInputsAndOutputsInBuffersOfItsOwn) {
   set(session.input("a"), {1, 2, 3});
   set(session.input("b"), {10, 20, 30});
   session.execute();
-  EXPECT_THAT(session.outputs()[0].to_floats(), ElementsAre(11, 22, 33));
-  EXPECT_THAT(session.output("product").to_floats(), ElementsAre(10, 40, 90));
+  EXPECT_EQ(session.outputs()[0].name, has(Ability::graph_order) ? "sum" : "product");
+  EXPECT_THAT(session.output("sum").to_floats(), are({11, 22, 33}));
+  EXPECT_THAT(session.output("product").to_floats(), are({10, 40, 90}));
   EXPECT_THAT(session.output("sum").strides, ElementsAre(12, 4));
 }
 
@@ -76,7 +104,7 @@ TEST_P(Backend, UsesBoundMemoryInPlace) {
   session.execute();
   EXPECT_EQ(session.input("a").data, in.data());
   EXPECT_EQ(session.output("sum").data, out.data());
-  EXPECT_THAT(out, ElementsAre(7, 2, 3, -1));
+  EXPECT_THAT(out, are({7, 2, 3, -1}));
 }
 
 TEST_P(Backend, RefusesMemoryOfAnotherTypeOrShape) {
@@ -96,19 +124,22 @@ TEST_P(Backend, RefusesMemoryOfAnotherTypeOrShape) {
 
 TEST_P(Backend, CarriesEveryType) {
   check_type<float>("float", {1.5F, -2});
-  check_type<Float16>("float16", {Float16::from(1.5F), Float16::from(-2)});
-  check_type<std::int8_t>("int8", {-128, 127});
-  check_type<std::uint8_t>("uint8", {1, 255});
+  if (has(Ability::graph_types)) check_type<Float16>("float16", {Float16::from(1.5F), Float16::from(-2)});
+  if (has(Ability::plain_bytes)) {
+    check_type<std::int8_t>("int8", {-128, 127});
+    check_type<std::uint8_t>("uint8", {1, 255});
+  }
   check_type<std::int32_t>("int32", {-70000, 70000});
   check_type<std::int64_t>("int64", {-70000, 70000});
 
   Session session(open("g (bool[2] x) => (bool[2] y) { y = Not(x) }"));
   session.input("x").values<bool>()[0] = true;
   session.execute();
-  EXPECT_THAT(session.output("y").to_floats(), ElementsAre(0, 1));
+  EXPECT_THAT(session.output("y").to_floats(), are({0, 1}));
 }
 
 TEST_P(Backend, FollowsDynamicShapes) {
+  SKIP_WITHOUT(dynamic_shapes);
   Session session(open(any_length));
   EXPECT_THAT(error_of([&] { session.execute(); }), HasSubstr("resize or bind"));
   for (const std::int64_t length : {2, 5, 1}) {
@@ -120,12 +151,13 @@ TEST_P(Backend, FollowsDynamicShapes) {
 }
 
 TEST_P(Backend, GivesOutputsWhoseShapeDependsOnValues) {
+  SKIP_WITHOUT(shapes_from_values);
   Session session(open("g (float[3] x) => (int64[1,N] y) { y = NonZero(x) }"));
   session.execute();
   EXPECT_THAT(session.output("y").shape, ElementsAre(1, 0));
   set(session.input("x"), {0, 5, 5});
   session.execute();
-  EXPECT_THAT(session.output("y").to_floats(), ElementsAre(1, 2));
+  EXPECT_THAT(session.output("y").to_floats(), are({1, 2}));
 }
 
 TEST_P(Backend, TakesScalars) {
@@ -133,39 +165,47 @@ TEST_P(Backend, TakesScalars) {
   set(session.input("x"), {2});
   session.execute();
   EXPECT_TRUE(session.output("y").shape.empty());
-  EXPECT_THAT(session.output("y").to_floats(), ElementsAre(-2));
+  EXPECT_THAT(session.output("y").to_floats(), are({-2}));
 }
 
 TEST_P(Backend, OverridesDynamicAndStaticShapes) {
-  for (const std::string& graph :
-       {any_length, std::string("g (float[1,2] x) => (float[1,2] y) { y = Add(x, x) }")}) {
-    Session session(open(graph, {.recipe = {.shape = {{"x", {1, 4}}}}}));
+  const std::string fixed = "g (float[1,2] x) => (float[1,2] y) { y = Add(x, x) }";
+  const ModelOptions longer{.recipe = {.shape = {{"x", {1, 4}}}}};
+  if (!has(Ability::new_shapes)) {
+    EXPECT_THAT(error_of([&] { Session(open(fixed, longer)); }), HasSubstr("was converted for [1,2]"));
+    Session listed(open(any_length, longer, R"({"shapes": "1x2 1x4"})"));
+    EXPECT_THAT(listed.output("y").shape, ElementsAre(1, 4));
+    return;
+  }
+  for (const std::string& graph : {GetParam().magic.empty() ? any_length : fixed, fixed}) {
+    Session session(open(graph, longer));
     set(session.input("x"), {1, 2, 3, 4});
     session.execute();
-    EXPECT_THAT(session.output("y").to_floats(), ElementsAre(2, 4, 6, 8));
+    EXPECT_THAT(session.output("y").to_floats(), are({2, 4, 6, 8}));
   }
 }
 
 TEST_P(Backend, PicksOutputsByTensorOrLayerName) {
-  Session session(open(two_by_two, {.recipe = {.outputs = {"layer_product", "inner"}}}));
+  Session session(open_with_outputs(two_by_two, {"layer_product", "inner"}));
   set(session.input("a"), {1, 2, 3});
   set(session.input("b"), {2, 2, 2});
   session.execute();
   ASSERT_EQ(session.outputs().size(), 2U);
-  EXPECT_THAT(session.output("layer_product").to_floats(), ElementsAre(2, 4, 6));
-  EXPECT_THAT(session.output("inner").to_floats(), ElementsAre(-1, -2, -3));
-  EXPECT_THAT(error_of([&] { open(two_by_two, {.recipe = {.outputs = {"iner"}}}); }),
-              AllOf(HasSubstr("\"iner\""), HasSubstr("\"inner\"")));
+  EXPECT_THAT(session.output("layer_product").to_floats(), are({2, 4, 6}));
+  EXPECT_THAT(session.output("inner").to_floats(), are({-1, -2, -3}));
+  EXPECT_THAT(error_of([&] { Session(open(two_by_two, {.recipe = {.outputs = {"summ"}}})); }),
+              AllOf(HasSubstr("\"summ\""), testing::ContainsRegex("sum[^m]")));
 }
 
 TEST_P(Backend, KeepsAnInputThatThePickedOutputsDoNotNeed) {
-  Session session(open(two_by_two, {.recipe = {.outputs = {"inner"}}}));
+  Session session(open_with_outputs(two_by_two, {"inner"}));
   set(session.input("a"), {1, 2, 3});
   session.execute();
-  EXPECT_THAT(session.output("inner").to_floats(), ElementsAre(-1, -2, -3));
+  EXPECT_THAT(session.output("inner").to_floats(), are({-1, -2, -3}));
 }
 
 TEST_P(Backend, DescribesLayoutAndQuantization) {
+  SKIP_WITHOUT(graph_types);
   Session session(open(R"(g (uint8[1,2,2,3] x) => (int8[1,2,2,3] y)
       <float in_scale = {0.5}, uint8 in_zero = {10}, float out_scale = {0.25}, int8 out_zero = {-4}> {
     real = DequantizeLinear(x, in_scale, in_zero)
@@ -180,6 +220,7 @@ TEST_P(Backend, DescribesLayoutAndQuantization) {
 }
 
 TEST_P(Backend, ComputesInFloat32UnlessAsked) {
+  SKIP_WITHOUT(float32);
   constexpr int side = 64;
   const std::string graph =
       fmt::format("g (float[{0},{0}] x) => (float[{0},{0}] y) {{ y = MatMul(x, x) }}", side);
@@ -204,13 +245,14 @@ TEST_P(Backend, SessionsOfOneModelRunAtOnce) {
       for (int i = 0; i < 200; ++i) {
         set(session.input("a"), {value, static_cast<float>(i), 0});
         session.execute();
-        ASSERT_THAT(session.output("sum").to_floats(), ElementsAre(value, i, 0));
+        ASSERT_THAT(session.output("sum").to_floats(), are({value, static_cast<float>(i), 0}));
       }
     });
   }
 }
 
 TEST_P(Backend, NamesAnOpThatItLacks) {
+  if (!GetParam().magic.empty()) GTEST_SKIP() << "its converter does that";
   EXPECT_THAT(error_of([&] { Session(open("g (float[1] x) => (float[1] y) { y = Mystery(x) }")); }),
               HasSubstr("Mystery"));
 }

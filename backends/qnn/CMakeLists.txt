@@ -1,0 +1,5 @@
+if(NOT TARGET onnxruntime_session)
+  return()
+endif()
+inferry_add_backend(qnn backend.cpp)
+target_link_libraries(backend_qnn PRIVATE onnxruntime_session)

@@ -1,0 +1,54 @@
+#include "core/error.h"
+#include "core/text.h"
+#include "network.h"
+
+namespace inferry::rknn {
+namespace {
+
+class Backend : public runtime::Backend {
+ public:
+  explicit Backend(const runtime::Host& host) : api_{.log = host.log}, version_(api_.version()) {}
+
+  std::string version() const override { return version_.empty() ? "unknown" : version_; }
+  bool reads(runtime::Format format) const override { return format == runtime::Format::rknn; }
+
+  std::vector<std::string> device_names() const override {
+    std::vector<std::string> names{"npu"};
+    for (int core = 0; board_.cores() > 1 && core < board_.cores(); ++core)
+      names.push_back(fmt::format("npu{}", core));
+    return names;
+  }
+
+  DeviceStatus device(const std::string& name) const override {
+    if (std::ranges::count(device_names(), name) == 0)
+      return {.name = name,
+              .problem = fmt::format("it has no device \"{}\" here; use {}", name, join(device_names()))};
+    // A container may hide what the runtime can still reach, so only a board that shows itself is judged.
+    if (board_.is_seen && !board_.driver_problem.empty())
+      return {.name = name, .problem = board_.driver_problem};
+    if (board_.chip.empty())
+      return {.name = name,
+              .description = "NPU of an unknown chip, which INFERRY_RKNN_CHIP can name",
+              .usable = true};
+    const std::string part = name == "npu"
+                                 ? fmt::format("{} core{}", board_.cores(), board_.cores() > 1 ? "s" : "")
+                                 : "core " + name.substr(3);
+    return {.name = name, .description = fmt::format("{} NPU, {}", board_.chip, part), .usable = true};
+  }
+
+  std::unique_ptr<runtime::Executable> compile(const runtime::CompileRequest& request) override {
+    return std::make_unique<Network>(api_, board_, request);
+  }
+
+ private:
+  Api api_;
+  std::string version_;
+  Board board_ = Board::detect();
+};
+
+}  // namespace
+}  // namespace inferry::rknn
+
+const inferry_plugin* inferry_plugin_entry() {
+  return inferry::runtime::backend_module<inferry::rknn::Backend>("rknn");
+}

@@ -1,0 +1,37 @@
+// inferry's ops as RKNN's custom operators, which its runtime calls on the CPU between the NPU's layers.
+#pragma once
+
+#include <deque>
+
+#include "api.h"
+
+namespace inferry::rknn {
+
+class CustomOps {
+ public:
+  /// Takes the ops whose names stand in the model: as "cstNAME", or as "NAME" if they are not bundled.
+  /// Registering more could replace an operator of the NPU's own.
+  CustomOps(const Api& api, const OpLibrary& library, std::string_view model);
+
+  bool empty() const { return tables_.empty(); }
+  void register_with(Handle context);
+
+  /// Runs the context. What an op reports is thrown in place of the runtime's bare status.
+  void run(Handle context) const;
+
+ private:
+  /// An op's claim on one of a fixed number of callbacks.
+  struct Slot {
+    Slot(const Api& api, const OpLibrary& library, const inferry_op& op);
+    Slot(const Slot&) = delete;
+    Slot& operator=(const Slot&) = delete;
+    ~Slot();
+    std::size_t index;
+  };
+
+  const Api& api_;
+  std::deque<Slot> slots_;
+  std::vector<CustomOp> tables_;  // The runtime may keep pointers to them.
+};
+
+}  // namespace inferry::rknn

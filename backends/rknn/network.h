@@ -1,0 +1,53 @@
+#pragma once
+
+#include <mutex>
+
+#include "board.h"
+#include "custom_ops.h"
+
+namespace inferry::rknn {
+
+/// A loaded .rknn file: how its tensors are presented, and where its contexts come from.
+class Network : public runtime::Executable {
+ public:
+  Network(const Api& api, const Board& board, const runtime::CompileRequest& request);
+
+  std::unique_ptr<runtime::Context> create_context() override;
+
+  /// A new context of the runtime, with the ops registered.
+  std::unique_ptr<OwnedHandle> open();
+
+  const Api& api;
+  CustomOps ops;
+  std::vector<TensorAttr> input_attrs;
+  std::vector<TensorAttr> output_attrs;  ///< Of all outputs, picked or not.
+  std::vector<DataType> output_types;    ///< Likewise.
+  std::vector<std::size_t> picked;       ///< For each of `outputs`, its place among those.
+
+  /// For a model with dynamic shapes, the sets that it was converted for: in each, one shape for each input.
+  std::vector<std::vector<Shape>> shape_sets;
+
+  bool prefers_zero_copy = true;
+  std::vector<std::uint32_t>
+      core_masks;  ///< Each context takes the least busy; none leaves it to the driver.
+
+  /// Makes one of `shape_sets` current, and returns the outputs as they then are.
+  std::vector<TensorAttr> use_shapes(const OwnedHandle& context, const std::vector<Shape>& shapes) const;
+
+ private:
+  std::unique_ptr<OwnedHandle> load() const;
+  void describe_inputs(const OwnedHandle& context, bool as_floats);
+  void read_shape_sets(const OwnedHandle& context);
+  void fix_shapes(const std::map<std::string, Shape>& wanted);
+  void describe_outputs(const OwnedHandle& context, const std::vector<std::string>& wanted, bool as_floats);
+  std::string list_shapes() const;
+
+  const Board& board_;
+  std::string_view model_;  // The artifact outlives its executables.
+  std::mutex mutex_;
+
+  /// Holds the weights that duplicates share. It never runs, so that it is safe to duplicate at any time.
+  std::unique_ptr<OwnedHandle> original_;
+};
+
+}  // namespace inferry::rknn

@@ -1,0 +1,98 @@
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "network.h"
+
+namespace inferry::snpe {
+namespace {
+
+/// The DSP loads its own half of SNPE from these folders, and is started by the first question about it.
+void prepare_dsp_path(const Api& api) {
+  constexpr const char* variable = "ADSP_LIBRARY_PATH";
+  if (const auto given = environment(variable)) {
+    if (given->find(':') != std::string::npos)
+      api.log(LogLevel::warning, "snpe",
+              "ADSP_LIBRARY_PATH has a colon, but its folders are separated by semicolons");
+    return;
+  }
+  const fs::path folder = fs::absolute(api.library.path()).parent_path();
+  std::vector<std::string> folders{folder};
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(folder.parent_path(), ignored)) {  // The SDK's lib/.
+    const std::string name = entry.path().filename();
+    if (name == "dsp") folders.push_back(entry.path());
+    if (name.starts_with("hexagon-v")) folders.push_back(entry.path() / "unsigned");
+  }
+  folders.insert(folders.end(),
+                 {"/usr/lib/rfsa/adsp", "/system/lib/rfsa/adsp", "/system/vendor/lib/rfsa/adsp", "/dsp"});
+  setenv(variable, join(folders, ";").c_str(), 0);
+}
+
+class Backend : public runtime::Backend {
+ public:
+  explicit Backend(const runtime::Host& host) : api_{.log = host.log} {
+    prepare_dsp_path(api_);
+    const Owned version = api_.own(api_.delete_version, api_.get_version);
+    version_ = api_.version_text(version.get());
+    if (api_.version_major(version.get()) != 2)
+      fail("its library is version {}, and inferry knows the C API of 2.x; install that", version_);
+  }
+
+  std::string version() const override { return version_; }
+  bool reads(runtime::Format format) const override { return format == runtime::Format::dlc; }
+  bool shares_layers() const override { return true; }
+  bool shapes_compiling(const std::string& setting) const override {
+    return setting == "platform" || setting == "udo";
+  }
+
+  std::vector<std::string> device_names() const override {
+    std::vector<std::string> names;
+    for (const Device& known : devices) names.emplace_back(known.name);
+    return names;
+  }
+
+  DeviceStatus device(const std::string& name) const override {
+    const auto* known = std::ranges::find(devices, name, &Device::name);
+    if (known == devices.end())
+      return {.name = name,
+              .problem = fmt::format("it has no device \"{}\"; use {}", name, join(device_names()))};
+    const std::lock_guard lock(mutex_);
+    if (api_.is_available(known->processor) != 0)
+      return {.name = name, .description = known->description, .usable = true};
+    const char* cure = known->processor == Processor::dsp
+                           ? "check that ADSP_LIBRARY_PATH has the Skel library of this SDK and chip, and "
+                             "that this user may open /dev/*rpc*"
+                       : known->processor == Processor::aip ? "few chips have one, so use snpe:dsp"
+                                                            : "install the board's OpenCL driver";
+    return {.name = name, .problem = fmt::format("SNPE finds no usable {}; {}", name, cure)};
+  }
+
+  std::unique_ptr<runtime::Executable> compile(const runtime::CompileRequest& request) override {
+    const backends::Options options("snpe", request.settings,
+                                    {"buffers", "init_cache", "platform", "profile", "shared_memory", "udo"});
+    auto network = std::make_unique<Network>(api_, request, options);
+    if (const auto order = split(request.device, "+"); order.size() > 1 && !has_told_.exchange(true)) {
+      api_.log(LogLevel::info, "snpe",
+               fmt::format("each layer runs on the first of {} that can take it, and SNPE does not say "
+                           "which; --strict permits only those listed",
+                           join(order)));
+    }
+    return network;
+  }
+
+ private:
+  Api api_;
+  std::string version_;
+  mutable std::mutex mutex_;
+  std::atomic<bool> has_told_ = false;
+};
+
+}  // namespace
+}  // namespace inferry::snpe
+
+const inferry_plugin* inferry_plugin_entry() {
+  return inferry::runtime::backend_module<inferry::snpe::Backend>("snpe");
+}

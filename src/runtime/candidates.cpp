@@ -1,0 +1,130 @@
+#include "runtime/candidates.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "graph/precompiled.h"
+#include "runtime/format.h"
+#include "runtime/registry.h"
+
+namespace inferry::runtime {
+namespace {
+
+class Lister {
+ public:
+  Lister(const std::vector<Artifact>& artifacts, const ModelOptions& options)
+      : artifacts_(artifacts), options_(options) {}
+
+  std::vector<Candidate> list() {
+    std::vector<std::string> wanted = split(lower(join(options_.runtimes, ",")), ",");
+    if (wanted.empty()) wanted.emplace_back("auto");
+    for (const std::string& entry : wanted) {
+      if (entry == "auto") {
+        add_automatic();
+      } else {
+        add(entry, std::ranges::count(wanted, "auto") == 0);
+      }
+    }
+    if (!options_.strict || candidates_.empty()) add_last_resorts();
+    return std::move(candidates_);
+  }
+
+ private:
+  bool has(const std::string& name) const {
+    return std::ranges::count(candidates_, name, &Candidate::name) > 0;
+  }
+
+  bool is_automatic(const std::string& runtime) const {
+    return std::ranges::any_of(
+        artifacts_, [&](const Artifact& artifact) { return is_automatic_for(runtime, artifact.format); });
+  }
+
+  void add(const std::string& entry, bool is_listed = false) {
+    const std::size_t colon = std::min(entry.find(':'), entry.size());
+    const Candidate candidate{entry.substr(0, colon), entry.substr(std::min(colon + 1, entry.size())),
+                              is_listed};
+    if (std::ranges::count(known_, candidate.runtime) == 0)
+      fail_usage("there is no runtime \"{}\"; {}", candidate.runtime, suggest(candidate.runtime, known_));
+    if (candidate.name() == "snpe") {  // Not every Snapdragon has a DSP that SNPE can use.
+      add("snpe:dsp", is_listed);
+      add("snpe:gpu");
+    } else if (!has(candidate.name())) {
+      candidates_.push_back(candidate);
+    }
+  }
+
+  void add_automatic() {
+    for (const Artifact& artifact : artifacts_) {
+      if (artifact.graph && lower(graph::precompiled_by(*artifact.graph).value_or("")).starts_with("qnn"))
+        add("qnn");
+      if (!artifact.engine) continue;
+      for (const CompiledForm& form : artifact.engine->compiled) {
+        if (std::ranges::count(known_, form.target.substr(0, form.target.find(':'))) > 0) add(form.target);
+      }
+    }
+    for (const std::string& runtime : known_) {
+      if (std::ranges::count(candidates_, runtime, &Candidate::runtime) == 0 && is_automatic(runtime))
+        add(runtime);
+    }
+  }
+
+  void add_last_resorts() {
+    for (const std::string runtime : {"onnxruntime", "openvino", "snpe"}) {
+      if ((is_automatic(runtime) || candidates_.empty()) && !has(runtime)) add(runtime + ":cpu");
+    }
+  }
+
+  const std::vector<Artifact>& artifacts_;
+  const ModelOptions& options_;
+  const std::vector<std::string> known_ = runtime_names();
+  std::vector<Candidate> candidates_;
+};
+
+const Artifact& artifact_for(const Backend& backend, const std::string& runtime,
+                             const std::vector<Artifact>& artifacts) {
+  const auto reads = [&](const Artifact& stored) { return backend.reads(stored.format); };
+  // What was compiled for this runtime beats what it would have to compile.
+  auto found = std::ranges::find_if(artifacts, [&](const Artifact& stored) {
+    return reads(stored) && native_runtime(stored.format) == runtime;
+  });
+  if (found == artifacts.end()) found = std::ranges::find_if(artifacts, reads);
+  if (found != artifacts.end()) return *found;
+  const char* cure =
+      runtime == "rknn"   ? "convert the model with `inferry convert --to rknn`, and give that with -m too"
+      : runtime == "snpe" ? "convert the model with `inferry convert --to dlc`, and give that with -m too"
+                          : "give the network in a format of its own too";
+  fail("it cannot read the {} format; {}", format_name(artifacts[0].format), cure);
+}
+
+}  // namespace
+
+std::vector<Candidate> list_candidates(const std::vector<Artifact>& artifacts, const ModelOptions& options) {
+  return Lister(artifacts, options).list();
+}
+
+Target find_target(std::span<const Candidate> candidates, const std::vector<Artifact>& artifacts,
+                   const ModelOptions& options) {
+  const Candidate& first = candidates[0];
+  Backend& backend = backend_for(first.runtime);
+  const Artifact& artifact = artifact_for(backend, first.runtime, artifacts);
+  const DeviceStatus device =
+      backend.device(first.device.empty() ? backend.device_names().at(0) : first.device);
+  if (!device.usable) fail("{}", device.problem);
+
+  std::string devices = device.name;
+  for (const Candidate& later : candidates.subspan(1)) {
+    if (backend.shares_layers() && later.runtime == first.runtime && backend.device(later.device).usable)
+      devices += "+" + later.device;
+  }
+  const bool lists_cpu = std::ranges::any_of(
+      candidates, [](const Candidate& any) { return any.device == "cpu" || any.name() == "onnxruntime"; });
+  return {first.runtime + ":" + devices,
+          devices,
+          &backend,
+          &artifact,
+          settings_of(first.runtime, options.settings),
+          !options.strict || lists_cpu};
+}
+
+}  // namespace inferry::runtime

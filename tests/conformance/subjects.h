@@ -1,0 +1,50 @@
+// The runtimes that the conformance suite runs on, and what each cannot do by its nature.
+#pragma once
+
+#include <set>
+
+#include "support/support.h"
+
+namespace inferry::test {
+
+enum class Ability {
+  dynamic_shapes,
+  shapes_from_values,
+  new_shapes,     ///< Other than those that the model was converted for.
+  inner_outputs,  ///< Likewise.
+  graph_order,    ///< Outputs come in the graph's order.
+  graph_types,    ///< Half precision and quantization are presented as the graph declares them.
+  plain_bytes,    ///< 8-bit tensors that are not quantized.
+  float32,
+};
+
+struct Subject {
+  std::string name;
+  std::string runtime;  ///< As results name it.
+  std::set<Ability> lacks{};
+  std::string magic{};  ///< Of the format for a simulator of ours; empty for a runtime that takes ONNX.
+  std::map<std::string, std::string> settings{};
+  bool may_be_absent = false;
+};
+
+inline std::vector<Subject> subjects() {
+  using enum Ability;
+  std::vector<Subject> all{
+      {"rknn",
+       "rknn:npu",
+       {dynamic_shapes, shapes_from_values, new_shapes, inner_outputs, graph_types, float32},
+       "RKNN",
+       {{"rknn.outputs", "float"}}},
+      {"snpe",
+       "snpe:gpu",
+       {dynamic_shapes, shapes_from_values, graph_order, graph_types},
+       "PK\3\4dlc.metadata"},
+      {"qnn", "qnn:htp", {dynamic_shapes, shapes_from_values, plain_bytes, float32}, "", {}, true},
+      {"tensorrt", "tensorrt:gpu", {}, "", {}, true}};
+  for (const std::string name : {INFERRY_BACKENDS}) all.push_back({name, name + ":cpu"});
+  return all;
+}
+
+inline void PrintTo(const Subject& subject, std::ostream* out) { *out << subject.name; }
+
+}  // namespace inferry::test
