@@ -63,6 +63,7 @@ bench: test-build
 	@scripts/setup.sh peers
 	$(PYTHON) bench/compare.py $(DATA)
 	$(PYTHON) bench/ops.py
+	$(PYTHON) bench/tensorrt_op.py
 	$(PYTHON) bench/scheduler.py
 
 lint:

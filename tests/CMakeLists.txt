@@ -38,6 +38,26 @@ target_sources(backends_tests PRIVATE ../backends/rknn/api.cpp ../backends/rknn/
 add_dependencies(backends_tests bundled_ops)
 file(CREATE_LINK ../lib/inferry ${CMAKE_CURRENT_BINARY_DIR}/inferry SYMBOLIC)
 
+if(TARGET tensorrt_parts)
+  add_suite(tensorrt inferry_objects tensorrt_parts)
+  inferry_add_module(tensorrt_plugin ${modules} libforeign support/tensorrt_plugin.cpp)
+  target_link_libraries(tensorrt_plugin PRIVATE tensorrt_parts)
+  set_property(TARGET tensorrt_plugin PROPERTY LINK_OPTIONS "")  # It exports what TensorRT looks for.
+  target_compile_definitions(tensorrt_tests PRIVATE "FOREIGN_PLUGIN=\"$<TARGET_FILE:tensorrt_plugin>\"")
+  add_dependencies(tensorrt_tests bundled_ops example_ops tensorrt_plugin)
+endif()
+
+# It needs no library but the driver's, so it can be copied to any machine with a GPU.
+if(TARGET cuda_kernels)
+  set(ops ${PROJECT_SOURCE_DIR}/plugins/ops)
+  add_executable(cuda_tests cuda/kernels_test.cpp ${ops}/activations.cpp ${ops}/deform_conv.cpp ${ops}/kernels.cu)
+  target_include_directories(cuda_tests PRIVATE ${ops} ${highway_INCLUDE_DIRS})
+  target_compile_definitions(cuda_tests PRIVATE HWY_COMPILE_ONLY_STATIC)
+  target_link_libraries(cuda_tests PRIVATE cuda_kernels -static-libgcc -static-libstdc++)
+  add_test(NAME cuda_tests COMMAND cuda_tests)
+  set_tests_properties(cuda_tests PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+
 add_suite(sdk inferry ${OPENCV_CORE})
 target_include_directories(sdk_tests SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})
 

@@ -49,6 +49,8 @@ struct GpuCall {
 class OpKernel {
  public:
   virtual ~OpKernel() = default;
+  virtual std::size_t input_count() const = 0;
+  virtual DataType input_type(std::size_t index) const = 0;  ///< As the model declares it.
   virtual std::size_t output_count() const = 0;
   virtual std::vector<Shape> output_shapes(const std::vector<Shape>& inputs) const = 0;
   virtual std::vector<inferry_shape> symbolic_shapes(std::span<const inferry_shape> inputs,

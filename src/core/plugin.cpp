@@ -34,6 +34,16 @@ bool is_for_rknn_template(std::string_view library) {
   return library.find("_Z15plugin_registerP12PluginStruct") != std::string_view::npos;
 }
 
+/// Such a library registers with TensorRT as it is loaded, or lists its plugins for it.
+bool is_for_tensorrt(const fs::path& file) {
+  const std::string library = is_file(file) ? read_file(file) : "";
+  const auto has_symbol = [&](const char* name) {
+    return library.find(std::string(name) + '\0') != std::string::npos;
+  };
+  return !has_symbol("inferry_plugin_entry") &&
+         std::ranges::any_of(std::array{"getPluginRegistry", "getCreators", "getPluginCreators"}, has_symbol);
+}
+
 Module load_module(const fs::path& file) {
   return about(file.string(), [&] {
     if (!is_for_rknn_template(read_file(file))) return Module(file);
@@ -102,10 +112,19 @@ const char* Plugin::option(const std::string& key) const {
   return declared == declared_.end() ? nullptr : declared->second->default_value;
 }
 
+std::vector<fs::path> Plugin::tensorrt_libraries(const std::vector<std::string>& names_or_paths) {
+  std::vector<fs::path> files;
+  for (const std::string& name : names_or_paths) {
+    if (fs::path file = find_plugin(name); is_for_tensorrt(file)) files.push_back(std::move(file));
+  }
+  return files;
+}
+
 Plugins Plugin::load_all(const std::vector<std::string>& names_or_paths,
                          const std::map<std::string, std::string>& settings) {
   std::vector<std::shared_ptr<Plugin>> plugins;
   for (const std::string& name : names_or_paths) {
+    if (is_for_tensorrt(find_plugin(name))) continue;
     auto plugin = std::make_shared<Plugin>(name);
     const auto is_same = [&](const auto& other) { return other->entry() == plugin->entry(); };
     if (std::ranges::none_of(plugins, is_same)) plugins.push_back(std::move(plugin));

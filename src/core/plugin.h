@@ -15,6 +15,9 @@ class Plugin {
   static std::vector<std::shared_ptr<const Plugin>> load_all(
       const std::vector<std::string>& names_or_paths, const std::map<std::string, std::string>& settings);
 
+  /// Those that were written for TensorRT, which `load_all` leaves to that runtime.
+  static std::vector<fs::path> tensorrt_libraries(const std::vector<std::string>& names_or_paths);
+
   explicit Plugin(const std::string& name_or_path);
 
   std::string name() const { return std::string(module_.name()); }

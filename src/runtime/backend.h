@@ -80,7 +80,10 @@ class Context {
   /// call.
   virtual void lend_input(std::size_t /*index*/, Tensor& /*tensor*/) {}
 
-  /// Whether the device has taken over preparing that item of an input's batch, for the next execution.
+  /// The input is about to be filled anew, so what `preprocess` took over no longer counts.
+  virtual void refill_input(std::size_t /*index*/) {}
+
+  /// Whether the device has taken over preparing that item of an input's batch.
   virtual bool preprocess(std::size_t /*index*/, std::size_t /*item*/, const Frame& /*picture*/,
                           const ImageTransform& /*transform*/) {
     return false;
@@ -129,6 +132,10 @@ class Backend {
 
   /// Whether a setting has a part in what is compiled and saved.
   virtual bool shapes_compiling(const std::string& /*setting*/) const { return true; }
+
+  /// For a runtime with plugins of its own: loads a library of them, and tells whether any computes that op.
+  virtual void load_plugins(const std::filesystem::path& /*file*/) {}
+  virtual bool has_op(const std::string& /*type*/) { return false; }
 
   /// The devices worth listing, the default first.
   virtual std::vector<std::string> device_names() const = 0;

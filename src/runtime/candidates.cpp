@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "core/digest.h"
 #include "core/error.h"
+#include "core/plugin.h"
 #include "core/text.h"
 #include "graph/precompiled.h"
 #include "runtime/format.h"
@@ -119,12 +121,18 @@ Target find_target(std::span<const Candidate> candidates, const std::vector<Arti
   }
   const bool lists_cpu = std::ranges::any_of(
       candidates, [](const Candidate& any) { return any.device == "cpu" || any.name() == "onnxruntime"; });
-  return {first.runtime + ":" + devices,
-          devices,
-          &backend,
-          &artifact,
-          settings_of(first.runtime, options.settings),
-          !options.strict || lists_cpu};
+  Target target{first.runtime + ":" + devices,
+                devices,
+                &backend,
+                &artifact,
+                settings_of(first.runtime, options.settings),
+                !options.strict || lists_cpu};
+  if (first.runtime != "tensorrt") return target;
+  for (const fs::path& file : Plugin::tensorrt_libraries(options.plugins)) {
+    backend.load_plugins(file);
+    target.plugin_digests += digest_of(read_file(file));
+  }
+  return target;
 }
 
 }  // namespace inferry::runtime

@@ -173,7 +173,8 @@ enum class Keep { never, if_possible, always };
 std::shared_ptr<Executable> through_cache(const Target& target, const std::string& model_digest,
                                           const std::function<std::string_view()>& model,
                                           CompileRequest request, CompiledForm& form, Keep keep) {
-  const std::string key = cache_key(model_digest, form, target.may_use_cpu || target.device == "cpu");
+  const std::string key =
+      cache_key(model_digest + target.plugin_digests, form, target.may_use_cpu || target.device == "cpu");
   std::string problem;
   if (auto bytes = keep != Keep::never ? cache::load(key) : std::nullopt) {
     form.bytes = std::make_shared<std::string>(std::move(*bytes));
@@ -232,12 +233,15 @@ std::vector<graph::BoundOp> Compiler::bind_ops(graph::Graph& graph, const Target
     return options_.op_forms.contains("") ? std::optional(options_.op_forms.at("")) : std::nullopt;
   };
   return about(target.artifact->name, [&] {
-    auto bound = graph::bind_ops(graph, ops_, [&](const inferry_op& op) {
-      if (const auto form = chosen(op)) return form == OpForm::lowering;
-      if (stored == nullptr) return target.backend->prefers_lowering(target.device);
-      return std::ranges::any_of(stored->ops,
-                                 [&](const OpUse& use) { return use.name == op.name && use.lowered; });
-    });
+    auto bound = graph::bind_ops(
+        graph, ops_,
+        [&](const inferry_op& op) {
+          if (const auto form = chosen(op)) return form == OpForm::lowering;
+          if (stored == nullptr) return target.backend->prefers_lowering(target.device);
+          return std::ranges::any_of(stored->ops,
+                                     [&](const OpUse& use) { return use.name == op.name && use.lowered; });
+        },
+        [&](const std::string& type) { return target.backend->has_op(type); });
     for (const graph::BoundOp& op : bound) {
       if (!op.lowered && chosen(op.node->op) == OpForm::lowering)
         log::warning("{} has no lowering here, so its kernel is used", op.node->title());

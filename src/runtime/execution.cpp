@@ -81,6 +81,7 @@ void Execution::copy_out(std::size_t index) {
 }
 
 const Tensor& Execution::resize_input(std::size_t index, const Shape& shape) {
+  context_->refill_input(index);
   if (inputs_[index].data == nullptr || inputs_[index].shape != shape) {
     TensorInfo info = executable_->inputs[index];
     if (!fits(shape, info.shape)) {

@@ -17,7 +17,7 @@ class Execution {
   const std::vector<Tensor>& outputs() const { return outputs_; }
   const Executable& executable() const { return *executable_; }
 
-  /// Keeps the buffer if it has that shape already.
+  /// Comes before an input is filled. It keeps the buffer if that has the shape already.
   const Tensor& resize_input(std::size_t index, const Shape& shape);
   void bind_input(std::size_t index, const Tensor& tensor);
   void bind_output(std::size_t index, const Tensor& tensor);

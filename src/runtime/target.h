@@ -32,6 +32,7 @@ struct Target {
   const Artifact* artifact;
   Settings settings{};
   bool may_use_cpu = true;
+  std::string plugin_digests{};  ///< Of the libraries with plugins of the runtime's own.
 };
 
 // The rewrites of graph/specialise.h, by the names that engine files hold.

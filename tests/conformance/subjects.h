@@ -40,7 +40,7 @@ inline std::vector<Subject> subjects() {
        {dynamic_shapes, shapes_from_values, graph_order, graph_types},
        "PK\3\4dlc.metadata"},
       {"qnn", "qnn:htp", {dynamic_shapes, shapes_from_values, plain_bytes, float32}, "", {}, true},
-      {"tensorrt", "tensorrt:gpu", {}, "", {}, true}};
+      {"tensorrt", "tensorrt:gpu", {plain_bytes, graph_types}, "", {}, true}};
   for (const std::string name : {INFERRY_BACKENDS}) all.push_back({name, name + ":cpu"});
   return all;
 }

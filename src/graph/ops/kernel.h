@@ -14,6 +14,8 @@ class NodeKernel : public OpKernel {
   NodeKernel& operator=(const NodeKernel&) = delete;
   ~NodeKernel() override;
 
+  std::size_t input_count() const override { return node_->inputs.size(); }
+  DataType input_type(std::size_t index) const override { return node_->inputs[index].type; }
   std::size_t output_count() const override { return node_->op.outputs; }
   std::vector<Shape> output_shapes(const std::vector<Shape>& inputs) const override {
     return node_->output_shapes(inputs);

@@ -45,12 +45,15 @@ class Binder {
   Binder(Graph& graph, const OpRegistry& registry)
       : graph_(graph), model_(graph.proto()), registry_(registry), opset_(opset_of(model_)) {}
 
-  std::vector<BoundOp> bind(const std::function<bool(const inferry_op&)>& wants_lowering) {
+  std::vector<BoundOp> bind(const std::function<bool(const inferry_op&)>& wants_lowering,
+                            const std::function<bool(const std::string&)>& runtime_has) {
     // A function's body says what it means. A bundled op may share no more than its name.
     inline_functions(model_, [&](const Node& call) { return registry_.is_given(call.op_type()); });
     for_each_graph(*model_.mutable_graph(), [&](onnx::GraphProto& graph) {
       for (Node& node : *graph.mutable_node()) {
-        if (is_custom(node)) make_carrier(node);
+        if (!is_custom(node)) continue;
+        if (!runtime_has || registry_.is_given(node.op_type()) || !runtime_has(node.op_type()))
+          make_carrier(node);
       }
     });
     if (bound_.empty()) return {};
@@ -166,8 +169,9 @@ class Binder {
 }  // namespace
 
 std::vector<BoundOp> bind_ops(Graph& graph, const OpRegistry& registry,
-                              const std::function<bool(const inferry_op&)>& wants_lowering) {
-  return Binder(graph, registry).bind(wants_lowering);
+                              const std::function<bool(const inferry_op&)>& wants_lowering,
+                              const std::function<bool(const std::string&)>& runtime_has) {
+  return Binder(graph, registry).bind(wants_lowering, runtime_has);
 }
 
 }  // namespace inferry::graph

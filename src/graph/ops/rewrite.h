@@ -15,8 +15,10 @@ struct BoundOp {
 
 /// Inlines local functions, and checks and replaces each node that a registered op stands for. A node is
 /// lowered if `wants_lowering` says so and the op has one. Throws for a node that nobody can know.
+/// What `runtime_has` is left to it, unless the application or a plugin has that op too.
 std::vector<BoundOp> bind_ops(Graph& graph, const OpRegistry& registry,
-                              const std::function<bool(const inferry_op&)>& wants_lowering);
+                              const std::function<bool(const inferry_op&)>& wants_lowering,
+                              const std::function<bool(const std::string& type)>& runtime_has = {});
 
 /// The node keeps its inputs, its outputs, and those of its attributes that the op has too.
 void replace_node(Graph& graph, const std::string& node, const inferry_op& op, const Attributes& attributes);

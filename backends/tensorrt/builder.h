@@ -1,0 +1,12 @@
+#pragma once
+
+#include "library.h"
+#include "support/options.h"
+
+namespace inferry::tensorrt {
+
+/// A plan for the current GPU, from the request's ONNX model. `gpu` names that GPU, for the timing cache.
+std::string build_plan(Library& library, const runtime::CompileRequest& request,
+                       const backends::Options& options, const std::string& gpu);
+
+}  // namespace inferry::tensorrt

@@ -1,0 +1,105 @@
+#include "engine.h"
+
+#include "core/error.h"
+#include "core/tensor.h"
+#include "core/text.h"
+
+namespace inferry::tensorrt {
+
+Engine::Engine(Library& library, std::string_view plan, const runtime::CompileRequest& request, int gpu_index,
+               bool on_gpu)
+    : logger(library.logger),
+      gpu(gpu_index),
+      preprocesses(on_gpu),
+      runtime_(library.create_runtime()),
+      engine_(runtime_->deserializeCudaEngine(plan.data(), plan.size())) {
+  if (!engine_) {
+    logger.fail("it refused the plan",
+                fmt::format("a plan suits only the GPU and version that built it, and this is {}: give "
+                            "inferry the ONNX model, and any plugins with -p",
+                            library.version()));
+  }
+  lends_memory = true;
+  for (std::int32_t i = 0; i < engine_->getNbIOTensors(); ++i) {
+    const char* name = engine_->getIOTensorName(i);
+    if (engine_->getTensorIOMode(name) == nv::TensorIOMode::kINPUT) {
+      add_input(describe_tensor(name));
+    } else {
+      all_outputs.push_back(describe_tensor(name));
+    }
+  }
+  if (request.format == runtime::Format::onnx) {
+    inputs.clear();  // The graph describes them, and may have some that TensorRT dropped.
+    pick(request.output_names);
+  } else {
+    fix_shapes(request.shapes);
+    pick(request.outputs.empty() ? names_of(all_outputs) : request.outputs);
+  }
+}
+
+TensorInfo Engine::describe_tensor(const char* name) const {
+  const std::optional<DataType> type = type_of(engine_->getTensorDataType(name));
+  if (!type || engine_->getTensorFormat(name) != nv::TensorFormat::kLINEAR)
+    fail(
+        "its tensor \"{}\" has a type or vectorised format that inferry lacks; build it with plain inputs "
+        "and outputs",
+        name);
+  return {name, *type, shape_of(engine_->getTensorShape(name))};
+}
+
+void Engine::add_input(TensorInfo input) {
+  const auto in_profile = [&](nv::OptProfileSelector which) {
+    return is_static(input.shape) ? input.shape
+                                  : shape_of(engine_->getProfileShape(input.name.c_str(), 0, which));
+  };
+  const backends::ShapeRange& range = ranges[input.name] = {
+      input.name, in_profile(nv::OptProfileSelector::kMIN), in_profile(nv::OptProfileSelector::kOPT),
+      in_profile(nv::OptProfileSelector::kMAX)};
+  for (std::size_t axis = 0; axis < input.shape.size(); ++axis) {
+    if (range.least.at(axis) == range.most.at(axis)) input.shape[axis] = range.least[axis];
+  }
+  if (const Shape& usual = range.usual; usual.size() == 4 && !usual_picture) {
+    const std::size_t rows = usual[1] != 3 && (usual[3] == 1 || usual[3] == 3) ? 1 : 2;
+    usual_picture = Size{static_cast<int>(usual[rows + 1]), static_cast<int>(usual[rows])};
+  }
+  inputs.push_back(std::move(input));
+}
+
+void Engine::fix_shapes(const std::map<std::string, Shape>& wanted) {
+  for (const auto& [name, shape] : wanted) {
+    TensorInfo* input = find_named(inputs, name);
+    if (input == nullptr) fail("it has no input \"{}\"; {}", name, suggest(name, names_of(inputs)));
+    const backends::ShapeRange& range = ranges.at(name);
+    Shape least = shape;
+    for (std::size_t axis = 0; axis < std::min(least.size(), range.least.size()); ++axis) {
+      if (least[axis] == dynamic) least[axis] = range.least[axis];
+    }
+    if (!range.holds(least))
+      fail("its input \"{}\" was built for {} and cannot be {}; give inferry the ONNX model", name,
+           range.describe(), format_shape(shape));
+    input->shape = shape;
+  }
+}
+
+void Engine::pick(const std::vector<std::string>& wanted) {
+  for (const std::string& name : wanted) {
+    const TensorInfo* output = find_named(all_outputs, name);
+    if (output == nullptr)
+      fail(
+          "it has no output \"{}\", and a plan gives only those that it was built with: {}; give inferry the "
+          "ONNX model",
+          name, join(names_of(all_outputs)));
+    picked.push_back(output - all_outputs.data());
+    outputs.push_back(*output);
+  }
+}
+
+std::unique_ptr<nv::IExecutionContext> Engine::create_execution() {
+  const std::lock_guard lock(mutex_);
+  std::unique_ptr<nv::IExecutionContext> execution(engine_->createExecutionContext());
+  if (!execution)
+    logger.fail("it could not make a context", "if the GPU is out of memory, use fewer --workers");
+  return execution;
+}
+
+}  // namespace inferry::tensorrt
