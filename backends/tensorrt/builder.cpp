@@ -105,11 +105,6 @@ void add_profile(Library& library, nv::IBuilder& builder, const nv::INetworkDefi
   std::vector<TensorInfo> inputs;
   for (std::int32_t i = 0; i < network.getNbInputs(); ++i) {
     const nv::ITensor& input = *network.getInput(i);
-    if (input.isShapeTensor())
-      fail(
-          "the values of its input \"{}\" decide shapes, which inferry cannot bound; make it a constant of "
-          "the model",
-          input.getName());
     inputs.push_back({.name = input.getName(), .shape = shape_of(input.getDimensions())});
   }
   const std::vector<backends::ShapeRange> ranges = backends::choose_ranges(inputs, options);
