@@ -5,7 +5,8 @@ if(INFERRY_CUDA AND NOT INFERRY_SANITIZE)
 endif()
 if(CMAKE_CUDA_COMPILER)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-    set(CMAKE_CUDA_ARCHITECTURES 75-virtual)  # Drivers compile it for Turing, Orin and all that came later.
+    # Turing to Ada, and Orin. For later GPUs the driver compiles the first, if it is as new as the toolkit.
+    set(CMAKE_CUDA_ARCHITECTURES 75 80-real 87-real)
   endif()
   set(CMAKE_CUDA_STANDARD 17)
   set(CMAKE_CUDA_VISIBILITY_PRESET hidden)

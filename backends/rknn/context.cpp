@@ -72,7 +72,12 @@ class CopyingContext final : public Context {
   }
 
   void lend_input(std::size_t index, Tensor& tensor) override {
-    tensor = inputs_[index] = Tensor::allocate(tensor);
+    const bool is_transposed = network_.is_transposed(index);
+    const Tensor& stored = inputs_[index] = Tensor::allocate(
+        {.type = tensor.type, .shape = is_transposed ? channels_last(tensor.shape) : tensor.shape});
+    tensor.data = stored.data;
+    tensor.owner = stored.owner;
+    if (is_transposed) tensor.strides = channels_first(stored.strides);
     given_[index] = {static_cast<std::uint32_t>(index),
                      tensor.data,
                      static_cast<std::uint32_t>(tensor.byte_size()),
@@ -149,8 +154,10 @@ class ZeroCopyContext final : public Context {
       attr.type = Type::uint8;
       attr.pass_through = 0;
       input.data = bind(attr, attr.padded_size);
+      std::fill_n(static_cast<std::byte*>(input.data), attr.padded_size, std::byte{});
     }
-    // Bound with their ordinary attributes, outputs arrive dense and in ONNX's order.
+    // Bound with their ordinary attributes, outputs arrive dense and in ONNX's order. The CPU must not write
+    // to them: its cache would later overwrite the NPU's results.
     for (TensorAttr attr : network.output_attrs) {
       Tensor& output = outputs_.emplace_back(
           Tensor{{.type = network.output_types[outputs_.size()], .shape = shape_of(attr)}});
@@ -170,7 +177,6 @@ class ZeroCopyContext final : public Context {
     memories_.emplace_back(memory,
                            [&api = api_, context](Memory* owned) { api.destroy_memory(context, owned); });
     must(api_.bind_memory, context, memory, &attr);
-    std::fill_n(static_cast<std::byte*>(memory->data()), size, std::byte{});
     return memory->data();
   }
 

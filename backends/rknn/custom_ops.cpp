@@ -19,7 +19,6 @@ class Slots {
     const Api* api = nullptr;
     const OpLibrary* library = nullptr;
     const inferry_op* op = nullptr;
-    std::string failure{};
   };
 
   static Slots& instance() {
@@ -41,18 +40,16 @@ class Slots {
     slots_.at(index) = {};
   }
 
-  /// All but its failure stays as it is while the slot is taken.
+  /// It stays as it is while it is taken.
   const Slot& at(std::size_t index) const { return slots_.at(index); }
-
-  std::string exchange_failure(std::size_t index, std::string failure) {
-    const std::lock_guard lock(mutex_);
-    return std::exchange(slots_.at(index).failure, std::move(failure));
-  }
 
  private:
   std::mutex mutex_;
   std::array<Slot, most_ops> slots_;
 };
+
+/// Where an op leaves its failure, while this thread runs a context.
+thread_local std::string* op_failure = nullptr;
 
 /// The file has its strings terminated, and its JSON has them quoted.
 bool names(std::string_view model, const std::string& word) {
@@ -158,7 +155,8 @@ int compute_in(std::size_t slot, OpContext& context, std::span<OpTensor> inputs,
     static_cast<Node*>(context.ours)->compute(Slots::instance().at(slot), context, inputs, outputs);
     return success;
   } catch (const std::exception& error) {
-    Slots::instance().exchange_failure(slot, error.what());
+    if (op_failure != nullptr) *op_failure = error.what();
+    if (op_failure == nullptr) Slots::instance().at(slot).api->log(LogLevel::error, "rknn", error.what());
     return failure;
   }
 }
@@ -215,11 +213,11 @@ void CustomOps::register_with(Handle context) {
 }
 
 void CustomOps::run(Handle context) const {
+  std::string reason;
+  op_failure = &reason;
   const int status = api_.run(context, nullptr);
-  for (const Slot& slot : slots_) {
-    if (const std::string reason = Slots::instance().exchange_failure(slot.index, {}); !reason.empty())
-      fail("{}", reason);
-  }
+  op_failure = nullptr;
+  if (!reason.empty()) fail("{}", reason);
   if (status != success)
     fail("rknn_run failed: {}{}", explain(status),
          status == failure ? "; if the model has custom ops, load their plugins with -p" : "");

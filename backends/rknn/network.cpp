@@ -30,10 +30,6 @@ Layout layout_of(const TensorAttr& attr) {
                                      : Layout::any;
 }
 
-Shape channels_last(const Shape& shape) {
-  return shape.size() == 4 ? Shape{shape[0], shape[2], shape[3], shape[1]} : shape;
-}
-
 /// An axis on which the sets differ is dynamic.
 Shape common_shape(const std::vector<std::vector<Shape>>& sets, std::size_t input) {
   Shape common = sets[0][input];
@@ -53,6 +49,14 @@ std::vector<std::uint32_t> masks_for(const std::string& device, int cores, bool 
 }
 
 }  // namespace
+
+Shape channels_last(const Shape& shape) {
+  return shape.size() == 4 ? Shape{shape[0], shape[2], shape[3], shape[1]} : shape;
+}
+
+Shape channels_first(const Shape& shape) {
+  return shape.size() == 4 ? Shape{shape[0], shape[3], shape[1], shape[2]} : shape;
+}
 
 Network::Network(const Api& runtime_api, const Board& board, const runtime::CompileRequest& request)
     : api(runtime_api), ops(api, *request.ops, request.bytes), board_(board), model_(request.bytes) {
@@ -80,6 +84,11 @@ Network::Network(const Api& runtime_api, const Board& board, const runtime::Comp
   for (std::size_t i = 0; i < counts.outputs; ++i) output_attrs.push_back(context->tensor(Query::output, i));
   describe_inputs(*context, float_input);
   fix_shapes(request.shapes);
+  for (TensorInfo& input : inputs) {
+    if (input.layout != Layout::nhwc || input.type == DataType::uint8) continue;
+    input.shape = channels_first(input.shape);
+    input.layout = Layout::nchw;
+  }
   describe_outputs(*context, request.outputs, float_outputs);
 
   // Nothing says that a duplicate keeps registered ops, and some releases refuse one of a dynamic model.
@@ -185,8 +194,7 @@ void Network::fix_shapes(const std::map<std::string, Shape>& wanted) {
 std::vector<TensorAttr> Network::use_shapes(const OwnedHandle& context,
                                             const std::vector<Shape>& shapes) const {
   if (std::ranges::count(shape_sets, shapes) == 0)
-    fail_usage("the model was converted for inputs of {}; use one of those, or convert it again",
-               list_shapes());
+    fail("the model was converted for inputs of {}; use one of those, or convert it again", list_shapes());
   std::vector<TensorAttr> attrs = input_attrs;
   for (std::size_t i = 0; i < attrs.size(); ++i) std::ranges::copy(shapes[i], attrs[i].dims);
   must(api.set_shapes, context.get(), static_cast<std::uint32_t>(attrs.size()), attrs.data());

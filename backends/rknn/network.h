@@ -7,12 +7,22 @@
 
 namespace inferry::rknn {
 
+/// Each reorders four axes, and leaves any other number alone.
+Shape channels_last(const Shape& shape);
+Shape channels_first(const Shape& shape);
+
 /// A loaded .rknn file: how its tensors are presented, and where its contexts come from.
 class Network : public runtime::Executable {
  public:
   Network(const Api& api, const Board& board, const runtime::CompileRequest& request);
 
   std::unique_ptr<runtime::Context> create_context() override;
+
+  /// The runtime takes four axes as NHWC, and gives them as NCHW. So that an output can feed an input, and
+  /// tensors suit the ONNX model too, all but pixels are presented as NCHW.
+  bool is_transposed(std::size_t input) const {
+    return input_attrs[input].order == Order::nhwc && inputs[input].layout == Layout::nchw;
+  }
 
   /// A new context of the runtime, with the ops registered.
   std::unique_ptr<OwnedHandle> open();
@@ -24,7 +34,8 @@ class Network : public runtime::Executable {
   std::vector<DataType> output_types;    ///< Likewise.
   std::vector<std::size_t> picked;       ///< For each of `outputs`, its place among those.
 
-  /// For a model with dynamic shapes, the sets that it was converted for: in each, one shape for each input.
+  /// For a model with dynamic shapes, the sets that it was converted for: in each, one shape for each input,
+  /// in the runtime's order.
   std::vector<std::vector<Shape>> shape_sets;
 
   bool prefers_zero_copy = true;

@@ -45,7 +45,7 @@ class Backend : public runtime::Backend {
   bool reads(runtime::Format format) const override { return format == runtime::Format::dlc; }
   bool shares_layers() const override { return true; }
   bool shapes_compiling(const std::string& setting) const override {
-    return setting == "platform" || setting == "udo";
+    return setting != "profile" && setting != "buffers";
   }
 
   std::vector<std::string> device_names() const override {

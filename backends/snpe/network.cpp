@@ -47,7 +47,6 @@ Network::Network(const Api& runtime_api, const runtime::CompileRequest& request,
   if (!request.shapes.empty()) {  // Only a built network tells the order of its inputs' axes.
     spare_ = builder_.build({});
     describe(quantized);
-    spare_.reset();
     for (const auto& [name, shape] : request.shapes) {
       const TensorInfo* input = find_named(inputs, name);
       if (input == nullptr) fail("it has no input \"{}\"; {}", name, suggest(name, names_of(inputs)));
@@ -55,7 +54,8 @@ Network::Network(const Api& runtime_api, const runtime::CompileRequest& request,
         builder_.shapes[name] = in_order_of(input->shape, shape);
     }
   }
-  const Meanings meanings = build_with(request.outputs);
+  if (!builder_.shapes.empty() || !request.outputs.empty()) spare_.reset();
+  const Meanings meanings = spare_ ? Meanings{} : build_with(request.outputs);
   describe(quantized);
   pick(request.outputs, meanings);
   if (request.save_to != nullptr) *request.save_to = builder_.save();

@@ -72,8 +72,8 @@ class Context final : public runtime::Context {
     const auto range = engine_.ranges.find(tensor.name);
     const bool is_in_plan = range != engine_.ranges.end();
     if (is_in_plan && !range->second.holds(tensor.shape)) {
-      fail_usage("the engine takes \"{}\" {}, and not {}; build it with --set tensorrt.min, max or max_batch",
-                 tensor.name, range->second.describe(), format_shape(tensor.shape));
+      fail("the engine takes \"{}\" {}, and not {}; build it with --set tensorrt.min, max or max_batch",
+           tensor.name, range->second.describe(), format_shape(tensor.shape));
     }
     void* address = input.reserve(tensor.shape);
     tensor.data = input.tensor.data;

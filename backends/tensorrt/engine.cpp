@@ -1,5 +1,7 @@
 #include "engine.h"
 
+#include <utility>
+
 #include "core/error.h"
 #include "core/tensor.h"
 #include "core/text.h"
@@ -29,7 +31,8 @@ Engine::Engine(Library& library, std::string_view plan, const runtime::CompileRe
     }
   }
   if (request.format == runtime::Format::onnx) {
-    inputs.clear();  // The graph describes them, and may have some that TensorRT dropped.
+    planned_inputs_ =
+        std::exchange(inputs, {});  // The graph describes them, and may have some that TensorRT dropped.
     pick(request.output_names);
   } else {
     fix_shapes(request.shapes);
@@ -95,6 +98,12 @@ void Engine::pick(const std::vector<std::string>& wanted) {
 }
 
 std::unique_ptr<nv::IExecutionContext> Engine::create_execution() {
+  for (const TensorInfo& planned : planned_inputs_) {
+    const TensorInfo* declared = find_named(inputs, planned.name);
+    if (declared == nullptr || declared->type != planned.type)
+      fail("it takes the input \"{}\" only as {}; export the model so", planned.name,
+           to_string(planned.type));
+  }
   const std::lock_guard lock(mutex_);
   std::unique_ptr<nv::IExecutionContext> execution(engine_->createExecutionContext());
   if (!execution)

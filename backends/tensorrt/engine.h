@@ -35,6 +35,7 @@ class Engine : public runtime::Executable {
 
   std::unique_ptr<nv::IRuntime> runtime_;
   std::unique_ptr<nv::ICudaEngine> engine_;
+  std::vector<TensorInfo> planned_inputs_;  // For an ONNX model: the parser narrows some types.
   std::mutex mutex_;
 };
 

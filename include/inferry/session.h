@@ -19,7 +19,8 @@ class INFERRY_API Session {
   Session& operator=(Session&& other) noexcept;
   ~Session();
 
-  /// An input with dynamic axes has no memory until it is resized or bound.
+  /// An input with dynamic axes has no memory until it is resized or bound. Its memory is valid until then,
+  /// or until the session ends.
   const Tensor& input(std::string_view name) const;
   std::span<const Tensor> inputs() const;
 
@@ -30,7 +31,8 @@ class INFERRY_API Session {
   /// Gives a dynamic input a shape, and new zeroed memory if the shape changes.
   const Tensor& resize(std::string_view name, const Shape& shape);
 
-  /// Makes the runtime read an input from, or write an output to, the caller's memory. It is not copied.
+  /// Makes the runtime read an input from, or write an output to, the caller's memory. It is not copied,
+  /// except to and from an accelerator's own.
   void bind(std::string_view name, const Tensor& tensor);
 
   /// Runs the network, and blocks until the outputs are ready.

@@ -182,7 +182,8 @@ void store_value(void* element, DataType type, const std::optional<Quantization>
 void copy_values(const Tensor& from, const Tensor& to) {
   if (from.element_count() == 0) return;
   if (from.data == nullptr) fail_usage("\"{}\" has no memory yet; execute first", from.name);
-  if (from.type == to.type) {
+  const bool changes_scale = from.quantization && to.quantization && from.quantization != to.quantization;
+  if (from.type == to.type && !changes_scale) {
     const std::size_t size = size_of(from.type);
     if (is_dense(from) && is_dense(to)) {
       std::memcpy(to.data, from.data, from.byte_size());
@@ -191,7 +192,7 @@ void copy_values(const Tensor& from, const Tensor& to) {
     }
     return;
   }
-  const bool may_round = is_float(to.type) || (to.quantization && is_float(from.type));
+  const bool may_round = is_float(to.type) || (to.quantization && (is_float(from.type) || from.quantization));
   const auto quantization = may_round ? to.quantization : std::nullopt;
   for_each_pair(from, to, [&](const std::byte* in, std::byte* out) {
     const double value = load_value(in, from.type, from.quantization);

@@ -57,6 +57,9 @@ Execution::Execution(std::shared_ptr<Executable> executable, Strides strides)
 
 void Execution::borrow_input(std::size_t index, const Shape& shape) {
   if (lent_inputs_[index].data != nullptr && lent_inputs_[index].shape == shape) return;
+  // The device lets go of the old memory, even if it then fails.
+  if (inputs_[index].data == lent_inputs_[index].data) inputs_[index] = {executable_->inputs[index]};
+  lent_inputs_[index] = {};
   Tensor lent{executable_->inputs[index]};
   lent.shape = shape;
   set_dense_strides(lent);
@@ -126,12 +129,13 @@ bool Execution::preprocess(std::size_t index, std::size_t item, const Frame& pic
 
 void Execution::execute() {
   for (const Tensor& input : inputs_) {
-    if (!is_static(input.shape)) {
+    if (!is_static(input.shape) || (input.data == nullptr && input.element_count() > 0)) {
       fail_usage("input \"{}\" is {} and has no data; resize or bind it first", input.name, describe(input));
     }
   }
   const bool lends = executable_->lends_memory;
   for (std::size_t i = 0; lends && i < inputs_.size(); ++i) {
+    borrow_input(i, inputs_[i].shape);
     if (inputs_[i].data != lent_inputs_[i].data) copy_values(inputs_[i], lent_inputs_[i]);
   }
   for (std::size_t i = 0; i < outputs_.size(); ++i) {

@@ -81,7 +81,9 @@ graph::OpRegistry registry_with(unsigned version) {
                             {"text", ""},
                             {"ints", std::vector<std::int64_t>{}},
                             {"reals", std::vector<double>{}}};
-  return {{op::define<Weighted>({.name = "Weighted", .version = version, .inputs = 2, .attributes = defaults})}, {}};
+  return {
+      {op::define<Weighted>({.name = "Weighted", .version = version, .inputs = 2, .attributes = defaults})},
+      {}};
 }
 
 TEST(OpRecord, KeepsAttributesAndWeightsWhole) {

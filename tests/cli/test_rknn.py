@@ -260,3 +260,10 @@ def test_a_plugin_of_rknn_infer_template(data):
     people = run(original, "picture.png", "--as-exported")[0]["detections"]
     assert score == pytest.approx(people[0]["score"], abs=0.05)
     assert min(abs(x - (one["box"][0] + one["box"][2]) / 2) for one in people[:3]) < 4
+
+
+def test_four_axes_that_are_no_picture_keep_the_onnx_order():
+    model = convert(echo_model("1,2,2,4"), "net.rknn")
+    x = np.arange(16, dtype=np.float32).reshape(1, 2, 2, 4)
+    np.save("x.npy", x)
+    np.testing.assert_array_equal(values_of(run(model, "x.npy")[0]), x)

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
-from helpers import error_of, inferry, lines_of, picture, run, save_model, values_of
+from helpers import error_of, ffmpeg, inferry, lines_of, picture, run, save_model, values_of
 from simulated import (
     YOLOV5_LAYERS,
     assert_same_objects,
@@ -228,3 +228,12 @@ def test_yolov5_with_three_nhwc_heads_chosen_by_layer(data, device):
     assert_same_objects(
         run(model, photo, *options)[0]["detections"], run(original, photo, "--as-exported")[0]["detections"]
     )
+
+
+def test_state_that_is_fed_back_is_quantized_anew():
+    graph = """g (float[1,160] x, float[1,1] state) => (float[1,1] y, float[1,1] next) <float one = {1}> {
+        y = Identity(state) next = Add(state, one) }"""
+    model = convert(save_model(graph), "net.dlc", quantized=1, range="0 8")
+    sound = ffmpeg("-f", "lavfi", "-i", "sine=r=16000:d=0.04", "tone.wav")
+    results = run(model, sound, "--sample-rate", 16000, "--window", 160, "--feedback", "next=state")
+    assert [values_of(one).item() for one in results] == pytest.approx([0, 1, 2, 3], abs=0.1)
