@@ -96,10 +96,10 @@ fetch_onnxruntime_headers() {
 
 setup_build() {
   apt_install ca-certificates ccache cmake curl fonts-dejavu-core g++ ninja-build pkg-config python3-venv \
-    libavcodec-dev libavformat-dev libavutil-dev libswresample-dev libswscale-dev \
+    libavcodec-dev libavdevice-dev libavformat-dev libavutil-dev libswresample-dev libswscale-dev \
     libcli11-dev libcurl4-openssl-dev libexif-dev libfmt-dev libfontconfig-dev libfreetype-dev libhwy-dev \
-    libjpeg-dev libonnx-dev libprotobuf-dev libtomlplusplus-dev libxxhash-dev libyaml-cpp-dev libzip-dev \
-    nlohmann-json3-dev
+    libjpeg-dev libmicrohttpd-dev libmosquitto-dev libonnx-dev libprotobuf-dev libtomlplusplus-dev libxxhash-dev \
+    libyaml-cpp-dev libzip-dev nlohmann-json3-dev
   once venv make_venv
   once openvino unpack_wheel openvino
   once onnxruntime unpack_wheel onnxruntime
@@ -115,6 +115,7 @@ setup_test() {
   setup_demo
   apt_install ffmpeg libgmock-dev libgtest-dev libopencv-core-dev
   once test pip_install onnxruntime pillow pycocotools pytest
+  setup_servers
 }
 
 setup_lint() {

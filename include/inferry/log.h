@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <string>
 #include <string_view>
 
 #include "inferry/export.h"
@@ -32,5 +33,8 @@ INFERRY_API void set_log_level(LogLevel level);
 /// The callbacks here are called from any thread, but one at a time.
 INFERRY_API void set_log_callback(std::function<void(const LogMessage&)> callback);
 INFERRY_API void set_progress_callback(std::function<void(const Progress&)> callback);
+
+/// The text without the "user:password@" of any URL in it. The log's messages have been through this.
+INFERRY_API std::string without_logins(std::string_view text);
 
 }  // namespace inferry

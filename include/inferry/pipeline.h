@@ -1,8 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,6 +23,9 @@ struct PipelineOptions {
   int batch = 0;             ///< For a model with a dynamic batch. A fixed batch is always the model's own.
   double batch_wait = 0.01;  ///< Seconds that an input may wait for its batch to fill.
   std::filesystem::path stats{};  ///< If set, receives `Stats::to_json` when the run ends.
+
+  std::string serve{};  ///< If set, "PORT" or "ADDRESS:PORT" for the live view, metrics and health.
+  std::string token{};  ///< What its visitors must show; by default $INFERRY_TOKEN. Loopback needs none.
 };
 
 /// Wherever it is 0, there is no limit.
@@ -33,6 +39,30 @@ struct SourceOptions {
   std::int64_t max_frames = 0;  ///< End the source after this many results.
 
   std::vector<std::string> models{};  ///< The names of the models that see it; empty for all.
+
+  // The rest is explained in docs/cameras.md.
+  std::string decoder = "auto";  ///< Or "software", "rkmpp", "nvdec", "vaapi" or "v4l2".
+  double timeout = 10;           ///< Seconds of silence after which a camera is called again.
+  double max_backoff = 10;       ///< The longest pause between two such attempts.
+
+  /// The least score to report, by class name or number, or under "" for all others. It beats the model's.
+  std::map<std::string, float> thresholds{};
+
+  /// Where a box's centre must lie: a rectangle's two corners, or a polygon's, each {x, y}.
+  /// They are fractions of the picture, or pixels if any is over 1.
+  std::vector<std::array<double, 2>> roi{};
+
+  bool track = false;
+  bool events = false;        ///< Tracks, and writes an `Event` where a result would have been a line.
+  double appear_after = 0.5;  ///< Seconds for which an object must be seen.
+  double gone_after = 3;      ///< Seconds for which it may be missed, and still keep its track.
+};
+
+/// How a camera, broker or server is doing. One that is neither online nor has failed is still being called.
+struct Connection {
+  bool online = false;
+  std::int64_t failures = 0;  ///< Attempts that failed, and connections that were lost.
+  std::string error{};        ///< The last one's cause.
 };
 
 /// Once a run has ended, read = processed + dropped + failed.
@@ -43,6 +73,17 @@ struct SourceStats {
   std::int64_t dropped = 0;
   std::int64_t failed = 0;
   std::string error{};  ///< The first failure's message.
+
+  std::string decoder{};                   ///< Of a video: "software", or the hardware in use.
+  std::optional<Connection> connection{};  ///< Of a camera.
+};
+
+/// A sink on the network. It counts messages or pictures.
+struct SinkStats {
+  std::string sink{};
+  std::int64_t sent = 0;
+  std::int64_t missed = 0;
+  Connection connection{};
 };
 
 struct INFERRY_API Stats {
@@ -51,9 +92,31 @@ struct INFERRY_API Stats {
   int workers = 0;
   int threads = 0;         ///< Of each worker.
   bool cut_short = false;  ///< It was stopped before the end of a file.
+  std::vector<SinkStats> sinks{};
 
   /// Whether nothing failed.
   bool ok() const;
+  std::string to_json() const;
+};
+
+/// An object has come into a source's view, or has left it.
+struct INFERRY_API Event {
+  enum class Kind { appeared, gone };
+
+  Kind kind = Kind::appeared;
+
+  /// Its `frame`, `time` and `clock` are the event's. Its picture and its one detection are of the moment
+  /// at which the object has scored best so far.
+  Result result{};
+
+  // In the source's own time.
+  double first_seen = 0;
+  double best_seen = 0;
+  double last_seen = 0;
+
+  std::filesystem::path file{};  ///< Where a sink has saved the picture, if one has.
+
+  /// One line, as the command prints it, without the line break.
   std::string to_json() const;
 };
 
@@ -94,17 +157,20 @@ class INFERRY_API Pipeline {
   /// With several models, each needs a name.
   void add_model(const Model& model, const std::string& name = {});
 
-  /// A file, folder, glob, list, "-" or a plugin's source, as on the command line.
+  /// A file, folder, glob, list, "-", camera or plugin's source, as on the command line.
   /// An empty one stands for the plugins' own sources, which are also used if there is no source or feed.
   void add_source(const std::string& source, const SourceOptions& options = {});
   Feed add_feed(const std::string& name, const SourceOptions& options = {});
 
-  /// "-", a .jsonl, .jpg, .png or .mp4 file, a folder or a plugin's sink, as on the command line.
+  /// "-", a .jsonl, .jpg, .png or .mp4 file, a folder, a URL or a plugin's sink, as on the command line.
   /// With no sink but those for pictures and video, the plugins' own sinks are used.
   void add_sink(const std::string& sink);
 
   /// It is called on one thread, in order within each source. If it throws, the run fails.
   void add_sink(std::function<void(const Result&)> callback);
+
+  /// Likewise, for the sources that have `events`. The callbacks above still get each of their results.
+  void add_event_sink(std::function<void(const Event&)> callback);
 
   /// Whether, with what has been added, results go anywhere but into pictures and video.
   bool has_data_sink() const;

@@ -106,7 +106,7 @@ void print_note(std::string_view message) { print_message({LogLevel::info, "infe
 void print_error(std::string_view message) noexcept {
   try {
     show_progress({.finished = true});
-    print_message({LogLevel::error, "inferry", message});
+    print_message({LogLevel::error, "inferry", without_logins(message)});
   } catch (const std::exception&) {
     std::fputs("inferry: error: out of memory\n", stderr);
   }

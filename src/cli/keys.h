@@ -32,6 +32,8 @@ class KeyFlags {
   void declare(Command& command, const char* group, const std::string& names, const char* value,
                const char* help);
 
+  void declare_for_cameras(Command& command);
+
   std::list<Flag> flags_;
 };
 

@@ -1,4 +1,7 @@
+#include <fmt/format.h>
 #include <unistd.h>
+
+#include <algorithm>
 
 #include "commands.h"
 #include "console.h"
@@ -15,6 +18,7 @@ constexpr const char* examples = R"(Examples:
   inferry run -m yolov8n.onnx -r openvino clip.mp4 -o clip.jsonl -o boxes.mp4
   inferry run -m yolov8n.onnx 'photos/**/*.jpg' --classes person,car -o annotated/
   inferry run -m hf://OWNER/REPO/model.onnx --task raw input.npz
+  inferry run -m yolov8n.onnx 'rtsp://admin:${PASSWORD}@camera/stream' --events -o mqtt://broker --serve 8080
   inferry run --config run.toml
 
 Exit status: 0 all done, 1 something failed (the other inputs were processed), 2 wrong usage.)";
@@ -48,16 +52,32 @@ RunFile describe_run(const Arguments& arguments) {
   return run;
 }
 
+std::string as_line(const Event& event) {
+  const Detection& object = event.result.detections.at(0);
+  return printable(fmt::format("{}  {:.1f} s  {} #{} {}  {:.2f}  {}", event.result.source, event.result.time,
+                               object.label, object.track.value_or(0),
+                               event.kind == Event::Kind::appeared ? "appeared" : "has gone", object.score,
+                               event.file.string())) +
+         "\n";
+}
+
+/// For people, if they are reading and the sources agree on what to tell; else JSON lines.
+void add_standard_output(Pipeline& pipeline, const RunFile& run) {
+  const auto with_events =
+      std::ranges::count_if(run.sources, [](const auto& source) { return source.options.events; });
+  if (isatty(STDOUT_FILENO) == 0 || (with_events > 0 && with_events < std::ssize(run.sources))) {
+    pipeline.add_sink("-");
+  } else if (with_events > 0) {
+    pipeline.add_event_sink([](const Event& event) { print(as_line(event)); });
+  } else {
+    pipeline.add_sink([](const Result& result) { print(as_table(result)); });
+  }
+}
+
 int execute(const Arguments& arguments) {
   const RunFile run = describe_run(arguments);
   Pipeline pipeline = run.make_pipeline();
-  if (!pipeline.has_data_sink()) {
-    if (isatty(STDOUT_FILENO) != 0) {
-      pipeline.add_sink([](const Result& result) { print(as_table(result)); });
-    } else {
-      pipeline.add_sink("-");
-    }
-  }
+  if (!pipeline.has_data_sink()) add_standard_output(pipeline, run);
 
   const StopOnSignal stop_on_signal(pipeline);
   pipeline.start();
@@ -82,12 +102,15 @@ Command run_command() {
   const auto arguments = std::make_shared<Arguments>();
   Command command{
       "run",
-      "Run a model over images, folders, videos, audio, text or tensors",
+      "Run a model over images, folders, videos, cameras, audio, text or tensors",
       examples,
-      {{"source", "PATH", "Images, videos, sound, .npy or .npz files, folders, globs, lists, or - for stdin",
+      {{"source", "PATH",
+        "Images, videos, sound, .npy or .npz files, folders, globs, lists, - for stdin, rtsp://, http:// or "
+        "/dev/videoN",
         &arguments->sources},
        {"-m,--model", "PATH", "A file or hf://OWNER/REPO/FILE; repeat for other formats", &arguments->models},
-       {"-o,--output", "SINK", "-, x.jsonl, x.jpg, x.png, x.mp4 or folder/; repeatable", &arguments->sinks},
+       {"-o,--output", "SINK", "-, x.jsonl, x.jpg, x.png, x.mp4, folder/, mqtt:// or rtsp://; repeatable",
+        &arguments->sinks},
        {"--config", "RUN.toml", "A run file; flags win", &arguments->config}},
       [arguments] { return execute(*arguments); }};
   arguments->flags.declare_for_model(command);

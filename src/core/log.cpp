@@ -1,5 +1,6 @@
 #include "core/log.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdio>
 #include <mutex>
@@ -22,6 +23,8 @@ Logger& logger() {
   return *instance;
 }
 
+thread_local bool muted = false;
+
 void print(const LogMessage& message) {
   const char* severity = message.level == LogLevel::error     ? "error: "
                          : message.level == LogLevel::warning ? "warning: "
@@ -30,6 +33,20 @@ void print(const LogMessage& message) {
 }
 
 }  // namespace
+
+std::string without_logins(std::string_view text) {
+  std::string clean(text);
+  for (std::size_t mark = 0; (mark = clean.find("://", mark)) != std::string::npos;) {
+    const std::size_t start = mark += 3;
+    // A password may hold even spaces, so it reaches to the last @ before the next URL or clause.
+    const std::size_t limit = std::min(clean.find("://", start), clean.find(": ", start));
+    const std::string_view rest = std::string_view(clean).substr(start, limit - start);
+    const std::size_t end = rest.rfind('@');
+    if (end != std::string::npos && rest.find(':') < std::min(end, rest.find_first_of("/ ")))
+      clean.erase(start, end + 1);
+  }
+  return clean;
+}
 
 void set_log_level(LogLevel level) { logger().level = level; }
 
@@ -43,11 +60,16 @@ void set_progress_callback(std::function<void(const Progress&)> callback) {
   logger().on_progress = std::move(callback);
 }
 
-bool log::enabled(LogLevel level) { return level >= logger().level.load(std::memory_order_relaxed); }
+log::Mute::Mute(bool wanted) : before_(muted) { muted |= wanted; }
+log::Mute::~Mute() { muted = before_; }
+
+bool log::enabled(LogLevel level) {
+  return level >= logger().level.load(std::memory_order_relaxed) && !muted;
+}
 
 void log::write(LogLevel level, std::string_view origin, std::string_view text) {
   if (!enabled(level)) return;
-  const std::string line = one_line(text);
+  const std::string line = without_logins(one_line(text));
   if (line.empty()) return;
   const LogMessage message{level, origin, line};
   const std::lock_guard lock(logger().mutex);

@@ -10,6 +10,18 @@ bool enabled(LogLevel level);
 void write(LogLevel level, std::string_view origin, std::string_view text);
 void progress(const Progress& progress);
 
+/// Silences this thread while it lives, for work that would only repeat what has been said.
+class Mute {
+ public:
+  explicit Mute(bool wanted);
+  Mute(const Mute&) = delete;
+  Mute& operator=(const Mute&) = delete;
+  ~Mute();
+
+ private:
+  bool before_;
+};
+
 template <LogLevel Level>
 struct Writer {
   template <class... Args>

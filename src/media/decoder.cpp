@@ -1,8 +1,6 @@
 #include "media/decoder.h"
 
-#include "core/cpu_gate.h"
 #include "core/error.h"
-#include "core/frame.h"
 
 namespace inferry::media {
 
@@ -19,12 +17,12 @@ bool is_cut_riff(ByteStream& stream) {
 
 }  // namespace
 
-Decoder::Decoder(ByteStream stream, AVMediaType type, const Decoding& decoding)
-    : stream_(std::move(stream)), gate_(decoding.gate) {
+Decoder::Decoder(ByteStream stream, AVMediaType type, const Decoding& decoding) : stream_(std::move(stream)) {
   forward_ffmpeg_log();
   take_complaint();
   open_container();
-  open_codec(type, decoding.threads);
+  choose_track(type);
+  codec_.emplace(*track_, decoding);
 }
 
 void Decoder::open_container() {
@@ -66,7 +64,7 @@ void Decoder::open_container() {
   }
 }
 
-void Decoder::open_codec(AVMediaType type, int threads) {
+void Decoder::choose_track(AVMediaType type) {
   const int index = av_find_best_stream(format_.get(), type, -1, -1, nullptr, 0);
   if (index < 0)
     fail("it has no {} track, which this model needs; give another source", av_get_media_type_string(type));
@@ -74,15 +72,6 @@ void Decoder::open_codec(AVMediaType type, int threads) {
   for (AVStream* other : std::span(format_->streams, format_->nb_streams)) {
     if (other != track_) other->discard = AVDISCARD_ALL;
   }
-  const AVCodecID id = track_->codecpar->codec_id;
-  const AVCodec* codec = avcodec_find_decoder(id);
-  if (codec == nullptr) fail("this FFmpeg has no decoder for {}; convert the file", avcodec_get_name(id));
-  codec_ = own(avcodec_alloc_context3(codec));
-  check(avcodec_parameters_to_context(codec_.get(), track_->codecpar), "set up its decoder");
-  codec_->pkt_timebase = track_->time_base;
-  codec_->thread_count = threads;
-  codec_->max_pixels = max_picture_pixels;
-  check(avcodec_open2(codec_.get(), codec, nullptr), "start its decoder");
 }
 
 void Decoder::note_damage(std::string cause) {
@@ -100,17 +89,17 @@ void Decoder::feed() {
     // Some containers report a file that ends early only in the log.
     note_damage(status == AVERROR_EOF ? take_complaint() : describe_status(status));
     draining_ = true;
-  } else if ((packet_->flags & AV_PKT_FLAG_CORRUPT) != 0 && codec_->codec_type == AVMEDIA_TYPE_VIDEO) {
+  } else if ((packet_->flags & AV_PKT_FLAG_CORRUPT) != 0 &&
+             track_->codecpar->codec_type == AVMEDIA_TYPE_VIDEO) {
     note_damage("a frame is incomplete");
   }
-  const CpuGate::Turn turn(gate_, 1);
-  status = avcodec_send_packet(codec_.get(), draining_ ? nullptr : packet_.get());
+  status = codec_->send(draining_ ? nullptr : packet_.get());
   if (status < 0) note_damage(describe_status(status));
 }
 
 const AVFrame* Decoder::next() {
   while (!stream_.stopped()) {
-    const int status = avcodec_receive_frame(codec_.get(), frame_.get());
+    const int status = codec_->receive(*frame_);
     if (status >= 0) {
       // A recording of a stream starts between key frames, which is no fault.
       if (frames_++ == 0 && !draining_) damage_.clear();

@@ -3,8 +3,7 @@
 #include <exception>
 
 #include "core/byte_stream.h"
-#include "media/decoding.h"
-#include "media/ffmpeg.h"
+#include "media/codec.h"
 
 namespace inferry::media {
 
@@ -22,18 +21,17 @@ class Decoder {
 
  private:
   void open_container();
-  void open_codec(AVMediaType type, int threads);
+  void choose_track(AVMediaType type);
   void feed();
   void note_damage(std::string cause);
   void finish() const;
 
   ByteStream stream_;
-  CpuGate* gate_;
   std::exception_ptr read_failure_;
   Owned<AVIOContext> io_;
   Owned<AVFormatContext> format_;
   AVStream* track_ = nullptr;
-  Owned<AVCodecContext> codec_;
+  std::optional<Codec> codec_;
   Owned<AVPacket> packet_ = own(av_packet_alloc());
   Owned<AVFrame> frame_ = own(av_frame_alloc());
   bool is_cut_riff_ = false;

@@ -1,15 +1,27 @@
 #pragma once
 
+#include <array>
+#include <functional>
+#include <string>
+
 namespace inferry {
 class CpuGate;
 }
 
 namespace inferry::media {
 
-/// A decoder's share of the thread budget.
+/// What a user may ask for. The hardware stands in the order that "auto" tries it.
+inline constexpr std::array<std::string_view, 6> decoder_names{"auto",  "software", "rkmpp",
+                                                               "nvdec", "vaapi",    "v4l2"};
+
+/// A decoder's share of the thread budget, and the hardware that it is to use.
 struct Decoding {
   int threads = 1;
   CpuGate* gate = nullptr;  ///< If set, it takes a turn there to decode, but not to wait for data.
+  std::string decoder = "software";
+
+  /// Told what decodes a video once that is known, and why not the hardware if that was passed over.
+  std::function<void(std::string_view decoder, const std::string& fallback)> on_choice{};
 };
 
 }  // namespace inferry::media

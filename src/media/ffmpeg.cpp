@@ -6,26 +6,54 @@ extern "C" {
 
 #include <mutex>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "core/error.h"
 #include "core/frame.h"
 #include "core/log.h"
 #include "core/text.h"
-#include "inferry/devices.h"
 
 namespace inferry::media {
 namespace {
 
 thread_local std::string complaint;
 
+class Secrets {
+ public:
+  void add(const std::string& secret) {
+    const std::lock_guard lock(mutex_);
+    if (!secret.empty()) all_.insert(secret);
+  }
+
+  std::string removed_from(std::string text) {
+    const std::lock_guard lock(mutex_);
+    for (const std::string& secret : all_) {
+      for (std::size_t at = 0; (at = text.find(secret, at)) != std::string::npos; at += 3)
+        text.replace(at, secret.size(), "***");
+    }
+    return text;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::set<std::string, std::greater<>> all_;  // One that starts with another comes before it.
+};
+
+// Never destroyed: a thread that was left behind may still log.
+Secrets& known_secrets() {
+  static auto* const instance = new Secrets;
+  return *instance;
+}
+
 // All are details: what matters reaches the user once, in an error that names the file.
 void forward(void*, int level, const char* format, va_list arguments) {
   if (level > (log::enabled(LogLevel::debug) ? AV_LOG_INFO : AV_LOG_ERROR)) return;
-  std::array<char, 1024> text{};
+  std::array<char, 8192> text{};  // Longer than FFmpeg's URLs, so that no secret is cut in two.
   std::vsnprintf(text.data(), text.size(), format, arguments);
-  if (level <= AV_LOG_ERROR && complaint.empty()) complaint = one_line(text.data());
-  log::write(LogLevel::debug, "ffmpeg", text.data());
+  const std::string line = one_line(known_secrets().removed_from(without_logins(text.data())));
+  if (level <= AV_LOG_ERROR && complaint.empty()) complaint = line;
+  log::write(LogLevel::debug, "ffmpeg", line);
 }
 
 std::optional<PixelFormat> shared_format(int format) {
@@ -47,8 +75,9 @@ std::optional<PixelFormat> shared_format(int format) {
   }
 }
 
-/// Deep YUV only loses its low bits. Everything else becomes RGB.
+/// Deep YUV only loses its low bits, and a webcam's is only unpacked. Everything else becomes RGB.
 AVPixelFormat nearest_shared_format(const AVPixFmtDescriptor& format) {
+  if (av_pix_fmt_desc_get_id(&format) == AV_PIX_FMT_YUYV422) return AV_PIX_FMT_YUV422P;
   if ((format.flags & AV_PIX_FMT_FLAG_RGB) != 0 || format.nb_components < 3 || format.comp[0].depth <= 8) {
     return AV_PIX_FMT_RGB24;
   }
@@ -85,6 +114,10 @@ void forward_ffmpeg_log() {
   std::call_once(once, av_log_set_callback, forward);
 }
 
+void hide_from_ffmpeg_log(const std::vector<std::string>& secrets) {
+  for (const std::string& secret : secrets) known_secrets().add(secret);
+}
+
 std::string take_complaint() { return std::exchange(complaint, {}); }
 
 std::string describe_status(int status) {
@@ -118,21 +151,3 @@ Frame to_frame(const AVFrame& decoded, Owned<SwsContext>& scaler) {
 }
 
 }  // namespace inferry::media
-
-namespace inferry {
-
-std::vector<DeviceStatus> decoders() {
-  std::vector<DeviceStatus> all{{"jpeg", "libjpeg", true}};
-  for (const char* name :
-       {"png", "webp", "tiff", "bmp", "gif", "h264", "hevc", "vp9", "av1", "mpeg4", "mjpeg"}) {
-    const AVCodec* codec = avcodec_find_decoder(avcodec_descriptor_get_by_name(name)->id);
-    if (codec != nullptr) {
-      all.push_back({name, fmt::format("FFmpeg {}, {}, in software", av_version_info(), codec->name), true});
-    } else {
-      all.push_back({.name = name, .problem = "this FFmpeg was built without it; install a fuller build"});
-    }
-  }
-  return all;
-}
-
-}  // namespace inferry

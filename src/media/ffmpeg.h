@@ -10,6 +10,7 @@ extern "C" {
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "inferry/frame.h"
 
@@ -19,6 +20,7 @@ struct Release {
   void operator()(AVFrame* frame) const { av_frame_free(&frame); }
   void operator()(AVPacket* packet) const { av_packet_free(&packet); }
   void operator()(AVCodecContext* codec) const { avcodec_free_context(&codec); }
+  void operator()(AVCodecParameters* parameters) const { avcodec_parameters_free(&parameters); }
   void operator()(SwsContext* scaler) const { sws_freeContext(scaler); }
   void operator()(SwrContext* resampler) const { swr_free(&resampler); }
   void operator()(AVFormatContext* format) const {
@@ -43,6 +45,9 @@ inline constexpr int io_buffer_size = 1 << 16;
 
 /// Sends FFmpeg's messages to the log. Call it before anything else.
 void forward_ffmpeg_log();
+
+/// No message of FFmpeg's will hold these texts from now on.
+void hide_from_ffmpeg_log(const std::vector<std::string>& secrets);
 
 /// Takes the first error that FFmpeg has logged on this thread since the last call. Its return codes say
 /// less.

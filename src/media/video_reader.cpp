@@ -2,39 +2,13 @@
 
 #include <cmath>
 
-#include "core/frame.h"
-#include "core/text.h"
 #include "media/decoder.h"
+#include "media/presenter.h"
 
 namespace inferry::media {
 namespace {
 
 constexpr double default_frame_rate = 25;
-
-const std::uint8_t* display_matrix(AVStream& track, const AVFrame& frame) {
-  if (const auto* data = av_frame_get_side_data(&frame, AV_FRAME_DATA_DISPLAYMATRIX)) return data->data;
-#if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 30, 100)
-  const auto* data = av_packet_side_data_get(track.codecpar->coded_side_data,
-                                             track.codecpar->nb_coded_side_data, AV_PKT_DATA_DISPLAYMATRIX);
-  return data != nullptr ? data->data : nullptr;
-#else
-  return av_stream_get_side_data(&track, AV_PKT_DATA_DISPLAYMATRIX, nullptr);
-#endif
-}
-
-Orientation orientation_of(AVStream& track, const AVFrame& frame) {
-  using enum Orientation;
-  const auto* matrix = reinterpret_cast<const std::int32_t*>(display_matrix(track, frame));
-  if (matrix == nullptr) {
-    const AVDictionaryEntry* exif = av_dict_get(frame.metadata, "Orientation", nullptr, 0);
-    const int number = exif != nullptr ? parse_number<int>(exif->value).value_or(1) : 1;
-    return number >= 1 && number <= 8 ? static_cast<Orientation>(number) : upright;
-  }
-  // A stored point (x, y) is shown at (a x + c y, b x + d y).
-  const auto [a, b, c, d] = std::array<std::int64_t, 4>{matrix[0], matrix[1], matrix[3], matrix[4]};
-  if (std::abs(a) >= std::abs(b)) return a >= 0 ? (d >= 0 ? upright : flip) : (d >= 0 ? mirror : turn_180);
-  return b > 0 ? (c > 0 ? transpose : turn_90) : (c > 0 ? turn_270 : transverse);
-}
 
 }  // namespace
 
@@ -60,7 +34,7 @@ struct VideoReader::Impl {
   }
 
   Decoder decoder;
-  Owned<SwsContext> scaler;
+  Presenter present{decoder.container(), decoder.track()};
   std::optional<double> origin;
   std::optional<double> last_time;
 };
@@ -70,16 +44,10 @@ VideoReader::VideoReader(ByteStream stream, const Decoding& decoding)
 VideoReader::~VideoReader() = default;
 
 std::optional<Frame> VideoReader::next() {
-  Decoder& decoder = impl_->decoder;
-  const AVFrame* decoded = decoder.next();
+  const AVFrame* decoded = impl_->decoder.next();
   if (decoded == nullptr) return std::nullopt;
-  Frame frame = to_frame(*decoded, impl_->scaler);
+  Frame frame = impl_->present(*decoded);
   frame.time = impl_->time_of(*decoded);
-  frame.orientation = orientation_of(decoder.track(), *decoded);
-  const double aspect = av_q2d(
-      av_guess_sample_aspect_ratio(&decoder.container(), &decoder.track(), const_cast<AVFrame*>(decoded)));
-  const bool is_print_resolution = std::string_view(decoder.container().iformat->name).ends_with("_pipe");
-  if (aspect >= 0.25 && aspect <= 4 && !is_print_resolution) frame.pixel_aspect = aspect;
   return frame;
 }
 

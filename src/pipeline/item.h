@@ -9,6 +9,9 @@ namespace inferry::pipeline {
 
 using Clock = std::chrono::steady_clock;
 
+/// Where a series of pictures is taken as a video.
+inline constexpr double stills_a_second = 25;
+
 inline Clock::duration to_duration(double seconds) {
   constexpr double a_year = 3e7;  // Longer waits would overflow the clock.
   return std::chrono::duration_cast<Clock::duration>(
@@ -42,6 +45,8 @@ struct Item {
   bool still = false;  ///< It stands alone, and is no frame of a stream.
 
   double read_seconds = 0;
+  std::int64_t undecoded = 0;   ///< Pictures before it that a camera's decoder had no time for.
+  Clock::time_point arrived{};  ///< The scheduler sets it, unless the source has.
 
   // From the intake.
   SourceStats* tally = nullptr;
@@ -51,7 +56,6 @@ struct Item {
   Lane* lane = nullptr;
   std::uint64_t sequence = 0;
   int weight = 0;
-  Clock::time_point arrived{};
   bool dropped = false;
 
   // From a worker, or a source that failed.

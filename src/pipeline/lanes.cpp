@@ -5,8 +5,11 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "inferry/log.h"
+#include "pipeline/sources/camera_source.h"
 #include "pipeline/sources/listing.h"
 #include "pipeline/sources/plugin_source.h"
+#include "pipeline/watch/watch.h"
 
 namespace inferry::pipeline {
 namespace {
@@ -19,7 +22,8 @@ class LanePlanner {
   }
 
   void add(const SourceRequest& request) {
-    common_ = route(request);
+    const std::string shown = without_logins(media::shown_form(request.source));
+    common_ = about(shown, [&] { return route(request.options); });
     const Spec spec(request.source);
     const auto plugin =
         std::ranges::find_if(provided_, [&](const auto& source) { return spec.name == source.table->name; });
@@ -28,7 +32,10 @@ class LanePlanner {
     } else if (request.source.empty()) {
       add_own_sources();
     } else if (plugin != provided_.end() && !is_file(request.source)) {
-      add_plugin_source(*plugin, request.source, spec.argument);
+      add_plugin_source(*plugin, shown, spec.argument);
+    } else if (const auto camera =
+                   is_file(request.source) ? std::nullopt : media::Camera::named(request.source)) {
+      add_camera(*camera);
     } else {
       add_location(request.source, spec);
     }
@@ -37,10 +44,13 @@ class LanePlanner {
   std::vector<LanePlan> take() { return std::move(lanes_); }
 
  private:
-  LanePlan route(const SourceRequest& request) const {
-    const SourceOptions& options = request.options;
-    if (!(options.fps >= 0 && options.max_age >= 0 && options.max_frames >= 0)) {
-      fail_usage("{}: fps, max_age and max_frames cannot be negative; use 0 for no limit", request.source);
+  LanePlan route(const SourceOptions& options) const {
+    if (!(options.fps >= 0 && options.max_age >= 0 && options.max_frames >= 0 && options.timeout >= 0))
+      fail_usage("fps, max_age, max_frames and timeout cannot be negative; use 0 for no limit");
+    if (!(options.max_backoff > 0)) fail_usage("max_backoff must be more than 0");
+    if (std::ranges::count(media::decoder_names, options.decoder) == 0) {
+      fail_usage("there is no decoder {}; there are {}", quote(options.decoder),
+                 fmt::join(media::decoder_names, ", "));
     }
     LanePlan lane{.options = options, .flow = options.live ? Flow::live : Flow::file};
     std::vector<std::string> names;
@@ -51,13 +61,12 @@ class LanePlanner {
     }
     for (const std::string& name : options.models) {
       if (std::ranges::count(names, name) == 0)
-        fail_usage("{}: there is no model \"{}\"; {}", request.source, name, suggest(name, names));
+        fail_usage("there is no model \"{}\"; {}", name, suggest(name, names));
     }
     lane.appetite = appetites_[lane.stages[0]];
     if (std::ranges::any_of(lane.stages,
                             [&](std::size_t stage) { return appetites_[stage] != lane.appetite; })) {
-      fail_usage("{}: its models take different kinds of input; list in `models` those that it is for",
-                 request.source);
+      fail_usage("its models take different kinds of input; list in `models` those that it is for");
     }
     return lane;
   }
@@ -95,6 +104,18 @@ class LanePlanner {
     };
   }
 
+  void add_camera(const media::Camera& camera) {
+    if (common_.appetite != Appetite{})
+      fail_usage("{}: a camera gives pictures, and the model takes sound or text; pipe that in as \"-\"",
+                 camera.shown);
+    LanePlan& lane = add_lane(camera.shown);
+    lane.flow = Flow::live;
+    lane.is_camera = true;
+    lane.open = [camera, options = lane.options](const SourceContext& context, const auto&) {
+      return open_camera(camera, options, context);
+    };
+  }
+
   void add_stream(const fs::path& path, SourcePtr (*open)(const fs::path&, const SourceContext&)) {
     if (path == "-" && std::exchange(reads_stdin_, true))
       fail_usage("standard input can be read once; name \"-\" once");
@@ -113,11 +134,6 @@ class LanePlanner {
     try {
       if (is_list) {
         files = files_in_list(spec.argument);
-      } else if (has_prefix && spec.argument.starts_with("//")) {
-        fail(
-            "{}: network sources are not supported; pipe the stream in as \"-\", or load a plugin that reads "
-            "it",
-            source);
       } else if (is_folder(source)) {
         files = files_in_folder(source, common_.appetite);
       } else if (is_glob(source)) {
@@ -144,10 +160,13 @@ class LanePlanner {
       }
     }
     if (stills.empty()) return;
-    const auto shared = std::ranges::find_if(
-        lanes_, [&](const LanePlan& lane) { return !lane.stills.empty() && lane.stages == common_.stages; });
+    const auto shared = std::ranges::find_if(lanes_, [&](const LanePlan& lane) {
+      return !lane.stills.empty() && lane.stages == common_.stages && watch_alike(lane.options, options);
+    });
     LanePlan& lane =
-        shared != lanes_.end() ? *shared : lanes_.emplace_back(LanePlan{.stages = common_.stages});
+        shared != lanes_.end()
+            ? *shared
+            : lanes_.emplace_back(LanePlan{.options = watch_options(options), .stages = common_.stages});
     lane.tallies.push_back(options.name.empty() ? source : options.name);
     for (fs::path& file : stills) lane.stills.push_back({std::move(file), lane.tallies.size() - 1});
   }

@@ -30,6 +30,7 @@ struct LanePlan {
   std::function<SourcePtr(const SourceContext&, const std::vector<ModelView>&)> open{};
 
   fs::path file{};  ///< What `open` reads, if it is a file.
+  bool is_camera = false;
 };
 
 /// A source that cannot be listed becomes a lane that fails, so that the others still run.

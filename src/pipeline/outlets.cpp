@@ -4,15 +4,28 @@
 #include <utility>
 
 #include "core/error.h"
+#include "media/camera.h"
+#include "media/rtsp_writer.h"
 
 namespace inferry::pipeline {
 namespace {
+
+bool is_rtsp(const std::string& sink) { return media::scheme_of(sink).starts_with("rtsp"); }
+
+void check_url(const std::string& sink, const std::vector<LanePlan>& lanes) {
+  const std::string scheme = media::scheme_of(sink);
+  if (scheme == "mqtt" || scheme == "mqtts") return check_mqtt(media::parse_url(sink), lanes);
+  if (scheme == "rtsp" || scheme == "rtsps") return media::RtspWriter::check_url(media::parse_url(sink));
+  fail_usage("{}: inferry sends to mqtt, mqtts, rtsp and rtsps; for a web page, use --serve",
+             media::shown_form(sink));
+}
 
 bool only_draws(const std::vector<SinkRequest>& requests,
                 const std::vector<Provided<inferry_sink>>& provided) {
   return std::ranges::all_of(requests, [&](const SinkRequest& request) {
     const auto is_named = [&](const auto& sink) { return Spec(request.sink).name == sink.table->name; };
-    return !request.callback && is_media_sink(request.sink) && std::ranges::none_of(provided, is_named);
+    const bool draws = media::is_url(request.sink) ? is_rtsp(request.sink) : is_media_sink(request.sink);
+    return !request.is_callback() && draws && std::ranges::none_of(provided, is_named);
   });
 }
 
@@ -24,16 +37,19 @@ bool has_data_sink(const std::vector<SinkRequest>& requests, const std::vector<S
 }
 
 Outlets::Outlets(std::vector<SinkRequest> requests, const std::vector<Stage>& stages,
-                 const std::vector<LanePlan>& lanes, const fs::path& stats)
-    : requests_(std::move(requests)), provided_(provided_by(stages, &Plugin::sinks)) {
+                 const std::vector<LanePlan>& lanes, PipelineOptions options)
+    : requests_(std::move(requests)),
+      provided_(provided_by(stages, &Plugin::sinks)),
+      options_(std::move(options)) {
   if (only_draws(requests_, provided_)) {
     for (const auto& own : provided_) requests_.push_back({own.table->name});
   }
-  if (std::ranges::all_of(
-          requests_, [](const SinkRequest& request) { return request.callback || request.sink == "-"; }) &&
-      requests_.size() < 2 && stats.empty()) {
-    return;  // No file is written, so a large folder need not be looked at.
-  }
+  if (!options_.serve.empty()) check_live_view(options_);
+  const auto writes_no_file = [](const SinkRequest& request) {
+    return request.is_callback() || request.sink == "-";
+  };
+  if (std::ranges::all_of(requests_, writes_no_file) && requests_.size() < 2 && options_.stats.empty())
+    return;  // A large folder then need not be looked at.
   for (const LanePlan& lane : lanes) {
     const fs::path file = lane.file == "-" ? "/proc/self/fd/0" : lane.file;
     if (is_file(file)) claims_.add_input(file);
@@ -43,9 +59,17 @@ Outlets::Outlets(std::vector<SinkRequest> requests, const std::vector<Stage>& st
     for (const runtime::Artifact& artifact : stage.deployment().network().artifacts())
       claims_.add_input(artifact.path);
   }
-  if (!stats.empty()) claims_.claim(stats);
+  if (!options_.stats.empty()) claims_.claim(options_.stats);
+  std::set<std::string> urls;
   for (const SinkRequest& request : requests_) {
-    if (!request.callback && plugin_for(request.sink) == nullptr) check(request.sink);
+    if (request.is_callback() || plugin_for(request.sink) != nullptr) continue;
+    if (!media::is_url(request.sink)) {
+      check(request.sink);
+      continue;
+    }
+    check_url(request.sink, lanes);
+    if (const std::string shown = media::shown_form(request.sink); !urls.insert(shown).second)
+      fail_usage("{}: it is named twice as an output; name it once", shown);
   }
 }
 
@@ -56,11 +80,6 @@ const Provided<inferry_sink>* Outlets::plugin_for(const std::string& sink) const
 }
 
 void Outlets::check(const std::string& sink) {
-  if (sink.find("://") != std::string::npos) {
-    fail_usage(
-        "{}: network sinks are not supported; pipe the JSON lines on, or load a plugin that sends them",
-        sink);
-  }
   if (is_media_sink(sink)) return claims_.check(sink);
   std::error_code ignored;
   const std::string extension = extension_of(sink);
@@ -68,30 +87,47 @@ void Outlets::check(const std::string& sink) {
       !fs::is_fifo(sink, ignored)) {
     fail_usage(
         "{}: it is no kind of output that inferry writes; use -, a .jsonl, .jpg, .png or .mp4 file, a "
-        "folder/ "
-        "or a plugin's sink",
+        "folder/, a URL or a plugin's sink",
         sink);
   }
   if (!claims_.claim(sink)) fail_usage("{}: it is named twice as an output; name it once", sink);
 }
 
 std::vector<SinkPtr> Outlets::open(const std::vector<ModelView>& views, CpuGate* gate,
-                                   const std::atomic<bool>* stop) {
+                                   const std::atomic<bool>* stop, const std::deque<Route>& routes,
+                                   const std::function<Stats()>& stats) {
+  const Surroundings run{routes, stats, [this](std::string name) {
+                           const std::lock_guard lock(mutex_);
+                           return links_.emplace_back(std::make_shared<Link>(std::move(name)));
+                         }};
   std::vector<SinkPtr> sinks;
+  if (!options_.serve.empty())
+    sinks.push_back(open_live_view(options_, run));  // First: its port may be taken.
   std::map<const inferry_sink*, unsigned> instances;
   for (SinkRequest& request : requests_) {
     if (request.callback) {
       sinks.push_back(open_callback(std::exchange(request.callback, {})));
+    } else if (request.event_callback) {
+      sinks.push_back(open_callback(std::exchange(request.event_callback, {})));
     } else if (const auto* own = plugin_for(request.sink)) {
       sinks.push_back(open_plugin_sink(
           std::make_unique<PluginHost>(own->plugin, views[own->stage], instances[own->table]++, stop),
           *own->table, Spec(request.sink).argument));
+    } else if (media::is_url(request.sink)) {
+      sinks.push_back((is_rtsp(request.sink) ? open_rtsp : open_mqtt)(media::parse_url(request.sink), run));
     } else {
       sinks.push_back(is_media_sink(request.sink) ? open_media(request.sink, claims_, gate)
                                                   : open_json_lines(request.sink));
     }
   }
   return sinks;
+}
+
+std::vector<SinkStats> Outlets::stats() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<SinkStats> all;
+  for (const auto& link : links_) all.push_back({link->name(), link->sent, link->missed, link->connection()});
+  return all;
 }
 
 }  // namespace inferry::pipeline

@@ -1,14 +1,16 @@
 // From the sinks that a user named to open ones.
 #pragma once
 
-#include "pipeline/lanes.h"
-#include "pipeline/sinks/sink.h"
+#include "pipeline/sinks/network.h"
 
 namespace inferry::pipeline {
 
 struct SinkRequest {
   std::string sink{};
   std::function<void(const Result&)> callback{};
+  std::function<void(const Event&)> event_callback{};
+
+  bool is_callback() const { return callback || event_callback; }
 };
 
 bool has_data_sink(const std::vector<SinkRequest>& requests, const std::vector<Stage>& stages);
@@ -17,10 +19,13 @@ class Outlets {
  public:
   /// Checks the requests, and opens nothing: a run that cannot start must leave old results alone.
   Outlets(std::vector<SinkRequest> requests, const std::vector<Stage>& stages,
-          const std::vector<LanePlan>& lanes, const fs::path& stats);
+          const std::vector<LanePlan>& lanes, PipelineOptions options);
 
-  std::vector<SinkPtr> open(const std::vector<ModelView>& views, CpuGate* gate,
-                            const std::atomic<bool>* stop);
+  std::vector<SinkPtr> open(const std::vector<ModelView>& views, CpuGate* gate, const std::atomic<bool>* stop,
+                            const std::deque<Route>& routes, const std::function<Stats()>& stats);
+
+  /// From any thread.
+  std::vector<SinkStats> stats() const;
 
  private:
   const Provided<inferry_sink>* plugin_for(const std::string& sink) const;
@@ -29,6 +34,10 @@ class Outlets {
   std::vector<SinkRequest> requests_;
   std::vector<Provided<inferry_sink>> provided_;
   Claims claims_;
+  PipelineOptions options_;
+
+  mutable std::mutex mutex_;
+  std::vector<std::shared_ptr<Link>> links_;
 };
 
 }  // namespace inferry::pipeline

@@ -123,6 +123,11 @@ void Pipeline::add_sink(std::function<void(const Result&)> callback) {
   impl_->unstarted().sinks.push_back({.callback = std::move(callback)});
 }
 
+void Pipeline::add_event_sink(std::function<void(const Event&)> callback) {
+  if (!callback) fail_usage("the sink's callback is empty");
+  impl_->unstarted().sinks.push_back({.event_callback = std::move(callback)});
+}
+
 bool Pipeline::has_data_sink() const {
   return pipeline::has_data_sink(impl_->unstarted().sinks, impl_->request.stages);
 }

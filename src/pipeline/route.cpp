@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <thread>
 #include <utility>
 
 #include "core/error.h"
@@ -24,25 +23,34 @@ LanePolicy policy_for(const LanePlan& plan, const std::vector<Stage>& stages) {
 
 double time_of(const Input& input) { return input.time.value_or(input.picture.time); }
 
-void sleep_until(Clock::time_point moment, const std::atomic<bool>& stop) {
-  while (!stop && Clock::now() < moment) {
-    std::this_thread::sleep_for(
-        std::min<Clock::duration>(moment - Clock::now(), std::chrono::milliseconds(50)));
-  }
-}
-
 }  // namespace
 
 Route::Route(LanePlan lane_plan, const std::vector<Stage>& stages, Scheduler& owner)
     : plan(std::move(lane_plan)),
       scheduler(owner),
       lane(owner.add_lane(policy_for(plan, stages))),
+      link(name()),
       expected(std::ssize(plan.stills)),
       states(stages.size()) {
   for (const std::string& name : plan.tallies) tallies.push_back(&scheduler.add_tally(name));
 }
 
+void Route::prepare_watch(const std::vector<Stage>& stages, const std::vector<const Recipe*>& recipes) {
+  std::vector<Watch::Detector> detectors;
+  bool gets_too_much = false;  // For another source's sake.
+  for (const std::size_t stage : plan.stages) {
+    const Recipe& recipe = *recipes[stage];
+    if (recipe.task != TaskKind::detect && recipe.task != TaskKind::custom) continue;
+    detectors.push_back({stages[stage].name, &recipe});
+    gets_too_much |= recipe.task == TaskKind::detect && recipe.conf > stages[stage].least_conf;
+    std::ranges::copy(reported_labels(recipe), std::back_inserter(labels));
+  }
+  if (gets_too_much || is_watched(plan.options))
+    about(name(), [&] { watch.emplace(plan.options, detectors); });
+}
+
 bool Route::offer(ItemPtr item, std::size_t tally) {
+  if (item->undecoded > 0) scheduler.skip(*tallies[tally], item->undecoded);
   if (plan.options.fps > 0 && !item->still && item->error.empty()) {
     constexpr double rounding = 1e-3;  // Matroska and FLV keep times in milliseconds.
     const double sample = std::floor((time_of(item->input) + rounding) * plan.options.fps);

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "pipeline/lanes.h"
+#include "pipeline/link.h"
 #include "pipeline/scheduler.h"
+#include "pipeline/watch/watch.h"
 #include "tasks/predictor.h"
 
 namespace inferry::pipeline {
@@ -16,12 +18,18 @@ struct Route {
   /// Reads the source to its end, on the calling thread.
   void read(const SourceContext& context, const std::vector<ModelView>& views);
 
+  /// Sets up `watch` and `labels`, from each stage's own recipe.
+  void prepare_watch(const std::vector<Stage>& stages, const std::vector<const Recipe*>& recipes);
+
+  const std::string& name() const { return plan.tallies[0]; }
   bool is_feed() const { return plan.stills.empty() && !plan.open; }
 
   const LanePlan plan;
   Scheduler& scheduler;
   Lane& lane;
   std::vector<SourceStats*> tallies;
+  std::vector<std::string> labels;  ///< Those that its detectors may report, where they are known.
+  Link link;
 
   std::atomic<std::int64_t> expected = 0;
   std::atomic<bool> reached_end = false;
@@ -39,6 +47,7 @@ struct Route {
   // The conductor's.
   std::string last_error;
   bool has_reset = false;
+  std::optional<Watch> watch;
 };
 
 }  // namespace inferry::pipeline

@@ -17,12 +17,22 @@ constexpr auto progress_interval = 100ms;
 constexpr auto drain_time =
     1100ms;  // After a stop. With the next, it leaves time to close videos within 2 s.
 constexpr auto join_time = 200ms;
+constexpr auto hasty_farewell = 300ms;  // For network sinks to send what they hold.
+constexpr auto farewell = 5s;
 
 /// Each holds a thread and a decoder. Live sources cannot wait for their turn, so they do not count.
 constexpr std::size_t most_open_files = 64;
 
 bool is_recorded(const Route& route) {
   return route.plan.flow == Flow::file && (!route.plan.stills.empty() || is_file(route.plan.file));
+}
+
+media::Decoding decoding_for(Route& route, CpuGate* gate) {
+  // Files are many at once, and devices take few. So they go to hardware only if that is named.
+  const std::string& wanted = route.plan.options.decoder;
+  return {.gate = gate,
+          .decoder = wanted == "auto" && !route.plan.is_camera ? "software" : wanted,
+          .on_choice = std::bind_front(&Link::note_decoder, &route.link)};
 }
 
 }  // namespace
@@ -34,14 +44,20 @@ Run::Run(RunRequest request)
       batch_(std::max(request.options.batch, 1)) {
   if (stages_.empty()) fail_usage("the pipeline has no model; add one");
   std::vector<LanePlan> lanes = plan_lanes(request.sources, stages_);
-  outlets_.emplace(std::move(request.sinks), stages_, lanes, stats_file_);
+  outlets_.emplace(std::move(request.sinks), stages_, lanes, request.options);
   budget_ = plan_budget(request.options, stages_, lanes);
   if (budget_.needs_gate) gate_.emplace(budget_.cores);
 
+  for (const LanePlan& lane : lanes) {
+    for (const std::size_t stage : lane.stages)
+      stages_[stage].least_conf = std::min(stages_[stage].least_conf, least_score(lane.options));
+  }
   std::int64_t batch = 1;
+  std::vector<const Recipe*> recipes;
   for (const Stage& stage : stages_) {
     const tasks::Plan& plan = stage.deployment().plan(budget_.concurrency);
     views_.push_back(plan.view);
+    recipes.push_back(&plan.recipe);
     batch = std::max<std::int64_t>(batch, plan.batch == dynamic ? batch_ : plan.batch);
     if (request.options.batch > 0 && plan.batch != dynamic && plan.batch != request.options.batch) {
       log::warning("the model's batch is fixed at {}, so --batch {} has no effect", plan.batch,
@@ -52,7 +68,8 @@ Run::Run(RunRequest request)
              budget_.concurrency.threads, batch);
   scheduler_.emplace(budget_.concurrency.workers,
                      BatchPolicy{static_cast<std::size_t>(batch), to_duration(request.options.batch_wait)});
-  for (LanePlan& lane : lanes) routes_.emplace_back(std::move(lane), stages_, *scheduler_);
+  for (LanePlan& lane : lanes)
+    routes_.emplace_back(std::move(lane), stages_, *scheduler_).prepare_watch(stages_, recipes);
 }
 
 std::vector<Route*> Run::feeds() {
@@ -92,7 +109,8 @@ void Run::start_workers() {
 void Run::start() {
   try {
     start_workers();
-    sinks_ = outlets_->open(views_, gate_ ? &*gate_ : nullptr, stop_.get());
+    sinks_ =
+        outlets_->open(views_, gate_ ? &*gate_ : nullptr, stop_.get(), routes_, [this] { return stats(); });
     for (Route& route : routes_) {
       if (!route.is_feed()) unread_.push_back(&route);
     }
@@ -102,6 +120,7 @@ void Run::start() {
     conductor_ = std::thread([this] { conduct(); });
   } catch (...) {
     scheduler_->abandon();
+    sinks_.clear();
     end_threads(Clock::time_point::max());
     throw;
   }
@@ -128,6 +147,7 @@ void Run::tend_readers() {
   std::erase_if(readers_, [&](Thread& reader) {
     if (!reader.route->done) return false;
     reader.thread.join();
+    lose_sight(*reader.route);
     call_sinks([&](Sink& sink) { sink.end(*reader.route); });
     return true;
   });
@@ -142,7 +162,8 @@ void Run::tend_readers() {
       continue;
     }
     if (open_files() >= most_open_files && is_recorded(route)) break;
-    const SourceContext context{route.plan.appetite, {.gate = gate_ ? &*gate_ : nullptr}, stop_.get()};
+    const SourceContext context{route.plan.appetite, decoding_for(route, gate_ ? &*gate_ : nullptr),
+                                stop_.get(), &route.link};
     readers_.emplace_back(spawn([this, &route, context] { route.read(context, views_); })).route = &route;
   }
 }
@@ -169,12 +190,53 @@ void Run::report(Item& item) {
   if (item.hopeless && item.file.empty() && !route.is_feed()) scheduler_->refuse(route.lane);
 }
 
+void Run::tell(std::vector<Event>& events, const Route& route) {
+  for (Event& event : events) {
+    if (failure_) break;
+    call_sinks([&](Sink& sink) { sink.illustrate(event, route); });
+    call_sinks([&](Sink& sink) { sink.tell(event, route); });
+  }
+}
+
+void Run::lose_sight(Route& route) {
+  std::vector<Event> events;
+  if (route.watch) route.watch->lose_sight(events);
+  tell(events, route);
+}
+
+/// Where no picture comes, none can show that an object has gone.
+void Run::tend_watches() {
+  for (Route& route : routes_) {
+    if (!route.plan.options.events) continue;
+    const bool is_away = route.plan.is_camera && !route.link.connection().online &&
+                         route.link.seconds_unchanged() > route.plan.options.gone_after;
+    if (is_away || (route.is_feed() && scheduler_->is_retired(route.lane))) lose_sight(route);
+  }
+}
+
+void Run::close_sinks(Clock::time_point deadline) {
+  for (Route& route : routes_) lose_sight(route);
+  call_sinks([](Sink& sink) { sink.flush(); });
+  call_sinks([&](Sink& sink) { sink.wind_down(deadline); });
+  call_sinks([](Sink& sink) { sink.finish(); });
+  sinks_.clear();
+  for (const SinkStats& sink : outlets_->stats()) {
+    if (sink.missed > 0)
+      log::warning("{}: it missed {} of {}", sink.sink, sink.missed, sink.missed + sink.sent);
+  }
+}
+
 void Run::deliver(Items& items) {
   for (const ItemPtr& item : items) {
     item->dropped |= failure_ != nullptr;
     if (item->dropped) continue;
     report(*item);
+    std::vector<Event> events;
+    for (Result& result : item->results) {
+      if (item->route->watch) item->route->watch->apply(result, item->still, events);
+    }
     for (const Result& result : item->results) call_sinks([&](Sink& sink) { sink.write(result, *item); });
+    tell(events, *item->route);
   }
   call_sinks([](Sink& sink) { sink.flush(); });
   for (const ItemPtr& item : items) {
@@ -214,6 +276,7 @@ void Run::conduct() {
       if (deadline && Clock::now() > *deadline) break;
       if (Clock::now() < next_progress) continue;
       next_progress = Clock::now() + progress_interval;
+      tend_watches();
       report_progress(false);
     }
     seconds_ = seconds_since(started_);
@@ -226,8 +289,7 @@ void Run::conduct() {
   const auto is_unfinished = [](const Route& route) { return is_recorded(route) && !route.reached_end; };
   cut_short_ = in_haste && (!finished_before_stop || std::ranges::any_of(routes_, is_unfinished));
   scheduler_->abandon();
-  call_sinks([](Sink& sink) { sink.finish(); });
-  sinks_.clear();
+  close_sinks(Clock::now() + (in_haste ? hasty_farewell : farewell));
   try {
     if (!stats_file_.empty()) write_file(stats_file_, stats().to_json() + "\n");
   } catch (const Error&) {
@@ -258,6 +320,13 @@ Stats Run::stats() const {
   Stats stats{scheduler_->tallies(), seconds >= 0 ? seconds : seconds_since(started_),
               budget_.concurrency.workers, budget_.concurrency.threads};
   stats.cut_short = cut_short_;
+  stats.sinks = outlets_->stats();
+  std::size_t first = 0;
+  for (const Route& route : routes_) {
+    SourceStats& source = stats.sources[std::exchange(first, first + route.tallies.size())];
+    source.decoder = route.link.decoder();
+    if (route.plan.is_camera) source.connection = route.link.connection();
+  }
   return stats;
 }
 

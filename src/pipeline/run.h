@@ -46,6 +46,10 @@ class Run : public std::enable_shared_from_this<Run> {
   void conduct();
   void tend_readers();
   void deliver(Items& items);
+  void tell(std::vector<Event>& events, const Route& route);
+  void lose_sight(Route& route);
+  void tend_watches();
+  void close_sinks(Clock::time_point deadline);
   void report(Item& item);
   void report_progress(bool finished);
   void end_threads(Clock::time_point deadline);
@@ -54,7 +58,7 @@ class Run : public std::enable_shared_from_this<Run> {
   template <class Call>
   void call_sinks(Call&& call);
 
-  const std::vector<Stage> stages_;
+  std::vector<Stage> stages_;
   const std::shared_ptr<std::atomic<bool>> stop_;
   const fs::path stats_file_;
   Budget budget_;
@@ -64,7 +68,7 @@ class Run : public std::enable_shared_from_this<Run> {
   std::optional<Outlets> outlets_;
   std::optional<Scheduler> scheduler_;
   std::deque<Route> routes_;
-  Clock::time_point started_;
+  std::atomic<Clock::time_point> started_ = Clock::now();
   std::atomic<double> seconds_ = -1;  // Once it has ended.
   std::atomic<bool> cut_short_ = false;
   std::thread conductor_;

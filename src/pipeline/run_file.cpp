@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "core/setting.h"
+#include "media/decoding.h"
+#include "media/url.h"
 #include "tasks/recipe_keys.h"
 
 namespace inferry {
@@ -28,7 +30,7 @@ bool apply_key(const std::array<Key<Target>, Count>& keys, const Setting& settin
 template <class... Tables>
 [[noreturn]] void reject_key(const Setting& setting, std::vector<std::string> known,
                              const Tables&... tables) {
-  const auto add = [&](const auto& table) {
+  [[maybe_unused]] const auto add = [&](const auto& table) {
     for (const auto& key : table) known.emplace_back(key.name);
   };
   (add(tables), ...);
@@ -39,7 +41,7 @@ template <class... Tables>
 std::string location(const Setting& setting) {
   const std::string& text = setting.as_text();
   if (text.empty()) setting.expect("a path");
-  if (text == "-" || text.find("://") != std::string::npos) return text;
+  if (text == "-" || media::is_url(text) || text.starts_with("v4l2:")) return text;
   Setting path = setting;
   const bool has_prefix = text.starts_with("list:") || text.starts_with("text:");
   if (has_prefix) path.text.erase(0, 5);
@@ -86,6 +88,22 @@ void read_recipe(const Setting& setting, ModelOptions& options) {
   options.recipe = recipe;
 }
 
+void add_thresholds(const Setting& setting, SourceOptions& options) {
+  for (const Setting& group : setting.kind == Kind::table ? std::vector{setting} : setting.as_list()) {
+    for (const Setting& entry : group.as_entries())
+      options.thresholds[entry.key] = entry.as_number<float>(0, 1);
+  }
+}
+
+void read_region(const Setting& setting, SourceOptions& options) {
+  const std::vector<Setting> numbers = setting.as_list(",; ()[]");
+  if (numbers.size() % 2 != 0 || numbers.size() == 2)
+    setting.expect("X1,Y1,X2,Y2, or X,Y for each corner of a polygon");
+  options.roi.clear();
+  for (std::size_t i = 0; i < numbers.size(); i += 2)
+    options.roi.push_back({numbers[i].as_number<double>(0), numbers[i + 1].as_number<double>(0)});
+}
+
 constexpr std::array<std::string_view, 3> profiles{"latency", "throughput", "power_saving"};
 constexpr std::array<std::string_view, 3> precisions{"float32", "float16", "bfloat16"};
 constexpr int most = 4096;
@@ -105,19 +123,33 @@ constexpr std::array<Key<ModelOptions>, 10> model_keys{{
     {"recipe_file", read_recipe},
 }};
 
-constexpr std::array<Key<SourceOptions>, 4> source_keys{{
+constexpr std::array<Key<SourceOptions>, 13> source_keys{{
     {"live", [](const Setting& s, SourceOptions& o) { o.live = s.as_bool(); }},
     {"max_age", [](const Setting& s, SourceOptions& o) { o.max_age = s.as_seconds(); }},
     {"fps", [](const Setting& s, SourceOptions& o) { o.fps = s.as_number<double>(0); }},
     {"max_frames", [](const Setting& s, SourceOptions& o) { o.max_frames = s.as_number<int>(0); }},
+    {"decoder",
+     [](const Setting& s, SourceOptions& o) {
+       o.decoder = media::decoder_names.at(s.as_choice(media::decoder_names));
+     }},
+    {"timeout", [](const Setting& s, SourceOptions& o) { o.timeout = s.as_seconds(); }},
+    {"max_backoff", [](const Setting& s, SourceOptions& o) { o.max_backoff = s.as_seconds(); }},
+    {"thresholds", add_thresholds},
+    {"roi", read_region},
+    {"track", [](const Setting& s, SourceOptions& o) { o.track = s.as_bool(); }},
+    {"events", [](const Setting& s, SourceOptions& o) { o.events = s.as_bool(); }},
+    {"appear_after", [](const Setting& s, SourceOptions& o) { o.appear_after = s.as_seconds(); }},
+    {"gone_after", [](const Setting& s, SourceOptions& o) { o.gone_after = s.as_seconds(); }},
 }};
 
-constexpr std::array<Key<RunFile>, 5> run_keys{{
+constexpr std::array<Key<RunFile>, 7> run_keys{{
     {"workers", [](const Setting& s, RunFile& run) { run.options.workers = s.as_number<int>(0, most); }},
     {"threads", [](const Setting& s, RunFile& run) { run.options.threads = s.as_number<int>(0, most); }},
     {"batch", [](const Setting& s, RunFile& run) { run.options.batch = s.as_number<int>(0, most); }},
     {"batch_wait", [](const Setting& s, RunFile& run) { run.options.batch_wait = s.as_seconds(); }},
     {"stats", [](const Setting& s, RunFile& run) { run.options.stats = s.as_path(); }},
+    {"serve", [](const Setting& s, RunFile& run) { run.options.serve = trim(s.as_text()); }},
+    {"token", [](const Setting& s, RunFile& run) { run.options.token = s.as_text(); }},
 }};
 
 bool apply_to_model(const Setting& setting, ModelOptions& options) {
@@ -152,9 +184,9 @@ ModelEntry read_model(const Setting& table, const ModelOptions& defaults) {
 
 /// Returns false unless the entry says where a source or sink is.
 bool read_place(const Setting& entry, std::string& place) {
-  if (entry.name() != "path" && entry.name() != "plugin") return false;
-  if (!place.empty()) entry.reject("give either `path` or `plugin`");
-  place = entry.name() == "path" ? location(entry) : entry.as_text();
+  if (entry.name() != "path" && entry.name() != "url" && entry.name() != "plugin") return false;
+  if (!place.empty()) entry.reject("give only one of `path`, `url` and `plugin`");
+  place = entry.name() == "plugin" ? entry.as_text() : location(entry);
   return true;
 }
 
@@ -165,20 +197,31 @@ SourceEntry read_source(const Setting& table, const SourceOptions& defaults) {
       source.options.name = entry.as_text();
     } else if (entry.name() == "models" || entry.name() == "model") {
       source.options.models = entry.as_texts();
+    } else if (entry.name() == "conf") {
+      source.options.thresholds[""] = entry.as_number<float>(0, 1);
     } else if (!read_place(entry, source.source) && !apply_key(source_keys, entry, source.options)) {
-      reject_key(entry, {"name", "models", "path", "plugin"}, source_keys);
+      reject_key(entry, {"name", "models", "conf", "path", "url", "plugin"}, source_keys);
     }
   }
-  if (source.source.empty()) table.reject("it needs the key `path` or `plugin`");
+  if (source.source.empty()) table.reject("it needs the key `path`, `url` or `plugin`");
   return source;
 }
 
 std::string read_sink(const Setting& table) {
   std::string sink = table.kind == Kind::table ? "" : location(table);
+  std::vector<Setting> options;
   for (const Setting& entry : table.items) {
-    if (!read_place(entry, sink)) entry.reject("a sink has only the key `path` or `plugin`");
+    if (!read_place(entry, sink)) options.push_back(entry);
   }
-  if (sink.empty()) table.reject("it needs the key `path` or `plugin`");
+  if (sink.empty()) table.reject("it needs the key `path`, `url` or `plugin`");
+  const std::vector<std::string> mqtt_keys{"home_assistant", "ca_file", "cert_file", "key_file"};
+  for (const Setting& option : options) {
+    if (!media::scheme_of(sink).starts_with("mqtt"))
+      option.reject("this sink has only the key `path`, `url` or `plugin`");
+    if (std::ranges::count(mqtt_keys, option.name()) == 0) reject_key(option, mqtt_keys);
+    sink = media::with_option(
+        sink, option.name(), option.name().ends_with("_file") ? option.as_path().string() : option.as_text());
+  }
   return sink;
 }
 
@@ -190,7 +233,10 @@ void apply_to_run(const Setting& setting, RunFile& run) {
   known |= run.models.empty() && apply_to_model(setting, no_model);
   known |= apply_key(source_keys, setting, run.source_defaults);
   for (ModelEntry& model : run.models) known |= apply_to_model(setting, model.options);
-  for (SourceEntry& source : run.sources) apply_key(source_keys, setting, source.options);
+  for (SourceEntry& source : run.sources) {
+    apply_key(source_keys, setting, source.options);
+    if (setting.name() == "conf") source.options.thresholds.erase("");  // The flag beats a source's key.
+  }
   if (known) return;
   std::vector<std::string> keys = tasks::recipe_keys();
   keys.insert(keys.end(), {"model", "source", "sink"});

@@ -64,7 +64,7 @@ bool Scheduler::push(Lane& lane, ItemPtr item) {
   }
   item->lane = &lane;
   item->weight = weight_of(*item);
-  item->arrived = Clock::now();
+  if (item->arrived == Clock::time_point{}) item->arrived = Clock::now();
   // A source's last words must not push out its last picture.
   while (lane.policy.flow == Flow::live && item->error.empty() &&
          lane.queued_weight + item->weight > capacity_of(lane)) {
@@ -82,11 +82,11 @@ bool Scheduler::push(Lane& lane, ItemPtr item) {
   return !stopping_;
 }
 
-void Scheduler::skip(SourceStats& tally) {
+void Scheduler::skip(SourceStats& tally, std::int64_t count) {
   const Lock lock(mutex_);
   if (abandoned_) return;
-  ++tally.read;
-  ++tally.dropped;
+  tally.read += count;
+  tally.dropped += count;
 }
 
 void Scheduler::close(Lane& lane) {
@@ -225,6 +225,11 @@ void Scheduler::settle(Items& items) {
     if (was_full) work_.notify_all();
   }
   items.clear();
+}
+
+bool Scheduler::is_retired(const Lane& lane) const {
+  const Lock lock(mutex_);
+  return lane.closed && lane.unsettled == 0;
 }
 
 void Scheduler::retire_if_done(Lane& lane) {

@@ -61,7 +61,7 @@ class Scheduler {
   // For readers. Those that return a bool say whether the lane takes more.
   bool wait_for_room(Lane& lane);
   bool push(Lane& lane, ItemPtr item);
-  void skip(SourceStats& tally);
+  void skip(SourceStats& tally, std::int64_t count = 1);
   void close(Lane& lane);
   void wait_until_settled(Lane& lane);
 
@@ -74,6 +74,7 @@ class Scheduler {
   /// Waits a while for items whose turn has come, dropped ones too. Returns false once all lanes are done.
   bool collect(Items& items, Clock::duration patience);
   void settle(Items& items);
+  bool is_retired(const Lane& lane) const;
 
   /// Drops what the lane holds, and takes no more.
   void refuse(Lane& lane);

@@ -11,6 +11,7 @@ namespace inferry::pipeline {
 struct Stage {
   Model model;
   std::string name{};
+  float least_conf = 1;  ///< The lowest score that a source wants, where that is not left to the model.
 
   tasks::Deployment& deployment() const { return detail::ModelAccess::deployment(model); }
 

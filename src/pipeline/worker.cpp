@@ -8,6 +8,10 @@
 namespace inferry::pipeline {
 namespace {
 
+double seconds_since_1970() {
+  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
 void blame(Item& item, const std::exception_ptr& failure) {
   try {
     std::rethrow_exception(failure);
@@ -23,7 +27,9 @@ Worker::Worker(const std::vector<Stage>& stages, runtime::Concurrency concurrenc
                CpuGate* gate)
     : stages_(stages), threads_(concurrency.threads), gate_(gate) {
   for (const Stage& stage : stages) {
-    predictors_.emplace_back(stage.deployment(), concurrency, batch, index).warm_up();
+    tasks::Predictor& predictor = predictors_.emplace_back(stage.deployment(), concurrency, batch, index);
+    predictor.reach_down_to(stage.least_conf);
+    predictor.warm_up();
     stateful_.push_back(stage.is_stateful());
   }
 }
@@ -89,6 +95,8 @@ void Worker::predict(std::size_t stage, const Items& batch) {
     result.timing.read = item.read_seconds;
     result.timing.latency = seconds_since(taken_);
     result.model = stages_[stage].name;
+    if (item.route->plan.flow == Flow::live)
+      result.clock = seconds_since_1970() - seconds_since(item.arrived);
   }
 }
 

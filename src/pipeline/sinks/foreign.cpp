@@ -1,6 +1,7 @@
 // Sinks that are someone else's code.
 #include <utility>
 
+#include "pipeline/route.h"
 #include "pipeline/sinks/sink.h"
 
 namespace inferry::pipeline {
@@ -15,6 +16,16 @@ class CallbackSink : public Sink {
   std::function<void(const Result&)> callback_;
 };
 
+class EventCallbackSink : public Sink {
+ public:
+  explicit EventCallbackSink(std::function<void(const Event&)> callback) : callback_(std::move(callback)) {}
+  void write(const Result& /*result*/, const Item& /*item*/) override {}
+  void tell(const Event& event, const Route& /*route*/) override { callback_(event); }
+
+ private:
+  std::function<void(const Event&)> callback_;
+};
+
 class PluginSink : public Sink {
  public:
   PluginSink(std::unique_ptr<PluginHost> host, const inferry_sink& table, const std::string& argument)
@@ -25,7 +36,14 @@ class PluginSink : public Sink {
   PluginSink& operator=(const PluginSink&) = delete;
   ~PluginSink() override { close(); }
 
-  void write(const Result& result, const Item& /*item*/) override {
+  void write(const Result& result, const Item& item) override {
+    if (!item.route->plan.options.events) pass(result, result.to_json());
+  }
+  void tell(const Event& event, const Route& /*route*/) override { pass(event.result, event.to_json()); }
+  void finish() override { host_->check(close(), "close"); }
+
+ private:
+  void pass(const Result& result, const std::string& json) {
     std::vector<inferry_detection> detections;
     for (const Detection& found : result.detections) {
       const Box& box = found.box;
@@ -36,7 +54,6 @@ class PluginSink : public Sink {
     for (const auto& [label, class_id, score] : result.classes)
       classes.push_back({label.c_str(), class_id, score});
     const std::vector<inferry_tensor> outputs = to_c<Tensor>(result.outputs);
-    const std::string json = result.to_json();
     const inferry_result view{.struct_size = sizeof(inferry_result),
                               .source = result.source.c_str(),
                               .frame = result.frame,
@@ -54,9 +71,6 @@ class PluginSink : public Sink {
     host_->check(table_.write(host_.get(), state_, &view), "write");
   }
 
-  void finish() override { host_->check(close(), "close"); }
-
- private:
   int close() {
     return std::exchange(closed_, true) || table_.close == nullptr ? INFERRY_OK
                                                                    : table_.close(host_.get(), state_);
@@ -77,6 +91,10 @@ SinkPtr open_plugin_sink(std::unique_ptr<PluginHost> host, const inferry_sink& t
 
 SinkPtr open_callback(std::function<void(const Result&)> callback) {
   return std::make_unique<CallbackSink>(std::move(callback));
+}
+
+SinkPtr open_callback(std::function<void(const Event&)> callback) {
+  return std::make_unique<EventCallbackSink>(std::move(callback));
 }
 
 }  // namespace inferry::pipeline

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "pipeline/route.h"
 #include "pipeline/sinks/sink.h"
 
 namespace inferry::pipeline {
@@ -20,7 +21,11 @@ class JsonLines : public Sink {
  public:
   explicit JsonLines(const fs::path& path) : file_(open_output(path)) {}
 
-  void write(const Result& result, const Item& /*item*/) override { (pending_ += result.to_json()) += '\n'; }
+  void write(const Result& result, const Item& item) override {
+    if (!item.route->plan.options.events) (pending_ += result.to_json()) += '\n';
+  }
+
+  void tell(const Event& event, const Route& /*route*/) override { (pending_ += event.to_json()) += '\n'; }
 
   void flush() override {
     if (pending_.empty()) return;

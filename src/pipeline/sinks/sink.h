@@ -14,11 +14,18 @@ class Sink {
   virtual ~Sink() = default;
   virtual void write(const Result& result, const Item& item) = 0;
 
+  /// Every sink may save an event's picture, before any is told of the event.
+  virtual void illustrate(Event& /*event*/, const Route& /*route*/) {}
+  virtual void tell(const Event& /*event*/, const Route& /*route*/) {}
+
   /// No further result is ready just now.
   virtual void flush() {}
 
   /// No further result will come by that route.
   virtual void end(const Route& /*route*/) {}
+
+  /// The run is over. All sinks hear that before any must finish, which waits for no peer past `deadline`.
+  virtual void wind_down(Clock::time_point /*deadline*/) {}
   virtual void finish() {}
 };
 
@@ -58,5 +65,6 @@ SinkPtr open_media(const std::string& path, Claims& claims, CpuGate* gate);
 SinkPtr open_plugin_sink(std::unique_ptr<PluginHost> host, const inferry_sink& table,
                          const std::string& argument);
 SinkPtr open_callback(std::function<void(const Result&)> callback);
+SinkPtr open_callback(std::function<void(const Event&)> callback);
 
 }  // namespace inferry::pipeline

@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "media/content.h"
+#include "media/url.h"
 
 namespace inferry::pipeline {
 namespace {
@@ -102,7 +103,7 @@ std::string listed_path(std::string_view line) {
   if (line.starts_with('#')) return {};
   if (line.size() >= 2 && line.front() == line.back() && (line.front() == '"' || line.front() == '\''))
     line = line.substr(1, line.size() - 2);
-  return std::string(line);
+  return media::shown_form(line);  // A list cannot name hosts, and the error must not tell a password.
 }
 
 std::vector<fs::path> files_in_list(const fs::path& list) {

@@ -8,6 +8,8 @@
 
 namespace inferry::pipeline {
 
+class Link;
+
 /// An open source. It is made, read and destroyed on one thread of its own.
 class Source {
  public:
@@ -46,6 +48,7 @@ struct SourceContext {
   Appetite appetite{};
   media::Decoding decoding{};
   const std::atomic<bool>* stop = nullptr;
+  Link* link = nullptr;
 };
 
 /// A file, pipe or "-", read as whatever it turns out to hold.

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <memory>
+
+#include "inferry/frame.h"
+#include "media/camera.h"
+#include "media/decoding.h"
+
+namespace inferry::media {
+
+/// The pictures of one connection to a camera. A thread of its own takes packets as they come, so that a
+/// decoder that is too slow skips to a key frame, and does not fall ever further behind.
+class CameraReader {
+ public:
+  struct Picture {
+    Frame frame{};
+    std::chrono::steady_clock::time_point arrived{};
+    std::optional<double> stamp{};  ///< The camera's own time for it, in seconds from any origin.
+    std::int64_t skipped = 0;       ///< Pictures before it that were not decoded.
+  };
+
+  /// It gives up after `timeout` seconds of silence, or once `stop` is set.
+  CameraReader(const Camera& camera, const Decoding& decoding, double timeout, const std::atomic<bool>* stop);
+  ~CameraReader();
+
+  /// Empty at the end of a recording. Throws when the connection is lost.
+  std::optional<Picture> next();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace inferry::media

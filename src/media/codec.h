@@ -1,0 +1,37 @@
+#pragma once
+
+#include <deque>
+
+#include "media/decoding.h"
+#include "media/ffmpeg.h"
+
+namespace inferry::media {
+
+/// Packets in, frames in the host's memory out. Hardware is on trial until it has given a frame: if it fails
+/// before that, software starts again from the first packet, so nothing is lost.
+class Codec {
+ public:
+  Codec(const AVStream& track, Decoding decoding);
+
+  /// As `avcodec_send_packet` and `avcodec_receive_frame`. Receive all that there is before sending more.
+  int send(const AVPacket* packet);
+  int receive(AVFrame& frame);
+
+ private:
+  void open(Owned<AVCodecContext> context);
+  void open_software();
+  void fall_back(const std::string& reason);
+  int receive_from_hardware(AVFrame& frame);
+  int receive_from_software(AVFrame& frame);
+
+  Decoding decoding_;
+  Owned<AVCodecParameters> parameters_ = own(avcodec_parameters_alloc());
+  AVRational time_base_;
+  Owned<AVCodecContext> context_;
+  std::string hardware_;  // Empty for software.
+  std::string fallback_;
+  std::deque<Owned<AVPacket>> kept_;  // Null stands for the end.
+  bool has_decoded_ = false;
+};
+
+}  // namespace inferry::media

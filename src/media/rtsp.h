@@ -1,0 +1,29 @@
+// What reading and publishing RTSP share.
+#pragma once
+
+#include "media/ffmpeg.h"
+#include "media/url.h"
+#include "media/watchdog.h"
+
+namespace inferry::media {
+
+/// The URL with its login, as FFmpeg takes it. FFmpeg's messages are kept free of its secrets from now on.
+std::string rtsp_address(const Url& url);
+
+/// Holds an RTSP session to one TCP connection, and so to the server that the user named, and to a watchdog.
+class RtspLeash {
+ public:
+  explicit RtspLeash(const Watchdog& watchdog) : watchdog_(watchdog) {}
+
+  /// Call it before the session opens. The leash must outlive `format`.
+  void attach(AVFormatContext& format);
+
+ private:
+  const Watchdog& watchdog_;
+  AVFormatContext* unconnected_ = nullptr;
+};
+
+/// Why talking to a peer has failed, and what may help.
+std::string describe_network_status(int status, const Watchdog& watchdog);
+
+}  // namespace inferry::media

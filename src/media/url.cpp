@@ -1,0 +1,209 @@
+#include "media/url.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace inferry::media {
+namespace {
+
+constexpr auto npos = std::string_view::npos;
+
+bool is_alphanumeric(char c) {
+  return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
+bool consists_of(std::string_view text, std::string_view others) {
+  return !text.empty() &&
+         std::ranges::all_of(text, [&](char c) { return is_alphanumeric(c) || others.find(c) != npos; });
+}
+
+/// Passes the text around each ${NAME} through `plain`, and each name through `named`.
+template <class Plain, class Named>
+std::string expand(std::string_view text, Plain&& plain, Named&& named) {
+  std::string expanded;
+  for (std::size_t start = 0; (start = text.find("${", start)) != npos;) {
+    const std::size_t end = text.find('}', start);
+    if (end == npos) break;
+    const std::string name(text.substr(start + 2, end - start - 2));
+    if (!consists_of(name, "_")) {
+      start += 2;
+      continue;
+    }
+    expanded += plain(text.substr(0, start));
+    expanded += named(name);
+    text.remove_prefix(end + 1);
+    start = 0;
+  }
+  return expanded += plain(text);
+}
+
+/// "host", "host:port", "[address]" or "[address]:port".
+bool read_server(std::string_view text, Url& url) {
+  const bool is_ipv6 = text.starts_with('[');
+  const std::size_t end = is_ipv6 ? text.find(']') : std::min(text.find(':'), text.size());
+  if (end == npos) return false;
+  url.host = is_ipv6 ? text.substr(1, end - 1) : text.substr(0, end);
+  text.remove_prefix(is_ipv6 ? end + 1 : end);
+  if (!consists_of(url.host, is_ipv6 ? ":.%" : "-._")) return false;
+  if (text.empty()) return true;
+  url.port = text.starts_with(':') ? parse_number<int>(text.substr(1)).value_or(0) : 0;
+  return url.port > 0 && url.port <= 65535;
+}
+
+struct Pieces {
+  std::string_view login;
+  std::string_view server;
+  std::string_view path;
+  bool is_ambiguous = false;
+};
+
+/// `at` is where the login ends, if there is one.
+Pieces cut(std::string_view text, std::size_t at) {
+  const std::size_t start = at == npos ? 0 : at + 1;
+  const std::size_t end = std::min(text.find_first_of("/?#", start), text.size());
+  return {text.substr(0, at == npos ? 0 : at), text.substr(start, end - start), text.substr(end)};
+}
+
+/// By the standard, a login ends before the first "/", "?" or "#". Passwords hold those too, so here it ends
+/// at the last "@", unless both readings make sense: a wrong guess would send the password to a stranger.
+Pieces pieces_of(std::string_view text) {
+  text = trim(text);
+  text.remove_prefix(text.find(':') + 1);
+  text.remove_prefix(std::min(text.find_first_not_of("/\\"), text.size()));
+  const std::string_view front = text.substr(0, text.find_first_of("/?#"));
+  const Pieces standard = cut(text, front.rfind('@'));
+  if (standard.path.find('@') == npos || front.find(':') == npos) return standard;
+
+  Pieces generous = cut(text, text.rfind('@'));
+  const auto is_surely_server = [](std::string_view server) {
+    return server.find_first_of(".:") != npos || server == "localhost";
+  };
+  Url scratch;
+  generous.is_ambiguous =
+      (read_server(standard.server, scratch) || standard.server.find("${") != npos) &&
+      (is_surely_server(standard.server) || (generous.path.empty() && generous.server.find(':') == npos));
+  return generous;
+}
+
+/// Many cameras take their password as "?user=admin&pwd=secret", or even within the path.
+std::string masked(std::string_view path, std::vector<std::string>& secrets) {
+  constexpr std::array hints{"pas", "pw", "token", "secret", "key", "auth", "sig"};
+  std::string shown;
+  for (std::size_t sign = 0; (sign = path.find('=')) != npos;) {
+    const std::string key = lower(path.substr(0, sign).substr(path.find_last_of("/?&;", sign) + 1));
+    shown += path.substr(0, sign + 1);
+    path.remove_prefix(sign + 1);
+    if (std::ranges::none_of(hints, [&](const char* hint) { return key.find(hint) != npos; })) continue;
+    secrets.emplace_back(path.substr(0, path.find('&')));
+    path.remove_prefix(secrets.back().size());
+    shown += "***";
+  }
+  return shown += path;
+}
+
+}  // namespace
+
+std::string Url::address() const {
+  return fmt::format("{}://{}{}{}", scheme, host.find(':') == npos ? host : "[" + host + "]",
+                     port == 0 ? "" : fmt::format(":{}", port), path);
+}
+
+std::string scheme_of(std::string_view text) {
+  constexpr std::array<std::string_view, 6> known{"rtsp", "rtsps", "http", "https", "mqtt", "mqtts"};
+  text = trim(text);
+  const std::size_t colon = text.find(':');
+  if (colon == npos || !consists_of(text.substr(0, colon), "+-.")) return {};
+  std::string scheme = lower(text.substr(0, colon));
+  return text.substr(colon).starts_with("://") || std::ranges::count(known, scheme) > 0 ? scheme : "";
+}
+
+bool is_url(std::string_view text) { return !scheme_of(text).empty(); }
+
+std::string shown_form(std::string_view text) {
+  if (!is_url(text)) return std::string(text);
+  const Pieces pieces = pieces_of(text);
+  Url scratch;
+  // Where the "@" was forgotten, what stands in the server's place is the login.
+  const bool is_server = read_server(pieces.server, scratch) || pieces.server.starts_with("${");
+  if (pieces.is_ambiguous || !is_server) return scheme_of(text) + "://...";
+  return fmt::format("{}://{}{}", scheme_of(text), pieces.server, masked(pieces.path, scratch.secrets));
+}
+
+Url parse_url(std::string_view text, const Variables& variables) {
+  if (!is_url(text)) fail_usage("expected a URL, such as rtsp://HOST/PATH");
+  Url url{.scheme = scheme_of(text), .shown = shown_form(text)};
+  const Pieces pieces = pieces_of(text);
+  if (pieces.is_ambiguous) {
+    fail_usage(
+        "{}: it is unclear where its password ends; write an @ in the path as %40, and give the password as "
+        "${{VARIABLE}}",
+        url.shown);
+  }
+  const auto value_of = [&](const std::string& name) {
+    const std::optional<std::string> value = variables(name);
+    if (!value) fail_usage("{}: the environment variable {} is not set; set it", url.shown, name);
+    return *value;
+  };
+  const auto as_it_is = [](std::string_view plain) { return std::string(plain); };
+  if (!read_server(expand(pieces.server, as_it_is, value_of), url)) {
+    fail_usage("{}: its host or port is wrong; write it as {}://[USER:PASSWORD@]HOST[:PORT]/PATH", url.shown,
+               url.scheme);
+  }
+
+  const std::size_t colon = pieces.login.find(':');
+  url.user = expand(pieces.login.substr(0, colon), percent_decode, value_of);
+  if (colon != npos) url.password = expand(pieces.login.substr(colon + 1), percent_decode, value_of);
+  url.secrets = {url.password, percent_encode(url.password)};
+  url.path = expand(
+      pieces.path, [](std::string_view plain) { return percent_encode(plain, "-._~!#$%&'()*+,/:;=?@[]"); },
+      [&](const std::string& name) { return url.secrets.emplace_back(percent_encode(value_of(name))); });
+  masked(url.path, url.secrets);
+  std::erase(url.secrets, "");
+  return url;
+}
+
+std::string percent_encode(std::string_view text, std::string_view spared) {
+  std::string encoded;
+  for (const char c : text) {
+    if (is_alphanumeric(c) || spared.find(c) != npos) {
+      encoded += c;
+    } else {
+      encoded += fmt::format("%{:02X}", static_cast<unsigned char>(c));
+    }
+  }
+  return encoded;
+}
+
+std::string percent_decode(std::string_view text) {
+  std::string decoded;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    unsigned char code = 0;
+    const char* digits = text.data() + i + 1;
+    const bool is_escape = text[i] == '%' && i + 2 < text.size() &&
+                           std::from_chars(digits, digits + 2, code, 16).ptr == digits + 2 && code != 0;
+    decoded += is_escape ? static_cast<char>(code) : text[i];
+    if (is_escape) i += 2;
+  }
+  return decoded;
+}
+
+std::map<std::string, std::string> query_of(std::string_view path) {
+  std::map<std::string, std::string> query;
+  const std::size_t mark = path.find('?');
+  for (const std::string& pair : split(mark == npos ? "" : path.substr(mark + 1), "&")) {
+    const std::size_t sign = pair.find('=');
+    query[percent_decode(pair.substr(0, sign))] =
+        sign == npos ? "true" : percent_decode(pair.substr(sign + 1));
+  }
+  return query;
+}
+
+std::string with_option(std::string_view url, std::string_view key, std::string_view value) {
+  return fmt::format("{}{}{}={}", trim(url), pieces_of(url).path.find('?') == npos ? '?' : '&', key,
+                     percent_encode(value));
+}
+
+}  // namespace inferry::media

@@ -1,0 +1,59 @@
+// What cameras and network sinks share: the state of a connection, and how it is tried again.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "pipeline/item.h"
+
+namespace inferry::pipeline {
+
+/// How one peer is doing, for any thread to read. It logs each change once, however often it is told.
+class Link {
+ public:
+  explicit Link(std::string name) : name_(std::move(name)) {}
+
+  void up();
+  void down(const std::string& cause);
+  void note_decoder(std::string_view decoder, const std::string& fallback);
+
+  const std::string& name() const { return name_; }
+  Connection connection() const;
+  std::string decoder() const;
+
+  /// Since it last went up or down.
+  double seconds_unchanged() const;
+
+  // For a sink.
+  std::atomic<std::int64_t> sent = 0;
+  std::atomic<std::int64_t> missed = 0;
+
+ private:
+  const std::string name_;
+  mutable std::mutex mutex_;
+  Connection connection_;
+  Clock::time_point changed_ = Clock::now();
+  std::vector<std::string> told_;  // The causes of this outage.
+  std::string decoder_;
+  std::string fallback_;
+};
+
+/// The pauses between attempts, each twice the last.
+class Backoff {
+ public:
+  explicit Backoff(double longest = 10) : longest_(longest) {}
+
+  /// `lasted` is how long the connection held. One that held a while starts the series again.
+  Clock::duration next(double lasted);
+
+ private:
+  double longest_;
+  double last_ = 0;
+};
+
+void sleep_until(Clock::time_point moment, const std::atomic<bool>& stop);
+
+/// For this thread and those that it starts. TLS libraries raise it when a peer has gone.
+void block_broken_pipe_signal();
+
+}  // namespace inferry::pipeline

@@ -1,0 +1,164 @@
+#include <condition_variable>
+#include <utility>
+
+#include "core/error.h"
+#include "media/rtsp_writer.h"
+#include "pipeline/sinks/network.h"
+#include "sdk/annotate.h"
+
+namespace inferry::pipeline {
+namespace {
+
+/// One source's stream: a few pictures wait for a thread that draws, encodes and sends them.
+class Publication {
+ public:
+  Publication(media::Url url, std::shared_ptr<Link> link) : url_(std::move(url)), link_(std::move(link)) {}
+
+  void offer(Result overlay) {
+    constexpr std::size_t most_waiting = 4;
+    const std::lock_guard lock(mutex_);
+    if (waiting_.size() == most_waiting) {
+      waiting_.pop_front();
+      ++link_->missed;
+    }
+    waiting_.push_back(std::move(overlay));
+    changed_.notify_one();
+  }
+
+  /// What waits is still sent.
+  void close() {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+    changed_.notify_one();
+  }
+
+  void abandon() {
+    close();
+    const std::lock_guard lock(mutex_);
+    stop_ = true;
+    link_->missed += std::ssize(waiting_) + (std::exchange(is_sending_, false) ? 1 : 0);
+    waiting_.clear();
+  }
+
+  void run() {
+    while (const std::optional<Result> overlay = take()) {
+      const bool was_sent = Clock::now() >= next_attempt_ && send(*overlay);
+      const std::lock_guard lock(mutex_);
+      if (std::exchange(is_sending_, false)) ++(was_sent ? link_->sent : link_->missed);
+    }
+    writer_.reset();
+  }
+
+ private:
+  std::optional<Result> take() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return closed_ || !waiting_.empty(); });
+    if (waiting_.empty()) return std::nullopt;
+    Result first = std::move(waiting_.front());
+    waiting_.pop_front();
+    is_sending_ = true;
+    return first;
+  }
+
+  bool send(const Result& overlay) {
+    const Size size{overlay.size.width + overlay.size.width % 2,
+                    overlay.size.height + overlay.size.height % 2};
+    try {
+      if (!writer_ || size != size_) writer_.emplace(url_, size_ = size, &stop_);
+      Frame rgb = annotated(overlay, size);
+      rgb.time = overlay.time;
+      writer_->write(rgb);
+      link_->up();
+      return true;
+    } catch (const std::exception& error) {
+      writer_.reset();
+      const double lasted = link_->connection().online ? link_->seconds_unchanged() : 0;
+      next_attempt_ = Clock::now() + backoff_.next(lasted);
+      if (!stop_) link_->down(error.what());
+      return false;
+    }
+  }
+
+  const media::Url url_;
+  const std::shared_ptr<Link> link_;
+  std::atomic<bool> stop_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Result> waiting_;
+  bool is_sending_ = false;
+  bool closed_ = false;
+
+  // The thread's.
+  std::optional<media::RtspWriter> writer_;
+  Size size_;
+  Backoff backoff_;
+  Clock::time_point next_attempt_;
+};
+
+/// The URL with one more level at the end of its path.
+media::Url below(media::Url url, const std::string& level) {
+  for (std::string* text : {&url.path, &url.shown}) {
+    const std::size_t end = std::min(text->find('?'), text->size());
+    text->insert(end, (end > 0 && (*text)[end - 1] == '/' ? "" : "/") + media::percent_encode(level));
+  }
+  return url;
+}
+
+class RtspSink : public Sink {
+ public:
+  RtspSink(const media::Url& url, const Surroundings& run) {
+    const std::string path = url.path.substr(0, url.path.find('?'));
+    const bool is_folder = path.empty() || path.ends_with('/') || run.routes.size() > 1;
+    const std::vector<std::string> slugs = slugs_of(run.routes);
+    for (std::size_t i = 0; i < slugs.size(); ++i) {
+      const media::Url own = is_folder ? below(url, slugs[i]) : url;
+      streams_[&run.routes[i]].publication = std::make_shared<Publication>(own, run.add_link(own.shown));
+    }
+  }
+  ~RtspSink() override {
+    for (auto& [route, stream] : streams_) stream.publication->abandon();
+    const Clock::time_point deadline = Clock::now() + std::chrono::milliseconds(150);
+    for (auto& [route, stream] : streams_) {
+      if (stream.courier) stream.courier->wait_until(deadline);
+    }
+  }
+
+  void write(const Result& result, const Item& item) override {
+    std::optional<Result> overlay = overlay_of(result, item);
+    if (!overlay) return;
+    Stream& stream = streams_.at(item.route);
+    if (!stream.courier) stream.courier.emplace([publication = stream.publication] { publication->run(); });
+    stream.publication->offer(std::move(*overlay));
+  }
+
+  void end(const Route& route) override { streams_.at(&route).publication->close(); }
+
+  void wind_down(Clock::time_point deadline) override {
+    deadline_ = deadline;
+    for (auto& [route, stream] : streams_) stream.publication->close();
+  }
+
+  void finish() override {
+    for (auto& [route, stream] : streams_) {
+      if (stream.courier) stream.courier->wait_until(deadline_);
+    }
+  }
+
+ private:
+  struct Stream {
+    std::shared_ptr<Publication> publication;
+    std::optional<Courier> courier;
+  };
+
+  std::map<const Route*, Stream> streams_;
+  Clock::time_point deadline_;
+};
+
+}  // namespace
+
+SinkPtr open_rtsp(const media::Url& url, const Surroundings& run) {
+  return std::make_unique<RtspSink>(url, run);
+}
+
+}  // namespace inferry::pipeline

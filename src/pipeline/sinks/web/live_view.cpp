@@ -1,0 +1,171 @@
+#include <cmath>
+#include <utility>
+
+#include "core/log.h"
+#include "core/text.h"
+#include "pipeline/sinks/network.h"
+#include "pipeline/sinks/web/report.h"
+#include "pipeline/sinks/web/server.h"
+
+namespace inferry::pipeline {
+namespace {
+
+/// Results a second, over the last few seconds.
+class RateMeter {
+ public:
+  void tick() {
+    const double elapsed = seconds_since(start_);
+    ++count_;
+    if (elapsed < window) return;
+    rate_ = std::exchange(count_, 0) / elapsed;
+    start_ = Clock::now();
+  }
+
+  double rate() const {
+    const double elapsed = seconds_since(start_);
+    return elapsed > 2 * window ? std::min(rate_, (count_ + 1) / elapsed) : rate_;
+  }
+
+ private:
+  static constexpr double window = 2;
+  Clock::time_point start_ = Clock::now();
+  double count_ = 0;
+  double rate_ = 0;
+};
+
+class LiveView : public Sink {
+ public:
+  LiveView(const PipelineOptions& options, const Surroundings& run) : stats_(run.stats) {
+    for (const Route& route : run.routes) {
+      for (const SourceStats* tally : route.tallies)
+        (by_tally_[tally] = &views_.emplace_back())->route = &route;
+      if (!route.plan.options.events) continue;
+      // A counter that starts at 1 hides its first step.
+      for (const std::string& label : route.labels)
+        by_tally_.at(route.tallies[0])->readings.appearances[label] = 0;
+    }
+    const Door door(options.serve, options.token);
+    server_.emplace(door, [this](std::string_view path) { return answer(path); });
+    log::info("the live view is at {}{}", server_->url(), door.token.empty() ? "" : "?token=TOKEN");
+  }
+
+  void write(const Result& result, const Item& item) override {
+    if (&result != &item.results.back()) return;
+    std::optional<Result> overlay = overlay_of(result, item);
+    const std::lock_guard lock(mutex_);
+    View& view = *by_tally_.at(item.tally);
+    view.meter.tick();
+    view.last_result = Clock::now();
+    view.readings.inference.add(result.timing.latency);
+    view.readings.age.add(seconds_since(item.arrived));
+    if (!overlay) return;
+    ++view.readings.pictures;
+    view.latest = std::make_shared<const Result>(std::move(*overlay));
+    view.jpeg.clear();
+  }
+
+  void tell(const Event& event, const Route& route) override {
+    const std::lock_guard lock(mutex_);
+    if (event.kind == Event::Kind::appeared)
+      ++by_tally_.at(route.tallies[0])->readings.appearances[event.result.detections.at(0).label];
+  }
+
+  void end(const Route& route) override {
+    const std::lock_guard lock(mutex_);
+    for (const SourceStats* tally : route.tallies) {
+      by_tally_.at(tally)->latest.reset();  // A run may have thousands of files.
+      by_tally_.at(tally)->jpeg.clear();
+    }
+  }
+
+ private:
+  struct View {
+    const Route* route = nullptr;
+    Readings readings{};
+    RateMeter meter{};
+    Clock::time_point last_result = Clock::now();
+    std::shared_ptr<const Result> latest{};
+    std::string jpeg{};  ///< Of `latest`, once somebody has asked for it.
+  };
+
+  static std::string_view state_of(const View& view, const SourceStats& stats) {
+    if (view.route->done) return "ended";
+    if (!stats.connection) return "online";
+    if (!stats.connection->online) return stats.connection->failures > 0 ? "offline" : "connecting";
+    // Pictures come, so results must too.
+    const double fps = view.route->plan.options.fps;
+    const double patience = 60 + (fps > 0 ? 1 / fps : 0);
+    const bool is_stalled =
+        std::min(seconds_since(view.last_result), view.route->link.seconds_unchanged()) > patience;
+    return is_stalled ? "stalled" : "online";
+  }
+
+  template <class Entry>
+  static void name_apart(std::vector<Entry>& entries, std::string Entry::*name) {
+    std::vector<std::string> names;
+    for (const Entry& entry : entries) names.push_back(entry.*name);
+    names = told_apart(std::move(names));
+    for (std::size_t i = 0; i < entries.size(); ++i) entries[i].*name = names[i];
+  }
+
+  Report report() {
+    Stats stats = stats_();
+    name_apart(stats.sources, &SourceStats::source);
+    name_apart(stats.sinks, &SinkStats::sink);
+    Report made{.sinks = std::move(stats.sinks)};
+    const std::lock_guard lock(mutex_);
+    for (std::size_t i = 0; i < views_.size(); ++i) {
+      const std::string_view state = state_of(views_[i], stats.sources[i]);
+      made.sources.push_back(
+          {stats.sources[i], state, state == "online" ? views_[i].meter.rate() : 0, views_[i].readings});
+    }
+    return made;
+  }
+
+  /// Only this encodes, so nothing is encoded while nobody watches, and no picture twice for a crowd.
+  Reply picture(View& view) {
+    std::unique_lock lock(mutex_);
+    if (!view.jpeg.empty()) return {.type = "image/jpeg", .body = view.jpeg};
+    const std::shared_ptr<const Result> latest = view.latest;
+    if (!latest) return {.status = 404, .body = "This source has no picture.\n"};
+    lock.unlock();
+    std::string jpeg = preview_jpeg(*latest);
+    lock.lock();
+    ++view.readings.encoded;
+    if (view.latest == latest) view.jpeg = jpeg;
+    return {.type = "image/jpeg", .body = std::move(jpeg)};
+  }
+
+  Reply answer(std::string_view path) {
+    constexpr std::string_view pictures = "/pictures/";
+    if (path == "/") return {.type = "text/html; charset=utf-8", .body = std::string(live_page)};
+    if (path == "/metrics")
+      return {.type = "text/plain; version=0.0.4; charset=utf-8", .body = report().to_metrics()};
+    if (path == "/healthz" || path == "/status") {
+      const Report now = report();
+      return {path == "/healthz" && now.health() == "down" ? 503U : 200U, "application/json", now.to_json()};
+    }
+    if (path.starts_with(pictures) && path.ends_with(".jpg")) {
+      const auto index =
+          parse_number<std::size_t>(path.substr(pictures.size(), path.size() - pictures.size() - 4));
+      if (index && *index < views_.size()) return picture(views_[*index]);
+    }
+    return {.status = 404, .body = "There are /, /metrics and /healthz.\n"};
+  }
+
+  const std::function<Stats()> stats_;
+  std::mutex mutex_;
+  std::deque<View> views_;  // In the order of the run's counters.
+  std::map<const SourceStats*, View*> by_tally_;
+  std::optional<WebServer> server_;  // Last, so that it stops first.
+};
+
+}  // namespace
+
+void check_live_view(const PipelineOptions& options) { Door(options.serve, options.token); }
+
+SinkPtr open_live_view(const PipelineOptions& options, const Surroundings& run) {
+  return std::make_unique<LiveView>(options, run);
+}
+
+}  // namespace inferry::pipeline

@@ -1,0 +1,142 @@
+#include "pipeline/sinks/web/report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/text.h"
+
+namespace inferry::pipeline {
+namespace {
+
+/// name="value", in valid UTF-8 and with the format's three escapes.
+std::string label(std::string_view name, std::string_view value) {
+  std::string text = std::string(name) + "=\"";
+  while (!value.empty()) {
+    const char32_t c = pop_code_point(value);
+    if (c == '\\' || c == '"' || c == '\n') text += '\\';
+    append_utf8(text, c == '\n' ? 'n' : c);
+  }
+  return text + '"';
+}
+
+class Metrics {
+ public:
+  void start(std::string_view name, std::string_view type, std::string_view help) {
+    name_ = name;
+    text_ += fmt::format("# HELP inferry_{0} {2}\n# TYPE inferry_{0} {1}\n", name, type, help);
+  }
+
+  template <class Number>
+  void add(const std::string& labels, Number value, std::string_view suffix = "") {
+    text_ += fmt::format("inferry_{}{}{{{}}} {}\n", name_, suffix, labels, value);
+  }
+
+  void add(const std::string& labels, const Histogram& histogram) {
+    std::int64_t total = 0;
+    for (std::size_t i = 0; i < histogram.counts.size(); ++i) {
+      const std::string bound =
+          i < Histogram::bounds.size() ? fmt::format("{}", Histogram::bounds[i]) : "+Inf";
+      add(labels + "," + label("le", bound), total += histogram.counts[i], "_bucket");
+    }
+    add(labels, histogram.sum, "_sum");
+    add(labels, total, "_count");
+  }
+
+  std::string take() { return std::move(text_); }
+
+ private:
+  std::string_view name_;
+  std::string text_;
+};
+
+std::string error_of(const Connection& connection) { return connection.online ? "" : connection.error; }
+
+}  // namespace
+
+void Histogram::add(double seconds) {
+  ++counts.at(std::ranges::lower_bound(bounds, seconds) - bounds.begin());
+  sum += seconds;
+}
+
+std::string_view Report::health() const {
+  const auto count = [&](std::string_view state) {
+    return std::ranges::count(sources, state, &SourceReport::state);
+  };
+  const auto is_away = [](const SinkStats& sink) { return !error_of(sink.connection).empty(); };
+  if (count("online") == 0) return "down";
+  return count("online") + count("ended") < std::ssize(sources) || std::ranges::any_of(sinks, is_away)
+             ? "degraded"
+             : "ok";
+}
+
+std::string Report::to_json() const {
+  std::vector<std::string> source_entries;
+  for (const SourceReport& source : sources) {
+    const SourceStats& stats = source.stats;
+    const std::string away = stats.connection ? error_of(*stats.connection) : "";
+    source_entries.push_back(fmt::format(
+        R"({{"source": {}, "state": "{}", "fps": {:.2f}, "pictures": {}, "dropped": {}, "decoder": {}, "error": {}}})",
+        quote(stats.source), source.state, source.rate, source.readings.pictures, stats.dropped,
+        quote(stats.decoder), quote(away.empty() && source.state != "online" ? stats.error : away)));
+  }
+  std::vector<std::string> sink_entries;
+  for (const SinkStats& sink : sinks) {
+    const Connection& connection = sink.connection;
+    const char* state = connection.online ? "online" : connection.failures > 0 ? "offline" : "connecting";
+    sink_entries.push_back(
+        fmt::format(R"({{"sink": {}, "state": "{}", "sent": {}, "missed": {}, "error": {}}})",
+                    quote(sink.sink), state, sink.sent, sink.missed, quote(error_of(connection))));
+  }
+  return fmt::format(R"({{"status": "{}", "sources": [{}], "sinks": [{}]}})", health(), join(source_entries),
+                     join(sink_entries)) +
+         "\n";
+}
+
+std::string Report::to_metrics() const {
+  Metrics metrics;
+  const auto of_sources = [&](const char* name, const char* type, const char* help, auto&& value_of) {
+    metrics.start(name, type, help);
+    for (const SourceReport& source : sources)
+      metrics.add(label("source", source.stats.source), value_of(source));
+  };
+  const auto of_sinks = [&](const char* name, const char* type, const char* help, auto&& value_of) {
+    metrics.start(name, type, help);
+    for (const SinkStats& sink : sinks) metrics.add(label("sink", sink.sink), value_of(sink));
+  };
+  using Source = const SourceReport&;
+  of_sources("frames_read_total", "counter", "Inputs that came.", [](Source s) { return s.stats.read; });
+  of_sources("frames_processed_total", "counter", "Inputs that gave a result.",
+             [](Source s) { return s.stats.processed; });
+  of_sources("frames_dropped_total", "counter", "Inputs that were passed over.",
+             [](Source s) { return s.stats.dropped; });
+  of_sources("frames_failed_total", "counter", "Inputs that failed.",
+             [](Source s) { return s.stats.failed; });
+  of_sources("source_up", "gauge", "Whether the source gives results.",
+             [](Source s) { return s.state == "online" ? 1 : 0; });
+  of_sources("source_failures_total", "counter", "Connections that failed or were lost.",
+             [](Source s) { return s.stats.connection.value_or(Connection{}).failures; });
+  of_sources("inference_seconds", "histogram", "From a worker's taking an input to its results.",
+             [](Source s) { return s.readings.inference; });
+  of_sources("frame_age_seconds", "histogram", "From an input's arrival to the delivery of its results.",
+             [](Source s) { return s.readings.age; });
+  of_sources("view_pictures_total", "counter", "Pictures that were encoded for the live view.",
+             [](Source s) { return s.readings.encoded; });
+  metrics.start("objects_total", "counter", "Objects that have appeared.");
+  for (const SourceReport& source : sources) {
+    for (const auto& [name, count] : source.readings.appearances)
+      metrics.add(label("source", source.stats.source) + "," + label("label", name), count);
+  }
+  using Sink = const SinkStats&;
+  of_sinks("sink_up", "gauge", "Whether the sink is connected.",
+           [](Sink s) { return s.connection.online ? 1 : 0; });
+  of_sinks("sink_failures_total", "counter", "Connections that failed or were lost.",
+           [](Sink s) { return s.connection.failures; });
+  of_sinks("sink_sent_total", "counter", "Messages or pictures that were sent.",
+           [](Sink s) { return s.sent; });
+  of_sinks("sink_missed_total", "counter", "Messages or pictures that were given up.",
+           [](Sink s) { return s.missed; });
+  return metrics.take();
+}
+
+}  // namespace inferry::pipeline

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+struct MHD_Daemon;
+
+namespace inferry::pipeline {
+
+/// Where the server listens, and whom it lets in.
+struct Door {
+  /// `serve` is "PORT" or "ADDRESS:PORT". Throws `UsageError` unless that is loopback, or there is a token.
+  Door(const std::string& serve, std::string given_token);
+
+  std::string address;
+  int port = 0;
+  std::string token;
+};
+
+struct Reply {
+  unsigned status = 200;
+  const char* type = "text/plain; charset=utf-8";
+  std::string body{};
+};
+
+/// Answers GET and HEAD, on a few threads of its own that no visitor can hold up.
+class WebServer {
+ public:
+  using Handler = std::function<Reply(std::string_view path)>;
+
+  WebServer(Door door, Handler handler);
+  WebServer(const WebServer&) = delete;
+  WebServer& operator=(const WebServer&) = delete;
+  ~WebServer();
+
+  std::string url() const;
+
+ private:
+  struct Callbacks;
+
+  Door door_;
+  Handler handler_;
+  MHD_Daemon* daemon_ = nullptr;
+};
+
+}  // namespace inferry::pipeline

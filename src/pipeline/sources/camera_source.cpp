@@ -1,0 +1,105 @@
+#include "pipeline/sources/camera_source.h"
+
+#include <cmath>
+#include <utility>
+
+#include "core/error.h"
+#include "media/camera_reader.h"
+#include "pipeline/link.h"
+
+namespace inferry::pipeline {
+namespace {
+
+/// Seconds since the first picture, through all outages. Timestamps give the steps, since pictures arrive
+/// unevenly, but count only while they roughly agree with the clock.
+class Timeline {
+ public:
+  double time_of(const media::CameraReader::Picture& picture) {
+    constexpr double most_disagreement = 3;
+    constexpr double least_step = 1e-3;
+    if (!start_) start_ = picture.arrived;
+    const double elapsed = std::chrono::duration<double>(picture.arrived - *start_).count();
+    const auto fits = [&](double time) {
+      return time > last_ && std::abs(time - elapsed) < most_disagreement;
+    };
+    if (picture.stamp && origin_ && fits(*picture.stamp - *origin_)) return last_ = *picture.stamp - *origin_;
+    last_ = std::max(elapsed, last_ + least_step);
+    origin_ = picture.stamp ? std::optional(*picture.stamp - last_) : std::nullopt;
+    return last_;
+  }
+
+  void interrupt() { origin_.reset(); }
+
+ private:
+  std::optional<Clock::time_point> start_;
+  std::optional<double> origin_;
+  double last_ = -1;
+};
+
+class CameraSource : public Source {
+ public:
+  CameraSource(media::Camera camera, const SourceOptions& options, SourceContext context)
+      : camera_(std::move(camera)),
+        timeout_(options.timeout),
+        context_(std::move(context)),
+        backoff_(options.max_backoff) {
+    block_broken_pipe_signal();
+  }
+
+  ItemPtr read() override {
+    while (!*context_.stop) {
+      try {
+        if (!reader_) reader_.emplace(camera_, context_.decoding, timeout_, context_.stop);
+        std::optional<media::CameraReader::Picture> picture = reader_->next();
+        if (picture) return item_of(*picture);
+        if (count_ > 0) break;
+        recover("it holds no picture; check the path");
+      } catch (const Error& error) {
+        recover(error.what());
+      }
+    }
+    return nullptr;
+  }
+
+ private:
+  ItemPtr item_of(media::CameraReader::Picture& picture) {
+    context_.link->up();
+    auto item = std::make_unique<Item>();
+    picture.frame.time = timeline_.time_of(picture);
+    item->input.picture = std::move(picture.frame);
+    item->input.after_gap = std::exchange(was_lost_, false) || picture.skipped > 0;
+    item->arrived = picture.arrived;
+    item->undecoded = picture.skipped;
+    item->frame = count_ += picture.skipped;
+    ++count_;
+    return item;
+  }
+
+  void recover(const std::string& cause) {
+    reader_.reset();
+    if (*context_.stop) return;
+    Link& link = *context_.link;
+    const double lasted = link.connection().online ? link.seconds_unchanged() : 0;
+    link.down(cause);
+    timeline_.interrupt();
+    was_lost_ = count_ > 0;
+    sleep_until(Clock::now() + backoff_.next(lasted), *context_.stop);
+  }
+
+  const media::Camera camera_;
+  const double timeout_;
+  const SourceContext context_;
+  Backoff backoff_;
+  Timeline timeline_;
+  std::optional<media::CameraReader> reader_;
+  std::int64_t count_ = 0;
+  bool was_lost_ = false;
+};
+
+}  // namespace
+
+SourcePtr open_camera(media::Camera camera, const SourceOptions& options, const SourceContext& context) {
+  return std::make_unique<CameraSource>(std::move(camera), options, context);
+}
+
+}  // namespace inferry::pipeline

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "media/camera.h"
+#include "pipeline/sources/source.h"
+
+namespace inferry::pipeline {
+
+/// It connects when it is read, and again whenever the connection is lost, for as long as the run lasts.
+SourcePtr open_camera(media::Camera camera, const SourceOptions& options, const SourceContext& context);
+
+}  // namespace inferry::pipeline

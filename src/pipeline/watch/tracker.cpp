@@ -1,0 +1,145 @@
+#include "pipeline/watch/tracker.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "kernels/nms.h"
+#include "pipeline/watch/assignment.h"
+
+namespace inferry::pipeline {
+namespace {
+
+// The paper's deviations, in box sizes for each frame, at its 30 frames a second.
+constexpr double frame_rate = 30;
+constexpr double value_noise = 1.0 / 20;
+constexpr double rate_noise = frame_rate / 160;
+
+/// Detectors waver between car and truck, but a person must not become the chair that they sat on.
+constexpr float least_overlap_across_classes = 0.7F;
+
+double square(double value) { return value * value; }
+
+Box grown(const Box& box, float part) {
+  const float across = part * (box.x2 - box.x1);
+  const float down = part * (box.y2 - box.y1);
+  return {box.x1 - across, box.y1 - down, box.x2 + across, box.y2 + down};
+}
+
+}  // namespace
+
+Tracker::Axis::Axis(double value, double scale)
+    : value_(value),
+      value_variance_(square(2 * value_noise * scale)),
+      rate_variance_(square(10 * rate_noise * scale)) {}
+
+void Tracker::Axis::predict(double seconds, double scale) {
+  const double value_spread = square(value_noise * scale) * frame_rate * seconds;
+  const double rate_spread = square(rate_noise * scale) * frame_rate * seconds;
+  value_ += rate_ * seconds;
+  value_variance_ +=
+      seconds * (2 * covariance_ + seconds * (rate_variance_ + rate_spread / 3)) + value_spread;
+  covariance_ += seconds * (rate_variance_ + rate_spread / 2);
+  rate_variance_ += rate_spread;
+}
+
+void Tracker::Axis::correct(double measured, double scale) {
+  const double total = value_variance_ + square(value_noise * std::max(scale, 1.0));
+  const double value_gain = value_variance_ / total;
+  const double rate_gain = covariance_ / total;
+  const double surprise = measured - value_;
+  value_ += value_gain * surprise;
+  rate_ += rate_gain * surprise;
+  rate_variance_ -= rate_gain * covariance_;
+  covariance_ *= 1 - value_gain;
+  value_variance_ *= 1 - value_gain;
+}
+
+Tracker::Track::Track(std::int64_t number, const Detection& first, double time)
+    : id(number),
+      class_id(first.class_id),
+      last_seen(time),
+      x((first.box.x1 + first.box.x2) / 2, first.box.x2 - first.box.x1),
+      y((first.box.y1 + first.box.y2) / 2, first.box.y2 - first.box.y1),
+      width(first.box.x2 - first.box.x1, first.box.x2 - first.box.x1),
+      height(first.box.y2 - first.box.y1, first.box.y2 - first.box.y1) {}
+
+void Tracker::Track::predict(double seconds) {
+  for (Axis* size : {&width, &height}) {
+    if (state == State::lost) size->halt();  // Else a box that shrank as it was hidden would vanish.
+    Axis& place = size == &width ? x : y;
+    const double scale = size->value();
+    place.predict(seconds, scale);
+    size->predict(seconds, scale);
+  }
+}
+
+void Tracker::Track::correct(const Detection& detection, double time) {
+  const Box& seen = detection.box;
+  const double across = seen.x2 - seen.x1;
+  const double down = seen.y2 - seen.y1;
+  x.correct(seen.x1 + across / 2, across);
+  y.correct(seen.y1 + down / 2, down);
+  width.correct(across, across);
+  height.correct(down, down);
+  class_id = detection.class_id;
+  last_seen = time;
+  state = State::followed;
+  is_matched = true;
+}
+
+Box Tracker::Track::box() const {
+  const auto side = [](const Axis& centre, const Axis& size, double sign) {
+    return static_cast<float>(centre.value() + sign * std::max(size.value(), 1.0) / 2);
+  };
+  return {side(x, width, -1), side(y, height, -1), side(x, width, 1), side(y, height, 1)};
+}
+
+void Tracker::match(std::initializer_list<State> states, std::span<Detection> detections, float least_overlap,
+                    float reach) {
+  std::vector<Track*> open;
+  std::vector<float> gains;
+  for (Track& track : tracks_) {
+    if (track.is_matched || std::ranges::count(states, track.state) == 0) continue;
+    open.push_back(&track);
+    const Box expected = track.box();
+    for (const Detection& detection : detections) {
+      const float gain =
+          detection.class_id == track.class_id
+              ? kernels::overlap(grown(expected, reach), grown(detection.box, reach)) - least_overlap
+              : kernels::overlap(expected, detection.box) - least_overlap_across_classes;
+      gains.push_back(detection.track ? 0 : gain);
+    }
+  }
+  for (const auto& [row, column] : best_pairs(gains, detections.size())) {
+    open[row]->correct(detections[column], time_);
+    detections[column].track = open[row]->id;
+  }
+}
+
+void Tracker::update(std::span<Detection> confident, std::span<Detection> doubtful, double time) {
+  const double step = std::max(time - std::exchange(time_, time), 0.0);
+  // A track is given up only once it has been looked for, so that pictures may be any time apart.
+  std::erase_if(tracks_, [&](const Track& track) {
+    return track.state == State::lost && time - track.last_seen > memory_;
+  });
+  for (Track& track : tracks_) {
+    track.predict(std::min(step, memory_));
+    track.is_matched = false;
+  }
+  // The longer nothing was looked at, the less boxes need overlap: they grow by their size in a second.
+  const auto reach = static_cast<float>(std::min(step, 0.5));
+  match({State::followed, State::lost}, confident, 0.2F, reach);
+  match({State::tentative}, confident, 0.3F, reach);
+  match({State::followed, State::tentative}, doubtful, 0.5F, reach);
+
+  std::erase_if(tracks_,
+                [](const Track& track) { return track.state == State::tentative && !track.is_matched; });
+  for (Track& track : tracks_) {
+    if (!track.is_matched) track.state = State::lost;
+  }
+  for (Detection& detection : confident) {
+    if (!detection.track) detection.track = tracks_.emplace_back(++last_id_, detection, time).id;
+  }
+}
+
+}  // namespace inferry::pipeline

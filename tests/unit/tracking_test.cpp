@@ -1,0 +1,91 @@
+#include <numeric>
+#include <random>
+
+#include "pipeline/watch/assignment.h"
+#include "pipeline/watch/tracker.h"
+#include "support/support.h"
+
+namespace inferry::pipeline {
+namespace {
+
+using testing::ElementsAre;
+
+TEST(Assignment, GainsAsMuchAsTheBestPermutation) {
+  std::mt19937 random(1);
+  for (int round = 0; round < 500; ++round) {
+    const std::size_t rows = random() % 6;
+    const std::size_t columns = random() % 6;
+    std::vector<float> gains(rows * columns);
+    for (float& gain : gains) gain = static_cast<float>(random() % 12) - 4;
+
+    std::vector<std::size_t> order(std::max(rows, columns));
+    std::iota(order.begin(), order.end(), 0);
+    float best = 0;
+    do {
+      float sum = 0;
+      for (std::size_t row = 0; row < rows; ++row)
+        sum += order[row] < columns ? std::max(gains[row * columns + order[row]], 0.0F) : 0;
+      best = std::max(best, sum);
+    } while (std::next_permutation(order.begin(), order.end()));
+
+    float found = 0;
+    for (const auto& [row, column] : best_pairs(gains, columns)) found += gains[row * columns + column];
+    ASSERT_EQ(found, best);
+  }
+}
+
+Detection at(double x, int class_id = 0) {
+  return {.class_id = class_id, .box = {static_cast<float>(x), 0, static_cast<float>(x) + 40, 100}};
+}
+
+struct Scene {
+  /// The tracks of the confident detections, and then of the doubtful ones; 0 for none.
+  std::vector<std::int64_t> see(double time, std::vector<Detection> confident, std::vector<Detection> doubtful = {}) {
+    tracker.update(confident, doubtful, time);
+    std::vector<std::int64_t> tracks;
+    for (const auto* group : {&confident, &doubtful}) {
+      for (const Detection& detection : *group) tracks.push_back(detection.track.value_or(0));
+    }
+    return tracks;
+  }
+
+  std::int64_t last_id = 0;
+  Tracker tracker{3, last_id};
+};
+
+TEST(Tracker, TwoWhoCrossWhileFramesAreDroppedKeepTheirIds) {
+  Scene scene;
+  for (const double time : {0.0, 0.04, 0.08, 0.12, 0.2, 0.24, 0.4, 0.44, 0.5, 1.5, 1.54, 2.5})
+    EXPECT_THAT(scene.see(time, {at(100 * time), at(200 - 100 * time)}), ElementsAre(1, 2)) << time;
+}
+
+TEST(Tracker, FollowsAWalkerAtTwoPicturesASecond) {
+  Scene scene;
+  for (int step = 0; step < 10; ++step) EXPECT_THAT(scene.see(step / 2.0, {at(40 * step)}), ElementsAre(1));
+}
+
+TEST(Tracker, DoubtfulDetectionsContinueTracksAndStartNone) {
+  Scene scene;
+  scene.see(0, {at(0)});
+  EXPECT_THAT(scene.see(0.1, {}, {at(2), at(300)}), ElementsAre(1, 0));
+}
+
+TEST(Tracker, RemembersALostTrackForItsTime) {
+  Scene scene;
+  for (const double time : {0.0, 0.1}) scene.see(time, {at(0)});
+  scene.see(0.2, {});
+  EXPECT_THAT(scene.see(3, {at(0)}), ElementsAre(1));
+  EXPECT_THAT(scene.see(60, {at(0)}), ElementsAre(1));  // Nobody looked in between.
+  scene.see(61, {});
+  EXPECT_THAT(scene.see(64, {at(0)}), ElementsAre(2));
+}
+
+TEST(Tracker, AnotherClassContinuesATrackOnlyInTheSamePlace) {
+  Scene scene;
+  scene.see(0, {at(0)});
+  EXPECT_THAT(scene.see(0.04, {at(1, 7)}), ElementsAre(1));
+  EXPECT_THAT(scene.see(0.08, {at(15, 3)}), ElementsAre(2));
+}
+
+}  // namespace
+}  // namespace inferry::pipeline
