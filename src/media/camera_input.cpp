@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "core/error.h"
+#include "core/text.h"
 
 namespace inferry::media {
 namespace {
@@ -98,8 +99,9 @@ void CameraInput::open_http() {
   format->opaque = this;
   format->interrupt_callback = {[](void* dog) { return static_cast<Watchdog*>(dog)->expired() ? 1 : 0; },
                                 &watchdog_};
-  format->io_open = [](AVFormatContext* self, AVIOContext** io, const char* address, int, AVDictionary**) {
-    return self->opaque != nullptr ? static_cast<CameraInput*>(self->opaque)->open_part(io, address)
+  format->io_open = [](AVFormatContext* self, AVIOContext** io, const char* address, int,
+                       AVDictionary** options) {
+    return self->opaque != nullptr ? static_cast<CameraInput*>(self->opaque)->open_part(io, address, options)
                                    : AVERROR(EPERM);
   };
 #if LIBAVFORMAT_VERSION_MAJOR >= 59
@@ -123,10 +125,14 @@ void CameraInput::open_http() {
   }
 }
 
-int CameraInput::open_part(AVIOContext** io, const char* address) {
+int CameraInput::open_part(AVIOContext** io, const char* address, AVDictionary** options) {
   if (!is_playlist_) return AVERROR(EPERM);
   try {
     *io = http_.emplace_back(*camera_.url, address, watchdog_).io();
+    // A part may be a range of a larger file.
+    const AVDictionaryEntry* offset =
+        options != nullptr ? av_dict_get(*options, "offset", nullptr, 0) : nullptr;
+    if (offset != nullptr) avio_seek(*io, parse_number<std::int64_t>(offset->value).value_or(0), SEEK_SET);
     return 0;
   } catch (const std::exception& error) {
     part_failure_ = error.what();

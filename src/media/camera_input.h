@@ -36,7 +36,7 @@ class CameraInput {
   void open_device();
   void open_rtsp();
   void open_http();
-  int open_part(AVIOContext** io, const char* address);
+  int open_part(AVIOContext** io, const char* address, AVDictionary** options);
   void close_part(const AVIOContext* io);
   [[noreturn]] void fail_with(int status) const;
 

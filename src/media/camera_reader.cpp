@@ -5,6 +5,7 @@
 #include <thread>
 #include <utility>
 
+#include "core/cpu_gate.h"
 #include "core/error.h"
 #include "media/camera_input.h"
 #include "media/codec.h"
@@ -59,6 +60,12 @@ class Backlog {
     changed_.notify_one();
   }
 
+  /// When the next packet arrived, if one has.
+  std::optional<Clock::time_point> oldest() {
+    const std::lock_guard lock(mutex_);
+    return queue_.empty() ? std::nullopt : std::optional(queue_[0].time);
+  }
+
   Arrival pop() {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return closed_ || !queue_.empty(); });
@@ -101,6 +108,11 @@ class Pacer {
   Clock::time_point due_ = Clock::now();
 };
 
+Decoding without_gate(Decoding decoding) {
+  decoding.gate = nullptr;
+  return decoding;
+}
+
 }  // namespace
 
 class CameraReader::Impl {
@@ -109,7 +121,8 @@ class CameraReader::Impl {
       : stop_(stop),
         watchdog_(timeout, stop),
         input_(camera, watchdog_),
-        codec_(input_.track(), decoding),
+        gate_(decoding.gate),
+        codec_(input_.track(), without_gate(decoding)),
         present_(input_.container(), input_.track()),
         tick_(av_q2d(input_.track().time_base)),
         // For these, FFmpeg makes up 25 frames a second.
@@ -124,18 +137,28 @@ class CameraReader::Impl {
   std::optional<Picture> next() {
     int fed = 0;
     std::int64_t skipped = 0;
+    // One turn lasts until a picture is ready, and after a long wait for it, until the newest is.
+    std::optional<CpuGate::Turn> turn;
+    Clock::time_point catch_up_to;
     while (stop_ == nullptr || !*stop_) {
-      const int status = codec_.receive(*frame_);
-      if (status >= 0) {
-        Picture picture{.frame = present_(*frame_), .arrived = arrived_, .skipped = skipped};
-        if (has_stamps_ && frame_->best_effort_timestamp != AV_NOPTS_VALUE)
-          picture.stamp = static_cast<double>(frame_->best_effort_timestamp) * tick_;
-        return picture;
+      const bool has_frame = codec_.receive(*frame_) >= 0;
+      const std::optional<Clock::time_point> waiting = backlog_.oldest();
+      if (has_frame && !(waiting && *waiting < catch_up_to)) return picture(skipped);
+      if (has_frame) {
+        ++skipped;
+        fed = 0;
+        continue;
       }
       if (draining_) break;
-      const Arrival arrival = backlog_.pop();
       if (++fed > most_packets_without_picture)
         fail("its video cannot be decoded; set the camera to H.264 or H.265");
+      if (!waiting) turn.reset();
+      const Arrival arrival = backlog_.pop();
+      if (!turn) {
+        const Clock::time_point asked = Clock::now();
+        turn.emplace(gate_, 1);
+        if (gate_ != nullptr && Clock::now() - asked > 20ms) catch_up_to = Clock::now();
+      }
       arrived_ = arrival.time;
       skipped += arrival.skipped;
       draining_ = !arrival.packet;
@@ -145,6 +168,13 @@ class CameraReader::Impl {
   }
 
  private:
+  Picture picture(std::int64_t skipped) {
+    Picture made{.frame = present_(*frame_), .arrived = arrived_, .skipped = skipped};
+    if (has_stamps_ && frame_->best_effort_timestamp != AV_NOPTS_VALUE)
+      made.stamp = static_cast<double>(frame_->best_effort_timestamp) * tick_;
+    return made;
+  }
+
   void receive() {
     try {
       Pacer pacer;
@@ -165,6 +195,7 @@ class CameraReader::Impl {
   const std::atomic<bool>* stop_;
   Watchdog watchdog_;
   CameraInput input_;
+  CpuGate* gate_;
   Codec codec_;
   Presenter present_;
   const double tick_;

@@ -18,7 +18,7 @@ class CameraReader {
     Frame frame{};
     std::chrono::steady_clock::time_point arrived{};
     std::optional<double> stamp{};  ///< The camera's own time for it, in seconds from any origin.
-    std::int64_t skipped = 0;       ///< Pictures before it that were not decoded.
+    std::int64_t skipped = 0;       ///< Pictures before it that there was no time for.
   };
 
   /// It gives up after `timeout` seconds of silence, or once `stop` is set.

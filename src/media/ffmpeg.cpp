@@ -46,14 +46,17 @@ Secrets& known_secrets() {
   return *instance;
 }
 
+std::string fit_to_show(std::string_view message) {
+  return one_line(known_secrets().removed_from(without_logins(message)));
+}
+
 // All are details: what matters reaches the user once, in an error that names the file.
 void forward(void*, int level, const char* format, va_list arguments) {
   if (level > (log::enabled(LogLevel::debug) ? AV_LOG_INFO : AV_LOG_ERROR)) return;
   std::array<char, 8192> text{};  // Longer than FFmpeg's URLs, so that no secret is cut in two.
   std::vsnprintf(text.data(), text.size(), format, arguments);
-  const std::string line = one_line(known_secrets().removed_from(without_logins(text.data())));
-  if (level <= AV_LOG_ERROR && complaint.empty()) complaint = line;
-  log::write(LogLevel::debug, "ffmpeg", line);
+  if (level <= AV_LOG_ERROR && complaint.empty()) complaint = text.data();
+  if (log::enabled(LogLevel::debug)) log::write(LogLevel::debug, "ffmpeg", fit_to_show(text.data()));
 }
 
 std::optional<PixelFormat> shared_format(int format) {
@@ -118,7 +121,9 @@ void hide_from_ffmpeg_log(const std::vector<std::string>& secrets) {
   for (const std::string& secret : secrets) known_secrets().add(secret);
 }
 
-std::string take_complaint() { return std::exchange(complaint, {}); }
+std::string take_complaint() { return complaint.empty() ? "" : fit_to_show(std::exchange(complaint, {})); }
+
+bool complaint_holds(std::string_view words) { return complaint.find(words) != std::string::npos; }
 
 std::string describe_status(int status) {
   std::array<char, AV_ERROR_MAX_STRING_SIZE> text{};

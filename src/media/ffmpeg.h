@@ -52,6 +52,7 @@ void hide_from_ffmpeg_log(const std::vector<std::string>& secrets);
 /// Takes the first error that FFmpeg has logged on this thread since the last call. Its return codes say
 /// less.
 std::string take_complaint();
+bool complaint_holds(std::string_view words);
 
 std::string describe_status(int status);
 

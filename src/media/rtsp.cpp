@@ -35,12 +35,11 @@ void RtspLeash::attach(AVFormatContext& format) {
 }
 
 std::string describe_network_status(int status, const Watchdog& watchdog) {
-  const std::string complaint = take_complaint();
   if (watchdog.timed_out())
     return fmt::format("nothing came for {:g} s; check the network", watchdog.seconds());
-  if (complaint.find("not on whitelist") != std::string::npos)
+  if (complaint_holds("not on whitelist"))
     return "it leads to another address, which is not followed; name that one if you trust it";
-  if (complaint.starts_with("Failed to resolve")) return "its host is unknown; check the name";
+  if (complaint_holds("Failed to resolve")) return "its host is unknown; check the name";
   switch (status) {
     case AVERROR_HTTP_UNAUTHORIZED:
     case AVERROR_HTTP_FORBIDDEN: return "the login was refused; check the user and the password";
@@ -48,7 +47,9 @@ std::string describe_network_status(int status, const Watchdog& watchdog) {
     case AVERROR(ECONNREFUSED): return "the connection was refused; check the host and the port";
     case AVERROR(EPIPE):
     case AVERROR_EOF: return "the connection was closed";
-    default: return describe_status(status);
+    default:
+      take_complaint();  // The status alone says enough, and the same at each attempt.
+      return describe_status(status);
   }
 }
 

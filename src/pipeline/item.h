@@ -45,7 +45,7 @@ struct Item {
   bool still = false;  ///< It stands alone, and is no frame of a stream.
 
   double read_seconds = 0;
-  std::int64_t undecoded = 0;   ///< Pictures before it that a camera's decoder had no time for.
+  std::int64_t skipped = 0;     ///< Pictures before it that a camera's decoder had no time for.
   Clock::time_point arrived{};  ///< The scheduler sets it, unless the source has.
 
   // From the intake.

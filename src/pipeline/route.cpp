@@ -50,7 +50,7 @@ void Route::prepare_watch(const std::vector<Stage>& stages, const std::vector<co
 }
 
 bool Route::offer(ItemPtr item, std::size_t tally) {
-  if (item->undecoded > 0) scheduler.skip(*tallies[tally], item->undecoded);
+  if (item->skipped > 0) scheduler.skip(*tallies[tally], item->skipped);
   if (plan.options.fps > 0 && !item->still && item->error.empty()) {
     constexpr double rounding = 1e-3;  // Matroska and FLV keep times in milliseconds.
     const double sample = std::floor((time_of(item->input) + rounding) * plan.options.fps);

@@ -37,12 +37,23 @@ template <class... Tables>
   setting.reject("there is no such key here; " + suggest(setting.name(), known));
 }
 
+/// The variable's value, if the whole text is "${NAME}".
+std::string text_or_variable(const Setting& setting) {
+  const std::string& text = setting.as_text();
+  if (!text.starts_with("${") || text.find('}') != text.size() - 1) return text;
+  const std::string name = text.substr(2, text.size() - 3);
+  const std::optional<std::string> value = environment(name.c_str());
+  if (!value) setting.reject("the environment variable " + name + " is not set; set it");
+  return *value;
+}
+
 /// A path counts from the run file's folder; what only looks like one is left alone.
 std::string location(const Setting& setting) {
-  const std::string& text = setting.as_text();
+  std::string text = text_or_variable(setting);
   if (text.empty()) setting.expect("a path");
   if (text == "-" || media::is_url(text) || text.starts_with("v4l2:")) return text;
   Setting path = setting;
+  path.text = text;
   const bool has_prefix = text.starts_with("list:") || text.starts_with("text:");
   if (has_prefix) path.text.erase(0, 5);
   if (path.text == "-") return text;
@@ -149,7 +160,7 @@ constexpr std::array<Key<RunFile>, 7> run_keys{{
     {"batch_wait", [](const Setting& s, RunFile& run) { run.options.batch_wait = s.as_seconds(); }},
     {"stats", [](const Setting& s, RunFile& run) { run.options.stats = s.as_path(); }},
     {"serve", [](const Setting& s, RunFile& run) { run.options.serve = trim(s.as_text()); }},
-    {"token", [](const Setting& s, RunFile& run) { run.options.token = s.as_text(); }},
+    {"token", [](const Setting& s, RunFile& run) { run.options.token = text_or_variable(s); }},
 }};
 
 bool apply_to_model(const Setting& setting, ModelOptions& options) {

@@ -58,13 +58,14 @@ def spot_model(labels=("red", "green", "blue"), ballast=0):
             start{axis} = Sub(side, rest{axis}) """
         for axis in (2, 3)
     )
+    weight = 1000 if ballast else 1
     work = "".join(f"m{i + 1} = MatMul(m{i}, m0) " for i in range(ballast))
     graph = f"""g (float[1,3,64,64] x) => (float[1,3,6] y)
         <float[64] rising = {{{rising}}}, float[64] falling = {{{falling}}}, float side = {{64}}, float part = {{0.7}},
-         float[1,3,1] class = {{0, 1, 2}}, float zero = {{0}}, int64[3] big = {{1, 1000, 1000}}, int64[3] row = {{1, 3, 1}}> {{
+         float[1,3,1] class = {{0, 1, 2}}, float zero = {{0}}, int64[3] big = {{1, {weight}, {weight}}}, int64[3] row = {{1, 3, 1}}> {{
         peak = ReduceMax<axes = [2, 3]>(x)  bright = Reshape(peak, row)  most = Mul(bright, part)  {edges}
         least = ReduceMin<axes = [1]>(bright)  nil = Mul(least, zero)
-        {"m0 = Expand(nil, big)" if ballast else "m0 = Identity(nil)"}  {work}
+        m0 = Expand(nil, big)  {work}
         extra = ReduceMax(m{ballast})  score = Add(bright, extra)
         y = Concat<axis = 2>(start2, start3, end2, end3, score, class) }}"""
     Path("spots.toml").write_text(f'head = "end2end"\nresize = "stretch"\nlabels = {json.dumps(labels)}\n')
@@ -80,7 +81,7 @@ def footage(path, spots, frames, size=128, rate=25):
             picture[top : top + size // 4, left : left + size // 4, channel] = round(255 * brightness)
     call(
         *f"ffmpeg -v error -y -f rawvideo -pix_fmt rgb24 -s {size}x{size} -r {rate} -i -".split(),
-        *"-c:v libx264 -crf 10 -g 10 -bf 0 -pix_fmt yuv420p".split(),
+        *["-c:v", "libx264", "-crf", "10", "-g", "10", "-bf", "0", "-pix_fmt", "yuv420p"],
         path,
         input=pixels.tobytes(),
     )
@@ -168,8 +169,10 @@ class Site(ExitStack):
         return server
 
     def publish(self, clip, url):
-        command = "ffmpeg -v error -re -stream_loop -1 -i".split()
-        return self.start("ffmpeg.log", *command, clip, *"-c copy -f rtsp -rtsp_transport tcp".split(), url)
+        command = ["ffmpeg", "-v", "error", "-re", "-stream_loop", "-1", "-i"]
+        return self.start(
+            "ffmpeg.log", *command, clip, *["-c", "copy", "-f", "rtsp", "-rtsp_transport", "tcp"], url
+        )
 
     def camera(self, clip, port=None):
         """A server of its own that shows the clip for ever, at the URL that comes back with it."""
@@ -204,7 +207,18 @@ class Site(ExitStack):
 
 def certificate(name):
     call(
-        *"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2".split(),
+        *[
+            "openssl",
+            "req",
+            "-x509",
+            "-newkey",
+            "ec",
+            "-pkeyopt",
+            "ec_paramgen_curve:prime256v1",
+            "-nodes",
+            "-days",
+            "2",
+        ],
         *["-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1"],
         *["-keyout", f"{name}.key", "-out", f"{name}.pem"],
     )

@@ -48,29 +48,37 @@ def test_cameras_that_are_down_or_silent_delay_no_other_and_rejoin(site):
 
     times = [line["time"] for line in watcher.lines("mortal")]
     clocks = [line["clock"] for line in watcher.lines("mortal")]
-    assert times[0] < 2 and all(np.diff(times) > 0)
+    assert times[0] < 2
+    assert all(np.diff(times) > 0)
     assert times[-1] - times[0] == pytest.approx(clocks[-1] - clocks[0], abs=3)
     assert clocks[-1] == pytest.approx(time.time(), abs=60)
     assert watcher.log().count("late: the connection was refused") == 1
     connections = {source["source"]: source["connection"] for source in counters()}
     assert connections["mute"] == {"online": False, "failures": 0}
-    assert connections["late"]["online"] and connections["late"]["failures"] > 1
+    assert connections["late"]["online"]
+    assert connections["late"]["failures"] > 1
 
 
 def test_a_camera_that_freezes_times_out_and_its_objects_are_gone(site):
-    clip = ffmpeg("-loop", 1, "-i", picture(colour=(255, 0, 0)), "-t", 1, "-g", 10, "-pix_fmt", "yuv420p", "red.mp4")
+    clip = ffmpeg(
+        "-loop", 1, "-i", picture(colour=(255, 0, 0)), "-t", 1, "-g", 10, "-pix_fmt", "yuv420p", "red.mp4"
+    )
     server, url = site.camera(clip)
     watcher = site.watch("-m", spot_model(), url, "--events", "--timeout", 2, "--gone-after", 0.5)
     watcher.wait_for(watcher.lines)
     server.send_signal(signal.SIGSTOP)
-    watcher.wait_for(lambda: "nothing came for 2 s" in watcher.log() and watcher.lines()[-1]["event"] == "gone")
+    watcher.wait_for(
+        lambda: "nothing came for 2 s" in watcher.log() and watcher.lines()[-1]["event"] == "gone"
+    )
     server.send_signal(signal.SIGCONT)
     watcher.wait_for(lambda: watcher.lines()[-1]["event"] == "appeared")
 
 
-def test_a_slow_model_gets_fresh_pictures(site):
-    watcher = site.watch("-m", spot_model(ballast=5), site.camera(visits())[1], "--serve", 0)
-    watcher.wait_for(lambda: len(watcher.lines()) >= 20)
+@pytest.mark.parametrize("threads", [0, 1], ids=["beside its decoder", "in turns with it"])
+def test_a_slow_model_gets_fresh_pictures(site, threads):
+    url = site.camera(visits())[1]
+    watcher = site.watch("-m", spot_model(ballast=4), url, "--serve", 0, "--threads", threads)
+    watcher.wait_for(lambda: len(watcher.lines()) >= 15)
     age, inference = (watcher.metric(f"{name}_seconds_sum") for name in ("frame_age", "inference"))
     watcher.stop()
     # With a queue, each picture would wait for all those before it.
@@ -143,7 +151,10 @@ class WebCamera(SimpleHTTPRequestHandler):
             self.end_headers()
         elif self.path != "/mjpeg":
             super().do_GET()
-        elif self.headers["Authorization"] != "Basic " + base64.b64encode(f"admin:{PASSWORD}".encode()).decode():
+        elif (
+            self.headers["Authorization"]
+            != "Basic " + base64.b64encode(f"admin:{PASSWORD}".encode()).decode()
+        ):
             self.send_response(401)
             self.send_header("WWW-Authenticate", 'Basic realm="camera"')
             self.send_header("Content-Length", "0")
@@ -178,15 +189,20 @@ def test_an_mjpeg_stream_is_called_again_when_it_ends(site):
     host = web_camera(site)[1]
     url = f"http://admin:{PASSWORD}@{host}/to//mjpeg"
     results = run(colour_model(), url, "--max-frames", 12, "--stats", "stats.json")
-    assert {(result["source"], result["classes"][0]["class"]) for result in results} == {(f"http://{host}/to//mjpeg", 1)}
+    assert {(result["source"], result["classes"][0]["class"]) for result in results} == {
+        (f"http://{host}/to//mjpeg", 1)
+    }
     assert results[-1]["time"] > 0.9  # By the clock, since such a stream has no timestamps.
     assert counters()[0]["connection"]["failures"] >= 1
 
 
-@pytest.mark.parametrize("name", ["clip.mp4", "clip.m3u8", "picture.png"])
+@pytest.mark.parametrize("name", ["clip.mp4", "clip.m3u8", "ranges.m3u8", "picture.png"])
 def test_a_file_on_a_web_server_is_played_once(site, name):
     picture()
-    ffmpeg("-i", video(frames=30, size="640x480"), "-g", 10, "-hls_time", 0.4, "-hls_list_size", 0, "clip.m3u8")
+    ffmpeg(
+        "-i", video(frames=30, size="640x480"), "-g", 10, "-hls_time", 0.4, "-hls_list_size", 0, "clip.m3u8"
+    )
+    ffmpeg("-i", "clip.m3u8", "-c", "copy", "-hls_time", 0.4, "-hls_flags", "single_file", "ranges.m3u8")
     results = run(colour_model(), f"http://{web_camera(site)[1]}/{name}", "--stats", "stats.json")
     assert results[-1]["frame"] + 1 == counters()[0]["read"] == (1 if name == "picture.png" else 30)
 
@@ -203,7 +219,9 @@ def test_redirects_and_playlists_lead_to_no_other_server_or_file(site):
     host, (other_server, other) = web_camera(site)[1], web_camera(site)
     clip = Path(video("clip.ts")).resolve()
     for name, part in {"far": f"http://{other}/clip.ts", "local": f"file:{clip}"}.items():
-        Path(f"{name}.m3u8").write_text(f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{part}\n#EXT-X-ENDLIST\n")
+        Path(f"{name}.m3u8").write_text(
+            f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{part}\n#EXT-X-ENDLIST\n"
+        )
     Path("joined").write_text("ffconcat version 1.0\nfile clip.ts\n")
     elsewhere = site.enter_context(socket.create_server(("127.0.0.1", 0)))
     redirecting = site.enter_context(socket.create_server(("127.0.0.1", 0)))
@@ -214,7 +232,10 @@ def test_redirects_and_playlists_lead_to_no_other_server_or_file(site):
     redirecting.settimeout(60)
     with redirecting.accept()[0] as caller:
         caller.recv(4096)
-        caller.sendall(b"RTSP/1.0 302 Moved\r\nCSeq: 1\r\nLocation: rtsp://127.0.0.1:%d/\r\n\r\n" % elsewhere.getsockname()[1])
+        caller.sendall(
+            b"RTSP/1.0 302 Moved\r\nCSeq: 1\r\nLocation: rtsp://127.0.0.1:%d/\r\n\r\n"
+            % elsewhere.getsockname()[1]
+        )
         watcher.wait_for(lambda: all(f"warning: {url}: " in watcher.log() for url in urls))
     assert f"{urls[-1]}: it leads to another address" in watcher.log()
     assert f"{urls[1]}: it leads to another server" in watcher.log()
@@ -225,10 +246,14 @@ def test_redirects_and_playlists_lead_to_no_other_server_or_file(site):
         elsewhere.accept()
 
 
+def preload(name):
+    call("cc", "-shared", "-fPIC", "-o", f"{name}.so", ROOT / f"tests/cli/{name}.c", "-ldl")
+    return str(Path(f"{name}.so").resolve())
+
+
 def test_a_v4l2_camera_may_be_plugged_in_late_and_again(site):
-    call("cc", "-shared", "-fPIC", "-o", "fake_v4l2.so", ROOT / "tests/cli/fake_v4l2.c")
     camera = "v4l2:webcam?size=64x48&format=yuyv422"
-    watcher = site.watch("-m", colour_model(), camera, LD_PRELOAD=str(Path("fake_v4l2.so").resolve()))
+    watcher = site.watch("-m", colour_model(), camera, LD_PRELOAD=preload("fake_v4l2"))
     watcher.wait_for(lambda: "no such device" in watcher.log())
     for channel, yuyv in {0: [81, 90, 81, 240], 2: [41, 240, 41, 110]}.items():
         Path("new").write_bytes(bytes(yuyv) * 65536)
@@ -251,9 +276,26 @@ def test_hardware_that_is_absent_gives_way_to_software_with_a_warning():
         assert counters()[0]["decoder"] == "software"
 
 
+def test_hardware_that_fails_before_its_first_picture_loses_no_frame(site, monkeypatch):
+    model, clip = colour_model(), video()
+    wanted = inferry("run", "-m", model, clip).stdout
+    url = f"http://{web_camera(site)[1]}/{clip}"
+    monkeypatch.setenv("LD_PRELOAD", preload("fake_decoder"))
+    assert "it is decoded by" in inferry("run", "-m", model, url, "--max-frames", 1).stderr
+    for decoder in ("v4l2", "software"):
+        done = inferry("run", "-m", model, clip, "--decoder", "v4l2", "--stats", "stats.json")
+        assert (done.stdout, counters()[0]["decoder"]) == (wanted, decoder)
+        monkeypatch.setenv("BREAK_AT", "3")
+    assert "in software, not by v4l2: Input/output error" in done.stderr
+
+
 def footprint(process):
     status = dict(line.split(":") for line in Path(f"/proc/{process.pid}/status").read_text().splitlines())
-    return int(status["VmRSS"].split()[0]), int(status["Threads"]), len(list(Path(f"/proc/{process.pid}/fd").iterdir()))
+    return (
+        int(status["VmRSS"].split()[0]),
+        int(status["Threads"]),
+        len(list(Path(f"/proc/{process.pid}/fd").iterdir())),
+    )
 
 
 @pytest.mark.parametrize("peer", ["refuses", "has no such stream", "has no such file"])
@@ -261,7 +303,11 @@ def test_failed_reconnects_leave_nothing_behind(site, peer):
     port = free_port()
     if peer == "has no such stream":
         site.rtsp_server(port)
-    url = f"http://{web_camera(site)[1]}/none" if peer == "has no such file" else f"rtsp://127.0.0.1:{port}/none"
+    url = (
+        f"http://{web_camera(site)[1]}/none"
+        if peer == "has no such file"
+        else f"rtsp://127.0.0.1:{port}/none"
+    )
     watcher = site.watch("-m", colour_model(), url, "--max-backoff", "1ms", "--serve", 0)
 
     def after(failures):

@@ -20,19 +20,40 @@ def labels_in(results):
 
 
 def test_each_source_has_its_own_thresholds_also_below_the_models():
-    sources = {"plain": "", "keen": "thresholds = {green = 0.12}", "both": "thresholds = {RED = 0.95, 1 = 0.12}", "low": "conf = 0.12", "tracked": "track = true"}
-    tables = "".join(f'[[source]]\nname = "{name}"\npath = "two.mp4"\n{keys}\n' for name, keys in sources.items())
+    sources = {
+        "plain": "",
+        "keen": "thresholds = {green = 0.12}",
+        "both": "thresholds = {RED = 0.95, 1 = 0.12}",
+        "low": "conf = 0.12",
+        "tracked": "track = true",
+    }
+    tables = "".join(
+        f'[[source]]\nname = "{name}"\npath = "two.mp4"\n{keys}\n' for name, keys in sources.items()
+    )
     Path("run.toml").write_text(f'model = "{spot_model()}"\n{tables}')
     two_spots()
     results = lines_of(inferry("run", "--config", "run.toml").stdout)
     found = {name: labels_in(result for result in results if result["source"] == name) for name in sources}
-    assert found == {"plain": {"red"}, "keen": {"red", "green"}, "both": {"green"}, "low": {"red", "green"}, "tracked": {"red"}}
-    assert labels_in(lines_of(inferry("run", "--config", "run.toml", "--conf", 0.99, "--max-frames", 1).stdout)) == {"green"}
+    assert found == {
+        "plain": {"red"},
+        "keen": {"red", "green"},
+        "both": {"green"},
+        "low": {"red", "green"},
+        "tracked": {"red"},
+    }
+    assert labels_in(
+        lines_of(inferry("run", "--config", "run.toml", "--conf", 0.99, "--max-frames", 1).stdout)
+    ) == {"green"}
 
 
 @pytest.mark.parametrize(
     ("roi", "label"),
-    [("0,0,0.5,0.5", "red"), ("128,128,64,64", "green"), ("(1,0.2) (1,1) (0.2,1)", "green"), ("0,0,1,0,0,1", "red")],
+    [
+        ("0,0,0.5,0.5", "red"),
+        ("128,128,64,64", "green"),
+        ("(1,0.2) (1,1) (0.2,1)", "green"),
+        ("0,0,1,0,0,1", "red"),
+    ],
 )
 def test_a_region_keeps_the_boxes_whose_centre_it_holds(roi, label):
     still = ffmpeg("-i", two_spots(), "-frames:v", 1, "two.png")
@@ -79,11 +100,16 @@ def test_doubtful_detections_keep_a_track_that_would_else_be_lost():
 def test_an_object_appears_and_goes_once_with_its_best_picture():
     def scene(frame):
         flickering = frame < 50 and frame % 10 < 7
-        return [(0, 1 if frame == 32 else 0.6, frame / 100, 0.1)] * flickering + [(1, 1, 0.5, 0.6)] * (5 < frame < 12)
+        return [(0, 1 if frame == 32 else 0.6, frame / 100, 0.1)] * flickering + [(1, 1, 0.5, 0.6)] * (
+            5 < frame < 12
+        )
 
     clip = footage("scene.mp4", scene, 100)
     appeared, gone = run(spot_model(), clip, "--events", "--gone-after", 1, "-o", "saved/", "-o", "all.mp4")
-    assert [(each["event"], each["label"], each["track"]) for each in (appeared, gone)] == [("appeared", "red", 1), ("gone", "red", 1)]
+    assert [(each["event"], each["label"], each["track"]) for each in (appeared, gone)] == [
+        ("appeared", "red", 1),
+        ("gone", "red", 1),
+    ]
     assert (appeared["time"], gone["time"]) == (0.52, 2.88)
     assert (gone["first_seen"], gone["best_seen"], gone["last_seen"]) == (0, 1.28, 1.84)
     assert gone["detections"][0]["score"] > 0.9 > appeared["detections"][0]["score"]
@@ -105,7 +131,9 @@ def test_a_person_keeps_one_id_while_in_plain_view(data, fps):
     clip = data / "video/one-by-one-person-detection.mp4"
     results = run(data / "models/yolo11n_320.onnx", clip, "--classes", "person", "--track", "--fps", fps)
     alone = [
-        result["detections"][0]["track"] if len(result["detections"]) == 1 and result["detections"][0]["score"] > 0.5 else None
+        result["detections"][0]["track"]
+        if len(result["detections"]) == 1 and result["detections"][0]["score"] > 0.5
+        else None
         for result in results
     ]
     pairs = [(a, b) for a, b in itertools.pairwise(alone) if a and b]

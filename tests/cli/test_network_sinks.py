@@ -29,7 +29,9 @@ def test_events_wait_for_a_restarted_broker_and_a_crash_leaves_the_last_will(sit
     session = ["-c", "-i", "listener", "-q", 1]  # The broker keeps its messages while it is away.
     messages = site.subscribe(port, *session)
     Path("site.toml").write_text(f'[[source]]\nname = "front door"\nurl = "{site.camera(visits())[1]}"\n')
-    watcher = site.watch("-m", spot_model(), "--config", "site.toml", *QUICK, "-o", "-", "-o", f"mqtt://127.0.0.1:{port}")
+    watcher = site.watch(
+        "-m", spot_model(), "--config", "site.toml", *QUICK, "-o", "-", "-o", f"mqtt://127.0.0.1:{port}"
+    )
     watcher.wait_for(lambda: len(messages("inferry/front_door/events")) >= 2)
     assert messages("inferry/status") == [b"online"]
     assert messages("inferry/front_door/status")[-1] == b"online"
@@ -42,7 +44,9 @@ def test_events_wait_for_a_restarted_broker_and_a_crash_leaves_the_last_will(sit
     watcher.wait_for(lambda: len(watcher.lines()) >= count + 2)
     told = watcher.lines()
     site.broker(port, "allow_anonymous true\npersistence true\npersistence_location ./")
-    watcher.wait_for(lambda: all(event in map(json.loads, messages("inferry/front_door/events")) for event in told))
+    watcher.wait_for(
+        lambda: all(event in map(json.loads, messages("inferry/front_door/events")) for event in told)
+    )
     assert messages("inferry/status")[-1] == b"online"
     watcher.process.kill()
     wait_for(lambda: messages("inferry/status")[-1] == b"offline")
@@ -51,8 +55,24 @@ def test_events_wait_for_a_restarted_broker_and_a_crash_leaves_the_last_will(sit
 def test_every_result_of_a_file_reaches_a_broker_with_login_and_tls(site, monkeypatch):
     port, (authority, key), client = free_port(), certificate("broker"), certificate("client")
     call("mosquitto_passwd", "-b", "-c", "passwords", "box", PASSWORD)
-    site.broker(port, f"password_file passwords\ncertfile {authority}\nkeyfile {key}\ncafile {client[0]}\nrequire_certificate true")
-    messages = site.subscribe(port, "-u", "box", "-P", PASSWORD, "--cafile", authority, "--cert", client[0], "--key", client[1], "--insecure")
+    site.broker(
+        port,
+        f"password_file passwords\ncertfile {authority}\nkeyfile {key}\ncafile {client[0]}\nrequire_certificate true",
+    )
+    messages = site.subscribe(
+        port,
+        "-u",
+        "box",
+        "-P",
+        PASSWORD,
+        "--cafile",
+        authority,
+        "--cert",
+        client[0],
+        "--key",
+        client[1],
+        "--insecure",
+    )
     monkeypatch.setenv("BROKER_PASSWORD", PASSWORD)
     model, clip = colour_model(), video(frames=100)
 
@@ -88,7 +108,9 @@ def test_home_assistant_discovers_a_sensor_for_each_class_and_a_snapshot(site):
     configs = {topic: json.loads(payload) for topic, payload in late() if topic.startswith("homeassistant/")}
     assert sorted(config["name"] for config in configs.values()) == [HOSTILE, "snapshot", "traffic light"]
     for topic, config in configs.items():
-        component, name = re.fullmatch(r"homeassistant/(binary_sensor|image)/([\w-]+)/config", topic, re.ASCII).groups()
+        component, name = re.fullmatch(
+            r"homeassistant/(binary_sensor|image)/([\w-]+)/config", topic, re.ASCII
+        ).groups()
         assert (config["unique_id"], config["device"]["name"]) == (name, HOSTILE)
         assert [late(each["topic"]) for each in config["availability"]] == [[b"offline"]] * 2
         if component == "image":
@@ -106,19 +128,29 @@ def test_peers_that_are_silent_or_absent_stall_nothing_and_their_losses_are_coun
     watcher = site.watch("-m", colour_model(), clip, "feed", *outputs, "--serve", 0)
     watcher.wait_for(lambda: len(watcher.lines()) == 1500)
     assert watcher.metric("sink_missed_total") >= 2 * 500 + 2 * 1490
-    counted = [(sink["sent"], sink["missed"]) for sink in watcher.stop()["sinks"] if "feed" not in sink["sink"]]
+    counted = [
+        (sink["sent"], sink["missed"]) for sink in watcher.stop()["sinks"] if "feed" not in sink["sink"]
+    ]
     assert counted == [(0, 1500)] * 4
 
 
 def test_annotated_video_is_published_and_again_after_the_server_was_away(site):
     clip = footage("green.mp4", lambda _: [(2, 1, 0.4, 0.4)], 25)
     port = free_port()
-    watcher = site.watch("-m", spot_model(), site.camera(clip)[1], "-o", f"rtsp://127.0.0.1:{port}/boxes", "--serve", 0)
+    watcher = site.watch(
+        "-m", spot_model(), site.camera(clip)[1], "-o", f"rtsp://127.0.0.1:{port}/boxes", "--serve", 0
+    )
     for _ in range(2):
         watcher.wait_for(lambda: watcher.metric("sink_missed_total") > 0 == watcher.metric("sink_up"))
         server = site.rtsp_server(port)
         watcher.wait_for(lambda: watcher.metric("sink_up") == 1)
-        call(*"ffmpeg -v error -y -rtsp_transport tcp -i".split(), f"rtsp://127.0.0.1:{port}/boxes", "-frames:v", 1, "seen.png")
+        call(
+            *["ffmpeg", "-v", "error", "-y", "-rtsp_transport", "tcp", "-i"],
+            f"rtsp://127.0.0.1:{port}/boxes",
+            "-frames:v",
+            1,
+            "seen.png",
+        )
         seen = np.asarray(Image.open("seen.png"))
         assert seen[68, 68, 2] > 200 > 50 > seen[68, 68, 0]
         assert seen[..., :2].max() > 150  # Only the box and its label have any red or green.
@@ -139,25 +171,39 @@ def two_cameras(site, *options, **environment):
 
 def test_the_live_view_tells_states_and_metrics_and_encodes_only_what_is_asked_for(site):
     server, watcher = two_cameras(site)
-    site.enter_context(socket.create_connection(("127.0.0.1", urllib.parse.urlparse(watcher.url()).port))).send(b"GET /")
+    site.enter_context(
+        socket.create_connection(("127.0.0.1", urllib.parse.urlparse(watcher.url()).port))
+    ).send(b"GET /")
     assert watcher.url().startswith("http://127.0.0.1:")
     status, health = watcher.get("healthz")
     assert (status, json.loads(health)["status"]) == (200, "degraded")
-    assert [(each["source"][:4], each["state"]) for each in json.loads(health)["sources"]] == [("<img", "online"), ("rtsp", "offline")]
+    assert [(each["source"][:4], each["state"]) for each in json.loads(health)["sources"]] == [
+        ("<img", "online"),
+        ("rtsp", "offline"),
+    ]
     watcher.wait_for(lambda: json.loads(watcher.get("status")[1])["sources"][0]["fps"] > 0)
 
     assert watcher.metric("view_pictures_total") == 0
     assert Image.open(io.BytesIO(watcher.get("pictures/0.jpg")[1])).size == (128, 128)
     assert watcher.metric("view_pictures_total") == 1
-    assert [watcher.get(path)[0] for path in ("", "pictures/1.jpg", "pictures/2.jpg", "pictures/.jpg", "x")] == [200] + [404] * 4
+    assert [
+        watcher.get(path)[0] for path in ("", "pictures/1.jpg", "pictures/2.jpg", "pictures/.jpg", "x")
+    ] == [200] + [404] * 4
     assert watcher.get("status", Host="rebound.example")[0] == 403
 
     metrics = watcher.get("metrics")[1].decode()
     label = r'\w+="(?:[^"\\\n]|\\["\\n])*"'
-    assert all(re.fullmatch(rf"# .*|inferry_\w+{{{label}(,{label})*}} [\d.e+-]+", line) for line in metrics.splitlines())
+    assert all(
+        re.fullmatch(rf"# .*|inferry_\w+{{{label}(,{label})*}} [\d.e+-]+", line)
+        for line in metrics.splitlines()
+    )
     escaped = json.dumps(HOSTILE, ensure_ascii=False)
     assert f"inferry_objects_total{{source={escaped},label={escaped}}} 1\n" in metrics
-    buckets = [int(line.split()[-1]) for line in metrics.splitlines() if line.startswith('inferry_frame_age_seconds_bucket{source="<')]
+    buckets = [
+        int(line.split()[-1])
+        for line in metrics.splitlines()
+        if line.startswith('inferry_frame_age_seconds_bucket{source="<')
+    ]
     assert buckets == sorted(buckets)
     assert f"inferry_frame_age_seconds_count{{source={escaped}}} {buckets[-1]}\n" in metrics
 
@@ -167,8 +213,12 @@ def test_the_live_view_tells_states_and_metrics_and_encodes_only_what_is_asked_f
 
 
 def test_a_token_guards_every_route_and_is_needed_beyond_loopback(site):
-    assert "INFERRY_TOKEN" in error_of("run", "-m", colour_model(), picture(), "--serve", "0.0.0.0:0", status=2)
-    watcher = site.watch("-m", "model.onnx", video(frames=2000), "--live", "--serve", 0, INFERRY_TOKEN="s3+cr/et=")
+    assert "INFERRY_TOKEN" in error_of(
+        "run", "-m", colour_model(), picture(), "--serve", "0.0.0.0:0", status=2
+    )
+    watcher = site.watch(
+        "-m", "model.onnx", video(frames=2000), "--live", "--serve", 0, INFERRY_TOKEN="s3+cr/et="
+    )
     for path in ("", "status", "metrics", "healthz", "pictures/0.jpg", "status?token=", "status?token=s3"):
         assert watcher.get(path)[0] == watcher.get(path, Authorization="Bearer s3+cr/et=s3+cr/et=")[0] == 401
     assert watcher.get("metrics", Authorization="Bearer s3+cr/et=", Host="board.example")[0] == 200
@@ -185,9 +235,16 @@ def test_a_port_that_is_taken_leaves_old_results_alone(site):
 
 @pytest.mark.slow
 def test_a_browser_shows_the_picture_and_keeps_names_as_text(site):
-    watcher = two_cameras(site, "--token", "secret")[1]
+    watcher = two_cameras(site, "--token", "${SECRET}", SECRET="secret")[1]
     page = call(
-        *"chromium --headless --no-sandbox --disable-gpu --no-proxy-server --user-data-dir=profile".split(),
+        *[
+            "chromium",
+            "--headless",
+            "--no-sandbox",
+            "--disable-gpu",
+            "--no-proxy-server",
+            "--user-data-dir=profile",
+        ],
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         *["--virtual-time-budget=3000", "--dump-dom", watcher.url() + "?token=secret"],
     ).stdout
@@ -204,10 +261,14 @@ def test_the_example_run_file_runs(site):
     site.publish(visits(), f"rtsp://127.0.0.1:{port}/live")
     messages = site.subscribe(broker)
     example = re.sub(r'@[\w.]+\.example[^"]*"\n(?=home)', f'@127.0.0.1:{broker}"\n', example)
-    example = re.sub(r'@[\w.]+\.example[^"]*"', f'@127.0.0.1:{port}/live"', example).replace("/var/lib/inferry/", "")
+    example = re.sub(r'@[\w.]+\.example[^"]*"', f'@127.0.0.1:{port}/live"', example).replace(
+        "/var/lib/inferry/", ""
+    )
     assert ".example" not in re.sub("#.*", "", example)
     Path("cameras.toml").write_text(example)
     passwords = dict.fromkeys(["GATE_PASSWORD", "YARD_PASSWORD", "MQTT_PASSWORD"], PASSWORD)
-    watcher = site.watch("--config", "cameras.toml", "-m", spot_model(("person", "car", "dog")), "--serve", 0, **passwords)
+    watcher = site.watch(
+        "--config", "cameras.toml", "-m", spot_model(("person", "car", "dog")), "--serve", 0, **passwords
+    )
     watcher.wait_for(lambda: messages("inferry/gate/events"))
     assert Path(json.loads(messages("inferry/gate/events")[0])["picture"]).is_file()

@@ -42,15 +42,17 @@ class Socket {
   sockaddr* any() { return reinterpret_cast<sockaddr*>(&address_); }
 
   int descriptor_ = socket(AF_INET, SOCK_STREAM, 0);
-  sockaddr_in address_{.sin_family = AF_INET, .sin_port = 0, .sin_addr = {htonl(INADDR_LOOPBACK)}, .sin_zero = {}};
+  sockaddr_in address_{
+      .sin_family = AF_INET, .sin_port = 0, .sin_addr = {htonl(INADDR_LOOPBACK)}, .sin_zero = {}};
 };
 
 TEST(Network, AbsentPeersHoldUpNothingAndAreCounted) {
   const LogCapture log;
   const Socket absent;
   const int port = Socket().port();
-  Pipeline pipeline(model_from("g (float[1,3] x) => (float[1,3] y) { y = Identity(x) }", {.runtimes = {"fake"}}),
-                    {.serve = std::to_string(port)});
+  Pipeline pipeline(
+      model_from("g (float[1,3] x) => (float[1,3] y) { y = Identity(x) }", {.runtimes = {"fake"}}),
+      {.serve = std::to_string(port)});
   Feed feed = pipeline.add_feed("a");
   pipeline.add_source(fmt::format("rtsp://me:secret@127.0.0.1:{}/x", absent.port()), {.max_backoff = 0.01});
   pipeline.add_sink(fmt::format("mqtt://me:secret@127.0.0.1:{}", absent.port()));

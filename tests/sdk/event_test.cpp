@@ -44,7 +44,8 @@ TEST(Events, AFeedsObjectsAreGoneWhenItClosesAndHoldNoneOfItsMemory) {
 
   EXPECT_EQ(results, 5);
   ASSERT_EQ(events.size(), 2U);
-  EXPECT_THAT((std::array{events[0].result.time, events[1].best_seen, events[1].last_seen}), ElementsAre(2, 3, 4));
+  EXPECT_THAT((std::array{events[0].result.time, events[1].best_seen, events[1].last_seen}),
+              ElementsAre(2, 3, 4));
   EXPECT_EQ(events[1].result.picture.planes[0].data[0], 240);
   EXPECT_TRUE(std::ranges::all_of(lent, &std::weak_ptr<const void>::expired));
 }

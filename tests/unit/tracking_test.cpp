@@ -40,7 +40,8 @@ Detection at(double x, int class_id = 0) {
 
 struct Scene {
   /// The tracks of the confident detections, and then of the doubtful ones; 0 for none.
-  std::vector<std::int64_t> see(double time, std::vector<Detection> confident, std::vector<Detection> doubtful = {}) {
+  std::vector<std::int64_t> see(double time, std::vector<Detection> confident,
+                                std::vector<Detection> doubtful = {}) {
     tracker.update(confident, doubtful, time);
     std::vector<std::int64_t> tracks;
     for (const auto* group : {&confident, &doubtful}) {

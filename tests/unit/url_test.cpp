@@ -25,7 +25,8 @@ std::array<std::string, 3> parts_of(std::string_view text) {
 TEST(Url, TakesLoginsAsTheyAreTyped) {
   EXPECT_THAT(parts_of(" RTSP://cam "), ElementsAre("", "", "rtsp://cam"));
   EXPECT_THAT(parts_of("rtsp://me@cam:554/a"), ElementsAre("me", "", "rtsp://cam:554/a"));
-  EXPECT_THAT(parts_of("rtsp://me:p@s:s/#?@[::1]:9/a b"), ElementsAre("me", "p@s:s/#?", "rtsp://[::1]:9/a%20b"));
+  EXPECT_THAT(parts_of("rtsp://me:p@s:s/#?@[::1]:9/a b"),
+              ElementsAre("me", "p@s:s/#?", "rtsp://[::1]:9/a%20b"));
   EXPECT_THAT(parts_of("rtsp://me:p%40%zz%4@cam/"), ElementsAre("me", "p@%zz%4", "rtsp://cam/"));
   EXPECT_THAT(parts_of("rtsp:/me:${SECRET}$x${ }@cam/"), ElementsAre("me", "a%41@/ &$x${ }", "rtsp://cam/"));
   EXPECT_THAT(parts_of("http://cam/a@b.c/d"), ElementsAre("", "", "http://cam/a@b.c/d"));
@@ -33,7 +34,8 @@ TEST(Url, TakesLoginsAsTheyAreTyped) {
 }
 
 TEST(Url, NeverGuessesWhichServerGetsThePassword) {
-  for (const char* text : {"http://cam:80/a@b.c/d", "rtsp://me:pw@10.0.0.1/a@b/c", "rtsp://me:pw@cam/?to=me@b.c"})
+  for (const char* text :
+       {"http://cam:80/a@b.c/d", "rtsp://me:pw@10.0.0.1/a@b/c", "rtsp://me:pw@cam/?to=me@b.c"})
     EXPECT_THAT(test::error_of([&] { parsed(text); }), HasSubstr("unclear")) << text;
 }
 
@@ -41,7 +43,8 @@ TEST(Url, ShowsNoSecretOfThePath) {
   EXPECT_EQ(parsed("http://cam/v?user=me&Pwd=x1&size=2").shown, "http://cam/v?user=me&Pwd=***&size=2");
   EXPECT_EQ(parsed("rtsp://cam/user=me_password=x1_channel=1").shown, "rtsp://cam/user=me_password=***");
   EXPECT_EQ(parsed("rtsp://cam/${SECRET}").shown, "rtsp://cam/${SECRET}");
-  EXPECT_EQ(without_logins("a rtsp://me:p @/w@cam/x and hf://a/b@c/d:e"), "a rtsp://cam/x and hf://a/b@c/d:e");
+  EXPECT_EQ(without_logins("a rtsp://me:p @/w@cam/x and hf://a/b@c/d:e"),
+            "a rtsp://cam/x and hf://a/b@c/d:e");
 }
 
 TEST(Url, AnyPasswordIsReadRightOrRefusedAndNeverShown) {

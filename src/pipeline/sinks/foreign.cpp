@@ -37,12 +37,20 @@ class PluginSink : public Sink {
   ~PluginSink() override { close(); }
 
   void write(const Result& result, const Item& item) override {
-    if (!item.route->plan.options.events) pass(result, result.to_json());
+    if (attached_by(host_->plugin, result.attachment) != nullptr) own_routes_.insert(item.route);
+    if (!takes_events(*item.route)) pass(result, result.to_json());
   }
-  void tell(const Event& event, const Route& /*route*/) override { pass(event.result, event.to_json()); }
+  void tell(const Event& event, const Route& route) override {
+    if (takes_events(route)) pass(event.result, event.to_json());
+  }
   void finish() override { host_->check(close(), "close"); }
 
  private:
+  /// A plugin counts on what its own source attached, which no event has.
+  bool takes_events(const Route& route) const {
+    return route.plan.options.events && !own_routes_.contains(&route);
+  }
+
   void pass(const Result& result, const std::string& json) {
     std::vector<inferry_detection> detections;
     for (const Detection& found : result.detections) {
@@ -80,6 +88,7 @@ class PluginSink : public Sink {
   const inferry_sink& table_;
   void* state_ = nullptr;
   bool closed_ = false;
+  std::set<const Route*> own_routes_;
 };
 
 }  // namespace

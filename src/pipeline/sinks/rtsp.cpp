@@ -97,10 +97,12 @@ class Publication {
 };
 
 /// The URL with one more level at the end of its path.
-media::Url below(media::Url url, const std::string& level) {
+media::Url below(media::Url url, const std::string& slug) {
+  std::string level = media::percent_encode(slug);
+  std::erase(level, '%');  // Servers take only ASCII names.
   for (std::string* text : {&url.path, &url.shown}) {
     const std::size_t end = std::min(text->find('?'), text->size());
-    text->insert(end, (end > 0 && (*text)[end - 1] == '/' ? "" : "/") + media::percent_encode(level));
+    text->insert(end, (end > 0 && (*text)[end - 1] == '/' ? "" : "/") + level);
   }
   return url;
 }

@@ -69,9 +69,9 @@ class CameraSource : public Source {
     item->input.picture = std::move(picture.frame);
     item->input.after_gap = std::exchange(was_lost_, false) || picture.skipped > 0;
     item->arrived = picture.arrived;
-    item->undecoded = picture.skipped;
-    item->frame = count_ += picture.skipped;
-    ++count_;
+    item->skipped = picture.skipped;
+    item->frame = count_ + picture.skipped;
+    count_ = item->frame + 1;
     return item;
   }
 

@@ -129,7 +129,7 @@ void Tracker::update(std::span<Detection> confident, std::span<Detection> doubtf
   // The longer nothing was looked at, the less boxes need overlap: they grow by their size in a second.
   const auto reach = static_cast<float>(std::min(step, 0.5));
   match({State::followed, State::lost}, confident, 0.2F, reach);
-  match({State::tentative}, confident, 0.3F, reach);
+  match({State::tentative}, confident, 0.2F, reach);
   match({State::followed, State::tentative}, doubtful, 0.5F, reach);
 
   std::erase_if(tracks_,
