@@ -130,13 +130,17 @@ def test_what_is_there_at_the_end_has_gone_too_and_stills_are_a_video():
 def test_a_person_keeps_one_id_while_in_plain_view(data, fps):
     clip = data / "video/one-by-one-person-detection.mp4"
     results = run(data / "models/yolo11n_320.onnx", clip, "--classes", "person", "--track", "--fps", fps)
-    alone = [
-        result["detections"][0]["track"]
-        if len(result["detections"]) == 1 and result["detections"][0]["score"] > 0.5
-        else None
-        for result in results
-    ]
-    pairs = [(a, b) for a, b in itertools.pairwise(alone) if a and b]
-    assert len(pairs) > len(results) / 2
-    assert [(a, b) for a, b in pairs if a != b] == []
-    assert len(set(alone)) > 5
+
+    def in_plain_view(result):
+        sure = [found for found in result["detections"] if found["score"] > 0.5]
+        return [
+            found["track"]
+            for found in sure
+            if 4 < found["box"][0] < found["box"][2] < 764 and found["box"][3] < 424
+        ]
+
+    # Six people come one by one, and the room is empty in between.
+    stays = itertools.groupby(results, lambda result: bool(result["detections"]))
+    ids = [{track for result in stay for track in in_plain_view(result)} for _, stay in stays]
+    assert [len(each) for each in ids if each] == [1] * 6
+    assert len(set().union(*ids)) == 6

@@ -67,7 +67,7 @@ TEST(Tracker, FollowsAWalkerAtTwoPicturesASecond) {
 
 TEST(Tracker, DoubtfulDetectionsContinueTracksAndStartNone) {
   Scene scene;
-  scene.see(0, {at(0)});
+  for (const double time : {0.0, 0.05}) scene.see(time, {at(0)});
   EXPECT_THAT(scene.see(0.1, {}, {at(2), at(300)}), ElementsAre(1, 0));
 }
 
@@ -79,6 +79,15 @@ TEST(Tracker, RemembersALostTrackForItsTime) {
   EXPECT_THAT(scene.see(60, {at(0)}), ElementsAre(1));  // Nobody looked in between.
   scene.see(61, {});
   EXPECT_THAT(scene.see(64, {at(0)}), ElementsAre(2));
+}
+
+TEST(Tracker, WhatWasSeenOnceIsRememberedOnlyBriefly) {
+  Scene scene;
+  scene.see(0, {at(0), at(300)});
+  scene.see(0.1, {});
+  EXPECT_THAT(scene.see(0.2, {at(0)}), ElementsAre(1));
+  scene.see(0.7, {at(0)});
+  EXPECT_THAT(scene.see(0.8, {at(0), at(300)}), ElementsAre(1, 3));
 }
 
 TEST(Tracker, AnotherClassContinuesATrackOnlyInTheSamePlace) {

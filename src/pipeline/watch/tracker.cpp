@@ -14,6 +14,9 @@ constexpr double frame_rate = 30;
 constexpr double value_noise = 1.0 / 20;
 constexpr double rate_noise = frame_rate / 160;
 
+/// What has been seen once may be missed for this long, as happens while it enters the picture.
+constexpr double tentative_memory = 0.5;
+
 /// Detectors waver between car and truck, but a person must not become the chair that they sat on.
 constexpr float least_overlap_across_classes = 0.7F;
 
@@ -129,13 +132,14 @@ void Tracker::update(std::span<Detection> confident, std::span<Detection> doubtf
   // The longer nothing was looked at, the less boxes need overlap: they grow by their size in a second.
   const auto reach = static_cast<float>(std::min(step, 0.5));
   match({State::followed, State::lost}, confident, 0.2F, reach);
+  match({State::followed}, doubtful, 0.5F, reach);
   match({State::tentative}, confident, 0.2F, reach);
-  match({State::followed, State::tentative}, doubtful, 0.5F, reach);
 
-  std::erase_if(tracks_,
-                [](const Track& track) { return track.state == State::tentative && !track.is_matched; });
+  std::erase_if(tracks_, [&](const Track& track) {
+    return track.state == State::tentative && time - track.last_seen > std::min(tentative_memory, memory_);
+  });
   for (Track& track : tracks_) {
-    if (!track.is_matched) track.state = State::lost;
+    if (!track.is_matched && track.state == State::followed) track.state = State::lost;
   }
   for (Detection& detection : confident) {
     if (!detection.track) detection.track = tracks_.emplace_back(++last_id_, detection, time).id;
