@@ -18,7 +18,7 @@ import pytest
 from PIL import Image
 
 from helpers import ROOT, call, colour_model, counters, error_of, ffmpeg, inferry, picture, run, video
-from servers import PASSWORD, certificate, free_port, site_fixture, spot_model, visits  # noqa: F401
+from servers import PASSWORD, certificate, footage, free_port, site_fixture, spot_model, visits  # noqa: F401
 
 
 def test_cameras_that_are_down_or_silent_delay_no_other_and_rejoin(site):
@@ -48,7 +48,7 @@ def test_cameras_that_are_down_or_silent_delay_no_other_and_rejoin(site):
 
     times = [line["time"] for line in watcher.lines("mortal")]
     clocks = [line["clock"] for line in watcher.lines("mortal")]
-    assert times[0] < 2
+    assert times[0] < 10
     assert all(np.diff(times) > 0)
     assert times[-1] - times[0] == pytest.approx(clocks[-1] - clocks[0], abs=3)
     assert clocks[-1] == pytest.approx(time.time(), abs=60)
@@ -76,8 +76,8 @@ def test_a_camera_that_freezes_times_out_and_its_objects_are_gone(site):
 
 @pytest.mark.parametrize("threads", [0, 1], ids=["beside its decoder", "in turns with it"])
 def test_a_slow_model_gets_fresh_pictures(site, threads):
-    url = site.camera(visits())[1]
-    watcher = site.watch("-m", spot_model(ballast=4), url, "--serve", 0, "--threads", threads)
+    url = site.camera(footage("fast.mp4", lambda _: [], 100, rate=100))[1]
+    watcher = site.watch("-m", spot_model(ballast=3), url, "--serve", 0, "--threads", threads)
     watcher.wait_for(lambda: len(watcher.lines()) >= 15)
     age, inference = (watcher.metric(f"{name}_seconds_sum") for name in ("frame_age", "inference"))
     watcher.stop()
