@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-deps=.deps
+deps=${INFERRY_DEPS:-.deps}
 versions=scripts/versions.txt
 pip=("$deps/venv/bin/python" -m pip --quiet --disable-pip-version-check)
 
@@ -94,15 +94,27 @@ fetch_onnxruntime_headers() {
   rm -rf "$scratch"
 }
 
+libraries=(
+  libavcodec-dev libavdevice-dev libavformat-dev libavutil-dev libswresample-dev libswscale-dev
+  libcli11-dev libcurl4-openssl-dev libexif-dev libfmt-dev libfontconfig-dev libfreetype-dev libhwy-dev
+  libjpeg-dev libmicrohttpd-dev libmosquitto-dev libonnx-dev libprotobuf-dev libtomlplusplus-dev libxxhash-dev
+  libyaml-cpp-dev libzip-dev nlohmann-json3-dev
+)
+
 setup_build() {
-  apt_install ca-certificates ccache cmake curl fonts-dejavu-core g++ ninja-build pkg-config python3-venv \
-    libavcodec-dev libavdevice-dev libavformat-dev libavutil-dev libswresample-dev libswscale-dev \
-    libcli11-dev libcurl4-openssl-dev libexif-dev libfmt-dev libfontconfig-dev libfreetype-dev libhwy-dev \
-    libjpeg-dev libmicrohttpd-dev libmosquitto-dev libonnx-dev libprotobuf-dev libtomlplusplus-dev libxxhash-dev \
-    libyaml-cpp-dev libzip-dev nlohmann-json3-dev
+  apt_install ca-certificates ccache cmake curl fonts-dejavu-core g++ ninja-build pkg-config python3-venv "${libraries[@]}"
+  setup_runtimes
+}
+
+setup_runtimes() {
   once venv make_venv
   once openvino unpack_wheel openvino
   once onnxruntime unpack_wheel onnxruntime
+  setup_headers
+}
+
+setup_headers() {
+  mkdir -p "$deps"
   fetch_onnxruntime_headers
 }
 
@@ -127,7 +139,8 @@ setup_lint() {
 # The larger jobs have a file each.
 for file in scripts/setup/*.sh; do source "$file"; done
 
-setup_build
+# CMake asks for these two in a build that pip or FetchContent drives, which must not call apt.
+[[ ${1:-} =~ ^(headers|runtimes)$ ]] || setup_build
 for job; do
   if [ "$job" = build ]; then continue; fi
   declare -F "setup_$job" >/dev/null ||

@@ -31,11 +31,7 @@ unpack_arm64_wheel() {
 
 setup_arm64() {
   apt_install g++-aarch64-linux-gnu qemu-user
-  once sysroot make_sysroot libc6-dev libstdc++6 libgmock-dev libgtest-dev libopencv-core-dev \
-    libavcodec-dev libavformat-dev libavutil-dev libswresample-dev libswscale-dev \
-    libcli11-dev libcurl4-openssl-dev libexif-dev libfmt-dev libfontconfig-dev libfreetype-dev libhwy-dev \
-    libjpeg-dev libonnx-dev libprotobuf-dev libtomlplusplus-dev libxxhash-dev libyaml-cpp-dev libzip-dev \
-    nlohmann-json3-dev libcpp-httplib-dev libmosquitto-dev
+  once sysroot make_sysroot libc6-dev libstdc++6 libgmock-dev libgtest-dev libopencv-core-dev "${libraries[@]}"
   once arm64-onnxruntime unpack_arm64_wheel onnxruntime
   once arm64-openvino unpack_arm64_wheel openvino
   ln -sfn ../onnxruntime-headers "$arm64/onnxruntime-headers"

@@ -18,6 +18,8 @@ using Clock = std::chrono::steady_clock;
 /// Short jobs end before a bar would be of any use.
 constexpr double seconds_before_bar = 0.7;
 
+std::FILE* const real_stdout = stdout;
+
 struct Console {
   std::mutex mutex;
   std::string bar;  // What stands on the last line.
@@ -87,7 +89,10 @@ void show_progress(const Progress& progress) {
 
 }  // namespace
 
+void let_printf_reach_stdout(bool wanted) { stdout = wanted ? real_stdout : stderr; }
+
 void open_console() {
+  let_printf_reach_stdout(false);
   set_log_callback(print_message);
   if (isatty(STDERR_FILENO) != 0) set_progress_callback(show_progress);
 }
@@ -95,7 +100,7 @@ void open_console() {
 void print(std::string_view text) {
   const std::lock_guard lock(console().mutex);
   console().hide_bar();
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+  if (std::fwrite(text.data(), 1, text.size(), real_stdout) != text.size() || std::fflush(real_stdout) != 0) {
     throw Error("standard output: cannot write it: " + std::generic_category().message(errno));
   }
   console().show_bar();

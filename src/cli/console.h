@@ -11,6 +11,10 @@ namespace inferry::cli {
 /// Takes over the library's log and progress.
 void open_console();
 
+/// Vendors' libraries log with printf, so that goes to stderr, and leaves standard output to the results.
+/// A plugin that prints results of its own needs it back.
+void let_printf_reach_stdout(bool wanted);
+
 /// To standard output. Throws if that cannot be written.
 void print(std::string_view text);
 void print_note(std::string_view message);

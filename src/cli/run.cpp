@@ -63,6 +63,7 @@ std::string as_line(const Event& event) {
 
 /// For people, if they are reading and the sources agree on what to tell; else JSON lines.
 void add_standard_output(Pipeline& pipeline, const RunFile& run) {
+  let_printf_reach_stdout(false);
   const auto with_events =
       std::ranges::count_if(run.sources, [](const auto& source) { return source.options.events; });
   if (isatty(STDOUT_FILENO) == 0 || (with_events > 0 && with_events < std::ssize(run.sources))) {
@@ -76,6 +77,9 @@ void add_standard_output(Pipeline& pipeline, const RunFile& run) {
 
 int execute(const Arguments& arguments) {
   const RunFile run = describe_run(arguments);
+  const auto has_plugins = [](const RunFile::ModelEntry& model) { return !model.options.plugins.empty(); };
+  let_printf_reach_stdout(std::ranges::any_of(run.models, has_plugins) &&
+                          std::ranges::count(run.sinks, "-") == 0);
   Pipeline pipeline = run.make_pipeline();
   if (!pipeline.has_data_sink()) add_standard_output(pipeline, run);
 

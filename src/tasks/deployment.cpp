@@ -52,21 +52,25 @@ TaskChoice Deployment::choose_task(const Recipe& stated) const {
   return fitting.empty() || !(fitting[0].prepares || fitting[0].decodes) ? TaskChoice{} : fitting[0];
 }
 
-const Plan& Deployment::plan(const runtime::Target& target, runtime::Concurrency concurrency) {
+const Plan& Deployment::plan(const runtime::Target& target, runtime::Concurrency concurrency,
+                             std::optional<float> conf) {
   const std::lock_guard lock(mutex_);
-  if (const auto made = plans_.find(target.artifact); made != plans_.end()) return made->second;
+  const std::pair key{target.artifact, conf};
+  if (const auto made = plans_.find(key); made != plans_.end()) return made->second;
+  const log::Mute mute(conf.has_value());
   Recipe recipe = stated(*target.artifact);
   if (!target.artifact->graph) {
     const auto executable = network_.compile(target, {recipe.shape, recipe.outputs, concurrency});
     add_converted_recipe(recipe, *target.artifact, *executable, plugins_);
   }
+  if (conf) recipe.conf = conf;
   Plan plan = make_plan({network_, target, concurrency, recipe, choose_task(recipe)});
   while (told_.size() < plugins_.size()) {
     auto host = std::make_unique<PluginHost>(plugins_[told_.size()], plan.view, 0);
     if (const auto ready = host->owner().config().model_ready) host->check(ready(host.get()), "model_ready");
     told_.push_back(std::move(host));
   }
-  return plans_.emplace(target.artifact, std::move(plan)).first->second;
+  return plans_.emplace(key, std::move(plan)).first->second;
 }
 
 const Plan& Deployment::plan(runtime::Concurrency concurrency) {

@@ -17,7 +17,9 @@ class Deployment {
   const Recipe& stated(const runtime::Artifact& artifact) const { return stated_.at(&artifact); }
 
   /// Made on first use, which may compile and run the network with `concurrency`.
-  const Plan& plan(const runtime::Target& target, runtime::Concurrency concurrency);
+  /// With `conf`, it is a second plan, which differs from the model's own in that alone.
+  const Plan& plan(const runtime::Target& target, runtime::Concurrency concurrency,
+                   std::optional<float> conf = {});
 
   /// The plan for the runtime in use.
   const Plan& plan(runtime::Concurrency concurrency);
@@ -30,7 +32,7 @@ class Deployment {
   std::map<const runtime::Artifact*, Recipe> stated_;
 
   std::mutex mutex_;
-  std::map<const runtime::Artifact*, Plan> plans_;
+  std::map<std::pair<const runtime::Artifact*, std::optional<float>>, Plan> plans_;
   std::vector<std::unique_ptr<PluginHost>> told_;
 };
 

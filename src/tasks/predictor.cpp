@@ -76,6 +76,8 @@ Predictor::Predictor(Deployment& deployment, runtime::Concurrency concurrency, i
 const Plan& Predictor::plan_for(const runtime::Target& target) {
   const Plan*& plan = plans_[&target];
   if (plan == nullptr) plan = &deployment_.plan(target, concurrency_);
+  if (plan->recipe.task == TaskKind::detect && plan->recipe.conf > least_conf_)
+    plan = &deployment_.plan(target, concurrency_, least_conf_);
   if (plan->task.table != nullptr && !task_) task_.emplace(*plan, worker_);
   return *plan;
 }

@@ -27,6 +27,9 @@ class Predictor {
   /// `batch` is the most jobs that are executed together, where the model's batch is dynamic.
   Predictor(Deployment& deployment, runtime::Concurrency concurrency, int batch = 1, unsigned worker = 0);
 
+  /// Makes a detector report scores down to `conf`, if that is below its own. Call it first.
+  void reach_down_to(float conf) { least_conf_ = conf; }
+
   /// Compiles, and sets up the plugin's task, so that a fault shows before any input is read.
   void warm_up();
 
@@ -60,6 +63,7 @@ class Predictor {
   runtime::Concurrency concurrency_;
   int batch_;
   unsigned worker_;
+  float least_conf_ = 1;
 
   std::map<const runtime::Target*, const Plan*> plans_;
   std::map<std::tuple<const runtime::Target*, int, int>, runtime::Execution> executions_;

@@ -34,7 +34,7 @@ def inferry(*arguments, **options):
 
 
 def lines_of(text):
-    return [json.loads(line) for line in text.splitlines() if "# LIBNATIVE" not in line]
+    return [json.loads(line) for line in text.splitlines()]
 
 
 def run(model, *arguments, **options):
