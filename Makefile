@@ -29,7 +29,7 @@ $(TEXT_MODEL)/vocab.txt:
 	.deps/venv/bin/hf download --quiet Xenova/all-MiniLM-L6-v2 vocab.txt --local-dir $(TEXT_MODEL)
 
 test-build:
-	@scripts/setup.sh test qnn
+	@scripts/setup.sh test python qnn
 	$(CONFIGURE) -B build $(FOR_TESTS)
 	cmake --build build -j $(JOBS)
 
@@ -38,7 +38,7 @@ test: test-build $(DEMO_MODEL) $(TEXT_MODEL)/vocab.txt test-threads
 	$(PYTHON) -m pytest -m "not slow"
 
 test-all: test test-memory test-arm64
-	@scripts/setup.sh peers
+	@scripts/setup.sh peers browser rknn ray packages
 	$(PYTHON) -m pytest -m slow
 
 # The scheduler and plugins under ThreadSanitizer, and all C++ tests under AddressSanitizer.
@@ -67,7 +67,7 @@ bench: test-build
 	$(PYTHON) bench/scheduler.py
 
 lint:
-	@scripts/setup.sh lint
+	@scripts/setup.sh lint python
 	$(CONFIGURE) -B build $(FOR_TESTS)
 	scripts/lint.sh
 
@@ -76,4 +76,4 @@ format:
 	scripts/lint.sh --fix
 
 clean:
-	rm -rf build
+	rm -rf build build-wheel
