@@ -51,6 +51,14 @@ struct ModelOptions {
   std::map<std::string, OpForm> op_forms{};  ///< By op, or under "" for all. By default each runtime chooses.
 };
 
+/// Which objects a later model of a cascade looks at, and how they are cut out.
+struct CascadeOptions {
+  std::string name{};             ///< For results; by default the model's file name without its extension.
+  std::vector<std::string> on{};  ///< The first model's classes, by name or number; empty for all.
+  float margin = 0;               ///< Added to each side of a box, as a fraction of its width or height.
+  float min_size = 0;             ///< Boxes that are fewer pixels wide or high are passed over.
+};
+
 struct SaveOptions {
   bool portable =
       true;  ///< Keep the ONNX model, from which any other runtime, version or device can compile.
@@ -130,6 +138,13 @@ class INFERRY_API Model {
   Result predict(const Picture& picture) const {
     return predict(FrameAdapter<Picture>::convert(picture));
   }
+
+  /// A cascade: it predicts as this model does, then runs `next` on each object's crop, and gives what that
+  /// finds in `Detection::then`. Calling it again adds another model for the same objects.
+  Model then(const Model& next, const CascadeOptions& options = {}) const;
+
+  /// This model with the keys that `changes` sets. The two share their weights and what is compiled.
+  Model with_recipe(const Recipe& changes) const;
 
   /// A model in which a node, named by itself or its output, is a registered op instead.
   Model with_node_replaced(const std::string& node, const std::string& op,

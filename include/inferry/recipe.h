@@ -18,6 +18,7 @@ namespace inferry {
 enum class Resize { letterbox, stretch, crop };
 enum class Alignment { center, top_left };
 enum class ColorOrder { rgb, bgr };
+enum class Interpolation { bilinear, bicubic };
 enum class Head { yolov5, yolov8, yolox, end2end, detr };
 
 /// What still has to be applied to a model's scores to make them probabilities.
@@ -58,11 +59,18 @@ struct INFERRY_API Recipe {
   std::optional<int> hop{};
   std::optional<std::string> plugin_task{};
 
+  std::optional<Interpolation> interpolation{};
+  std::optional<std::array<int, 2>>
+      keypoints{};  ///< How many an object has, and whether 2 or 3 numbers each.
+
   /// Sets a key from text as it is typed on the command line: `set("size", "640x384")`.
   void set(std::string_view key, std::string_view value);
 
   static Recipe read(const std::filesystem::path& file);
   std::string to_toml() const;
+
+  /// One object, with the keys and values of `to_toml`.
+  std::string to_json() const;
 };
 
 }  // namespace inferry

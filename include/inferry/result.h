@@ -20,12 +20,27 @@ struct Box {
   float y2 = 0;
 };
 
-struct Detection {
-  std::string label{};
-  int class_id = 0;
-  float score = 0;
-  Box box{};
-  std::optional<std::int64_t> track{};  ///< With tracking, the same for one object throughout a source.
+/// In pixels of the upright source picture.
+struct Keypoint {
+  float x = 0;
+  float y = 0;
+  float score = 1;  ///< How likely it is to be visible; 1 where the model does not say.
+};
+
+/// Which pixels of the upright source picture belong to an object, in COCO's run-length encoding.
+struct INFERRY_API Mask {
+  Size size{};
+
+  /// Down each column, from the left: so many pixels outside the object, then inside, and so on.
+  std::vector<std::uint32_t> runs{};
+
+  std::int64_t area() const;
+
+  /// One byte a pixel, row by row: 1 inside the object and 0 outside.
+  std::vector<std::uint8_t> pixels() const;
+
+  /// The runs in COCO's compressed text, as the JSON has them.
+  std::string counts() const;
 };
 
 struct Classification {
@@ -35,7 +50,35 @@ struct Classification {
 };
 
 /// `custom` is a plugin's task that gave neither detections nor classes.
-enum class TaskKind { detect, classify, raw, custom };
+enum class TaskKind { detect, classify, raw, custom, segment, pose };
+
+/// Segmentation and pose are detection with a mask or keypoints for each object.
+constexpr bool finds_objects(TaskKind task) {
+  return task == TaskKind::detect || task == TaskKind::segment || task == TaskKind::pose;
+}
+
+struct Detection {
+  /// What a later model of a cascade made of the object's crop. The members are those of a `Result`, and
+  /// positions are in pixels of the whole picture.
+  struct Crop {
+    std::string model{};
+    std::string runtime{};
+    TaskKind task = TaskKind::raw;
+    std::vector<Detection> detections{};
+    std::vector<Classification> classes{};
+    std::vector<Tensor> outputs{};
+    std::string custom{};
+  };
+
+  std::string label{};
+  int class_id = 0;
+  float score = 0;
+  Box box{};
+  std::optional<std::int64_t> track{};  ///< With tracking, the same for one object throughout a source.
+  std::vector<Keypoint> keypoints{};    ///< In the model's order.
+  std::optional<Mask> mask{};
+  std::vector<Crop> then{};  ///< One for each model that `Model::then` added and that looked at this object.
+};
 
 /// The seconds that one input took. A batch's are shared among its inputs.
 struct Timing {

@@ -25,22 +25,27 @@ struct Arguments {
   KeyFlags flags;
 };
 
+struct Subject {
+  Model model;
+  PipelineOptions options;
+};
+
 /// A figure that leaves out pictures would pass for the whole, so one that fails ends the evaluation.
-void run_over(const Dataset& dataset, const RunFile& run,
+void run_over(const Dataset& dataset, const Subject& subject,
               const std::function<void(const Sample&, const Result&)>& score) {
-  RunFile whole = run;
-  for (const auto& [path, sample] : dataset.samples) whole.sources.push_back({path});
-  if (whole.sources.empty()) throw Error("there are no labelled pictures; check the folder");
-  Pipeline pipeline = whole.make_pipeline();
+  if (dataset.samples.empty()) throw Error("there are no labelled pictures; check the folder");
+  Pipeline pipeline(subject.model, subject.options);
+  for (const auto& [path, sample] : dataset.samples) pipeline.add_source(path);
   pipeline.add_sink([&](const Result& result) { score(dataset.samples.at(result.source), result); });
   if (!pipeline.run().ok())
     throw Error(
         "not all pictures could be evaluated, so there is no figure; mend or remove those named above");
 }
 
-Json evaluate_detector(const Dataset& dataset, const RunFile& run, const std::vector<std::string>& labels) {
+Json evaluate_detector(const Dataset& dataset, const Subject& subject,
+                       const std::vector<std::string>& labels) {
   std::map<int, PrecisionTally> tallies;
-  run_over(dataset, run, [&](const Sample& sample, const Result& result) {
+  run_over(dataset, subject, [&](const Sample& sample, const Result& result) {
     std::map<int, std::vector<Detection>> found;
     for (const Detection& detection : result.detections) found[detection.class_id].push_back(detection);
     for (const auto& [number, truths] : sample.truths) found[number];
@@ -77,13 +82,13 @@ Json evaluate_detector(const Dataset& dataset, const RunFile& run, const std::ve
           {"classes", classes}};
 }
 
-Json evaluate_classifier(const Dataset& dataset, const RunFile& run) {
+Json evaluate_classifier(const Dataset& dataset, const Subject& subject) {
   struct Tally {
     double pictures = 0, top1 = 0, top5 = 0;
   };
   std::map<int, Tally> tallies;
   Tally all;
-  run_over(dataset, run, [&](const Sample& sample, const Result& result) {
+  run_over(dataset, subject, [&](const Sample& sample, const Result& result) {
     const int number = sample.truths.begin()->first;
     const auto found = std::ranges::find(result.classes, number, &Classification::class_id);
     const auto rank = found == result.classes.end() ? 5 : found - result.classes.begin();
@@ -125,24 +130,27 @@ int execute(const Arguments& arguments) {
   }
   RunFile run{.models = {{{arguments.models.begin(), arguments.models.end()}}}};
   arguments.flags.apply(run);
-  Recipe& stated = run.models[0].options.recipe;
-  const Recipe recipe = Model::from_files(run.models[0].paths, run.models[0].options).recipe();
+  ModelOptions& options = run.models[0].options;
+  options.threads = run.options.threads;
+  const Model model = Model::from_files(run.models[0].paths, options);
+  const Recipe recipe = model.recipe();
   set_log_level(LogLevel::warning);  // What was assumed has been said.
   const std::string& images = arguments.images[0];
   Json report;
   if (recipe.task == TaskKind::classify) {
-    stated.top_k = 5;
-    report = evaluate_classifier(read_class_folders(images, recipe.labels), run);
+    report = evaluate_classifier(read_class_folders(images, recipe.labels),
+                                 {model.with_recipe({.top_k = 5}), run.options});
   } else if (recipe.task == TaskKind::raw) {
     throw UsageError(arguments.models[0] +
                      ": it is read as raw tensors, and eval needs a detector or classifier; give --task");
   } else {
-    stated.conf = stated.conf.value_or(0.001F);
-    if (recipe.iou) stated.iou = stated.iou.value_or(0.7F);
+    Recipe changes{.conf = options.recipe.conf.value_or(0.001F)};
+    if (recipe.iou) changes.iou = options.recipe.iou.value_or(0.7F);
+    if (finds_objects(*recipe.task)) changes.task = TaskKind::detect;  // Only boxes are scored.
     report = evaluate_detector(arguments.coco.empty()
                                    ? read_yolo(images, arguments.yolo.empty() ? "" : arguments.yolo[0])
                                    : read_coco(arguments.coco[0], images, recipe.labels),
-                               run, recipe.labels);
+                               {model.with_recipe(changes), run.options}, recipe.labels);
   }
   arguments.json.empty() ? print(as_text(report)) : print_json(report);
   return 0;

@@ -30,32 +30,11 @@ struct Report {
   std::set<std::string> custom_ops{};
   std::vector<CustomNode> custom_nodes{};
   std::vector<std::string> specialisation{};
-  std::string recipe{};   ///< As TOML.
+  Recipe recipe{};
   std::string problem{};  ///< Why there is no recipe.
 };
 
 const char* word_for(OpForm form) { return form == OpForm::kernel ? "kernel" : "lowering"; }
-
-/// The library writes each key of a recipe on one line, in a form that differs from JSON only in tables.
-Json recipe_as_json(const std::string& toml) {
-  std::string json = "{";
-  bool quoted = false;
-  bool line_start = true;
-  for (std::size_t i = 0; i < toml.size(); ++i) {
-    const char c = toml[i];
-    if (std::exchange(line_start, c == '\n')) {
-      const std::size_t end = toml.find(' ', i);
-      json += fmt::format("{}\"{}\"", i == 0 ? "" : ",", toml.substr(i, end - i));
-      i = end;
-    } else if (quoted && c == '\\') {
-      json += toml.substr(i++, 2);
-    } else {
-      quoted ^= c == '"';
-      json += !quoted && c == '=' ? ':' : c;
-    }
-  }
-  return Json::parse(json + "}");
-}
 
 Json as_json(const std::vector<TensorInfo>& tensors) {
   Json list = Json::array();
@@ -94,7 +73,7 @@ Json as_json(const Report& report) {
         {{"node", node.node}, {"op", node.op}, {"version", node.version}, {"form", word_for(node.form)}});
   }
   json["specialisation"] = report.specialisation;
-  json["recipe"] = report.problem.empty() ? recipe_as_json(report.recipe) : Json();
+  json["recipe"] = report.problem.empty() ? Json::parse(report.recipe.to_json()) : Json();
   if (!report.problem.empty()) json["problem"] = report.problem;
   json["layers"] = std::move(layers);
   return json;
@@ -152,7 +131,7 @@ std::string as_text(const Report& report, bool each_layer) {
   text += "\nFor speed\n";
   for (const std::string& step : report.specialisation) text += "  " + printable(step) + "\n";
   text += "\nHow `inferry run` reads it (--recipe prints this in full)\n";
-  std::istringstream lines(report.recipe);
+  std::istringstream lines(report.recipe.to_toml());
   for (std::string line; std::getline(lines, line);) {
     const std::size_t cut = line.size() > longest_line ? line.rfind(", ", longest_line) : std::string::npos;
     text += "  " + line.substr(0, cut) + (cut == std::string::npos ? "\n" : ", ...]\n");
@@ -176,7 +155,7 @@ int execute(const Arguments& arguments) {
   }
   try {
     report.custom_nodes = model.custom_nodes();
-    report.recipe = model.recipe().to_toml();
+    report.recipe = model.recipe();
     report.specialisation = model.specialisation();
   } catch (const UsageError&) {
     throw;

@@ -43,7 +43,8 @@ ImageTransform ImageTransform::stretch(Size picture, Size tensor) {
 
 ImageTransform ImageTransform::from_recipe(const Recipe& recipe, Size picture, Size tensor) {
   ImageTransform transform = stretch(picture, tensor);
-  transform.antialias = recipe.antialias.value();
+  transform.bicubic = recipe.interpolation == Interpolation::bicubic;
+  transform.antialias = recipe.antialias.value() || transform.bicubic;
   transform.color = recipe.color.value();
   transform.mean = recipe.mean.value();
   transform.deviation = recipe.std.value();
@@ -58,6 +59,15 @@ ImageTransform ImageTransform::from_recipe(const Recipe& recipe, Size picture, S
     }
   }
   return transform;
+}
+
+ImageTransform ImageTransform::within(Size whole, const Rect& region) const {
+  const auto x = static_cast<float>(region.x);
+  const auto y = static_cast<float>(region.y);
+  ImageTransform moved = *this;
+  moved.picture = whole;
+  moved.source = {source.x1 + x, source.y1 + y, source.x2 + x, source.y2 + y};
+  return moved;
 }
 
 Box ImageTransform::to_picture(const Box& box) const {

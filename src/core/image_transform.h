@@ -31,12 +31,16 @@ struct ImageTransform {
   ColorOrder color = ColorOrder::rgb;
   std::array<float, 3> mean{0, 0, 0};  ///< In the tensor's channel order, on the 0 to 255 scale.
   std::array<float, 3> deviation{1, 1, 1};
+  bool bicubic = false;  ///< With Pillow's bicubic filter; `antialias` is then set too.
 
   /// The whole picture, scaled to fill `tensor`.
   static ImageTransform stretch(Size picture, Size tensor);
 
   /// Follows the picture keys of a recipe that has all of them.
   static ImageTransform from_recipe(const Recipe& recipe, Size picture, Size tensor);
+
+  /// The same, where its picture is that region of a larger one.
+  ImageTransform within(Size whole, const Rect& region) const;
 
   /// Maps a box in the tensor's pixels back, and clips it to the used part of the picture.
   Box to_picture(const Box& box) const;

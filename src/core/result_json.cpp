@@ -65,15 +65,6 @@ JsonWriter& open_scored(JsonWriter& json, const Scored& item) {
   return json.raw(R"(, "score": )").rounded(item.score, 1e6);
 }
 
-void write(JsonWriter& json, const Detection& detection) {
-  const Box& box = detection.box;
-  open_scored(json, detection).raw(R"(, "box": [)");
-  json.each(std::array{box.x1, box.y1, box.x2, box.y2}, [&](float value) { json.rounded(value, 100); })
-      .raw("]");
-  if (detection.track) json.raw(R"(, "track": )").number(*detection.track);
-  json.raw("}");
-}
-
 void write(JsonWriter& json, const Tensor& tensor) {
   json.text(tensor.name).raw(R"(: {"shape": )").numbers(tensor.shape).raw(R"(, "data": )");
   const Tensor dense = is_dense(tensor) ? tensor : tensor.clone();
@@ -91,6 +82,59 @@ void write(JsonWriter& json, const Tensor& tensor) {
   json.raw("}");
 }
 
+void write(JsonWriter& json, const Detection& detection);
+
+/// For a result, or for a crop of a cascade.
+template <class Findings>
+void write_findings(JsonWriter& json, const Findings& found) {
+  if (!found.custom.empty()) json.raw(R"(, "result": )").raw(found.custom);
+  if (finds_objects(found.task)) {
+    json.raw(R"(, "detections": [)")
+        .each(found.detections, [&](const auto& item) { write(json, item); })
+        .raw("]");
+  } else if (found.task == TaskKind::classify) {
+    json.raw(R"(, "classes": [)").each(found.classes, [&](const auto& item) {
+      open_scored(json, item).raw("}");
+    });
+    json.raw("]");
+  } else if (found.task == TaskKind::raw) {
+    json.raw(R"(, "outputs": {)").each(found.outputs, [&](const auto& item) { write(json, item); }).raw("}");
+  }
+}
+
+void write(JsonWriter& json, const Keypoint& point) {
+  json.raw("[")
+      .rounded(point.x, 100)
+      .raw(", ")
+      .rounded(point.y, 100)
+      .raw(", ")
+      .rounded(point.score, 1e4)
+      .raw("]");
+}
+
+void write(JsonWriter& json, const Detection::Crop& crop) {
+  json.raw(R"({"model": )").text(crop.model).raw(R"(, "runtime": )").text(crop.runtime);
+  write_findings(json, crop);
+  json.raw("}");
+}
+
+void write(JsonWriter& json, const Detection& detection) {
+  const auto write_item = [&](const auto& item) { write(json, item); };
+  const Box& box = detection.box;
+  open_scored(json, detection).raw(R"(, "box": [)");
+  json.each(std::array{box.x1, box.y1, box.x2, box.y2}, [&](float value) { json.rounded(value, 100); })
+      .raw("]");
+  if (detection.track) json.raw(R"(, "track": )").number(*detection.track);
+  if (!detection.keypoints.empty())
+    json.raw(R"(, "keypoints": [)").each(detection.keypoints, write_item).raw("]");
+  if (const auto& mask = detection.mask) {
+    json.raw(R"(, "mask": {"size": )").numbers(std::array{mask->size.height, mask->size.width});
+    json.raw(R"(, "counts": )").text(mask->counts()).raw("}");
+  }
+  if (!detection.then.empty()) json.raw(R"(, "then": [)").each(detection.then, write_item).raw("]");
+  json.raw("}");
+}
+
 }  // namespace
 
 std::string Result::to_json() const {
@@ -104,24 +148,7 @@ std::string Result::to_json() const {
   if (!model.empty()) json.raw(R"(, "model": )").text(model);
   if (state_reset) json.raw(R"(, "state_reset": true)");
   if (text) json.raw(R"(, "text": )").text(*text);
-  if (!custom.empty()) json.raw(R"(, "result": )").raw(custom);
-  switch (task) {
-    case TaskKind::detect:
-      json.raw(R"(, "detections": [)")
-          .each(detections, [&](const auto& item) { write(json, item); })
-          .raw("]");
-      break;
-    case TaskKind::classify:
-      json.raw(R"(, "classes": [)").each(classes, [&](const auto& item) {
-        open_scored(json, item).raw("}");
-      });
-      json.raw("]");
-      break;
-    case TaskKind::raw:
-      json.raw(R"(, "outputs": {)").each(outputs, [&](const auto& item) { write(json, item); }).raw("}");
-      break;
-    case TaskKind::custom: break;
-  }
+  write_findings(json, *this);
   return json.raw("}").take();
 }
 

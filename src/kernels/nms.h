@@ -10,6 +10,8 @@ struct Candidate {
   Box box;
   float score = 0;
   int class_id = 0;
+  int level = 0;  ///< With `cell`, where in the outputs it was found.
+  std::int64_t cell = 0;
 };
 
 /// The area that two boxes share, over the area that they cover.

@@ -136,11 +136,16 @@ void Preprocessor::run(const Frame& frame, const ImageTransform& transform, cons
 }
 
 Frame to_upright_rgb(const Frame& frame, Size size) {
+  return to_upright_rgb(frame, ImageTransform::stretch(frame.upright_size(), size));
+}
+
+Frame to_upright_rgb(const Frame& frame, const ImageTransform& transform) {
+  const Size size = transform.tensor;
   Frame rgb = allocate_frame(PixelFormat::rgb, size);
   Tensor pixels = Tensor::wrap(pixels_of(rgb), rgb.planes[0].stride * size.height, DataType::uint8,
                                {1, size.height, size.width, 3});
   pixels.layout = Layout::nhwc;
-  Preprocessor().run(frame, ImageTransform::stretch(frame.upright_size(), size), pixels);
+  Preprocessor().run(frame, transform, pixels);
   rgb.time = frame.time;
   return rgb;
 }

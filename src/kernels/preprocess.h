@@ -19,4 +19,7 @@ class Preprocessor {
 /// The picture as upright RGB with square pixels, in new memory.
 Frame to_upright_rgb(const Frame& frame, Size size);
 
+/// The same for what `transform` makes of it, which must not normalise.
+Frame to_upright_rgb(const Frame& frame, const ImageTransform& transform);
+
 }  // namespace inferry::kernels

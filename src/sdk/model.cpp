@@ -9,15 +9,15 @@
 namespace inferry {
 namespace {
 
-/// The artifacts of a model whose graph `edit` has changed. Its other formats would now be another network.
+/// A model whose graph `edit` has changed. Its other formats would now be another network.
 template <class Edit>
-std::vector<runtime::Artifact> edited(tasks::Deployment& deployment, const std::string& op, Edit&& edit) {
+tasks::Deployment edited(tasks::Deployment& deployment, const std::string& op, Edit&& edit) {
   for (runtime::Artifact artifact : deployment.network().artifacts()) {
     if (!artifact.graph || (artifact.engine && !artifact.engine->portable)) continue;
     about(artifact.name,
           [&] { edit(*artifact.graph, deployment.network().compiler().ops().require(op, "the edit")); });
     if (artifact.engine) artifact.engine = {.recipe = artifact.engine->recipe};
-    return {artifact};
+    return deployment.with_artifacts({artifact});
   }
   fail_usage("{}: only an ONNX graph can be edited; open the original model",
              deployment.network().artifacts()[0].name);
@@ -28,6 +28,7 @@ std::vector<runtime::Artifact> edited(tasks::Deployment& deployment, const std::
 struct Model::Impl {
   Impl(std::vector<runtime::Artifact> artifacts, const ModelOptions& options)
       : deployment(std::move(artifacts), options) {}
+  explicit Impl(tasks::Deployment derived) : deployment(std::move(derived)) {}
 
   /// Lends each caller a predictor of its own, and keeps it for the next one.
   template <class Use>
@@ -101,13 +102,20 @@ Result Model::predict(const Input& input) const {
   return std::move(job.result);
 }
 
+Model Model::then(const Model& next, const CascadeOptions& options) const {
+  return Model(std::make_shared<Impl>(impl_->deployment.followed_by(next.impl_->deployment, options)));
+}
+
+Model Model::with_recipe(const Recipe& changes) const {
+  return Model(std::make_shared<Impl>(impl_->deployment.with_recipe(changes)));
+}
+
 Model Model::with_node_replaced(const std::string& node, const std::string& op,
                                 const Attributes& attributes) const {
   const auto edit = [&](graph::Graph& graph, const inferry_op& table) {
     graph::replace_node(graph, node, table, attributes);
   };
-  return Model(
-      std::make_shared<Impl>(edited(impl_->deployment, op, edit), impl_->deployment.network().options()));
+  return Model(std::make_shared<Impl>(edited(impl_->deployment, op, edit)));
 }
 
 Model Model::with_op_after(const std::string& tensor, const std::string& op,
@@ -115,8 +123,7 @@ Model Model::with_op_after(const std::string& tensor, const std::string& op,
   const auto edit = [&](graph::Graph& graph, const inferry_op& table) {
     graph::add_op_after(graph, tensor, table, attributes);
   };
-  return Model(
-      std::make_shared<Impl>(edited(impl_->deployment, op, edit), impl_->deployment.network().options()));
+  return Model(std::make_shared<Impl>(edited(impl_->deployment, op, edit)));
 }
 
 std::vector<CustomNode> Model::custom_nodes() const {

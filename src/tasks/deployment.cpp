@@ -10,17 +10,56 @@
 
 namespace inferry::tasks {
 
+Deployment::Loaded::Loaded(std::vector<runtime::Artifact> artifacts, const ModelOptions& options)
+    : plugins(Plugin::load_all(options.plugins, runtime::without_runtime_settings(options.settings))),
+      network(std::move(artifacts), options, plugins) {}
+
 Deployment::Deployment(std::vector<runtime::Artifact> artifacts, const ModelOptions& options)
-    : plugins_(Plugin::load_all(options.plugins, runtime::without_runtime_settings(options.settings))),
-      network_(std::move(artifacts), options, plugins_) {
-  for (const runtime::Artifact& artifact : network_.artifacts()) {
-    Recipe& recipe = stated_[&artifact] = options.recipe;
+    : loaded_(std::make_shared<Loaded>(std::move(artifacts), options)) {
+  read_with(options.recipe);
+}
+
+Deployment Deployment::with_recipe(const Recipe& changes) const {
+  Recipe given = changes;
+  fill_from(given, reading_->given);
+  Deployment changed = *this;
+  changed.read_with(given);
+  return changed;
+}
+
+Deployment Deployment::followed_by(const Deployment& next, CascadeOptions options) const {
+  if (!(options.margin >= 0 && options.margin <= 10 && options.min_size >= 0))
+    fail_usage("a cascade's margin is a fraction of the box, from 0 to 10, and its min_size is 0 or more");
+  if (options.name.empty()) {
+    const runtime::Artifact& artifact = next.loaded_->network.artifacts()[0];
+    options.name = artifact.path.empty() ? "model" : artifact.path.stem().string();
+  }
+  if (std::ranges::any_of(followers_,
+                          [&](const Follower& other) { return other.options.name == options.name; }))
+    fail_usage("two models of the cascade are called \"{}\"; give each a name of its own", options.name);
+  Deployment cascade = *this;
+  cascade.followers_.push_back({std::make_shared<Deployment>(next), std::move(options)});
+  return cascade;
+}
+
+Deployment Deployment::with_artifacts(std::vector<runtime::Artifact> artifacts) const {
+  ModelOptions options = loaded_->network.options();
+  options.recipe = reading_->given;
+  Deployment other(std::move(artifacts), options);
+  other.followers_ = followers_;
+  return other;
+}
+
+void Deployment::read_with(const Recipe& given) {
+  reading_ = std::make_shared<Reading>(Reading{given});
+  for (const runtime::Artifact& artifact : network().artifacts()) {
+    Recipe& recipe = reading_->stated[&artifact] = given;
     const fs::path beside = fs::path(artifact.path).replace_extension(".toml");
     if (!artifact.path.empty() && is_file(beside)) {
       log::debug("reading the recipe {}", beside.string());
       fill_from(recipe, Recipe::read(beside));
     }
-    if (artifact.engine) add_engine_recipe(recipe, artifact, plugins_);
+    if (artifact.engine) add_engine_recipe(recipe, artifact, plugins());
     // A wrong name is told now, and not blamed on a runtime later.
     if (artifact.graph && (!recipe.shape.empty() || !recipe.outputs.empty())) {
       runtime::edited_graph(artifact, {recipe.shape, recipe.outputs});
@@ -31,7 +70,7 @@ Deployment::Deployment(std::vector<runtime::Artifact> artifacts, const ModelOpti
 TaskChoice Deployment::choose_task(const Recipe& stated) const {
   std::vector<TaskChoice> fitting;
   std::vector<std::string> names;
-  for (const auto& plugin : plugins_) {
+  for (const auto& plugin : plugins()) {
     for (const inferry_task* table : plugin->tasks()) {
       names.emplace_back(table->name);
       const bool decodes =
@@ -53,25 +92,27 @@ TaskChoice Deployment::choose_task(const Recipe& stated) const {
 }
 
 const Plan& Deployment::plan(const runtime::Target& target, runtime::Concurrency concurrency) {
-  const std::lock_guard lock(mutex_);
-  if (const auto made = plans_.find(target.artifact); made != plans_.end()) return made->second;
+  const std::lock_guard lock(loaded_->mutex);
+  auto& plans = reading_->plans;
+  auto& told = loaded_->told;
+  if (const auto made = plans.find(target.artifact); made != plans.end()) return made->second;
   Recipe recipe = stated(*target.artifact);
   if (!target.artifact->graph) {
-    const auto executable = network_.compile(target, {recipe.shape, recipe.outputs, concurrency});
-    add_converted_recipe(recipe, *target.artifact, *executable, plugins_);
+    const auto executable = network().compile(target, {recipe.shape, recipe.outputs, concurrency});
+    add_converted_recipe(recipe, *target.artifact, *executable, plugins());
   }
-  Plan plan = make_plan({network_, target, concurrency, recipe, choose_task(recipe)});
-  while (told_.size() < plugins_.size()) {
-    auto host = std::make_unique<PluginHost>(plugins_[told_.size()], plan.view, 0);
+  Plan plan = make_plan({network(), target, concurrency, recipe, choose_task(recipe)});
+  while (told.size() < plugins().size()) {
+    auto host = std::make_unique<PluginHost>(plugins()[told.size()], plan.view, 0);
     if (const auto ready = host->owner().config().model_ready) host->check(ready(host.get()), "model_ready");
-    told_.push_back(std::move(host));
+    told.push_back(std::move(host));
   }
-  return plans_.emplace(target.artifact, std::move(plan)).first->second;
+  return plans.emplace(target.artifact, std::move(plan)).first->second;
 }
 
 const Plan& Deployment::plan(runtime::Concurrency concurrency) {
   const Plan* current = nullptr;
-  network_.attempt([&](const runtime::Target& target) { current = &plan(target, concurrency); });
+  network().attempt([&](const runtime::Target& target) { current = &plan(target, concurrency); });
   return *current;
 }
 

@@ -4,17 +4,30 @@
 
 namespace inferry::tasks {
 
-/// What stands behind a `Model`: its network, its plugins, and a plan for each of its artifacts.
-/// Safe to use from any number of threads.
+/// What stands behind a `Model`: its network, its plugins, a plan for each of its artifacts, and the models
+/// that follow it in a cascade. Safe to use from any number of threads; copies share everything.
 class Deployment {
  public:
+  struct Follower {
+    std::shared_ptr<Deployment> deployment;
+    CascadeOptions options;
+  };
+
   Deployment(std::vector<runtime::Artifact> artifacts, const ModelOptions& options);
 
-  runtime::Network& network() { return network_; }
-  const Plugins& plugins() const { return plugins_; }
+  /// The same network, with plans of its own.
+  Deployment with_recipe(const Recipe& changes) const;
+  Deployment followed_by(const Deployment& next, CascadeOptions options) const;
+
+  /// Another network, with this one's options and followers.
+  Deployment with_artifacts(std::vector<runtime::Artifact> artifacts) const;
+
+  runtime::Network& network() { return loaded_->network; }
+  const Plugins& plugins() const { return loaded_->plugins; }
+  const std::vector<Follower>& followers() const { return followers_; }
 
   /// The user's options over the recipe file that lies beside the artifact.
-  const Recipe& stated(const runtime::Artifact& artifact) const { return stated_.at(&artifact); }
+  const Recipe& stated(const runtime::Artifact& artifact) const { return reading_->stated.at(&artifact); }
 
   /// Made on first use, which may compile and run the network with `concurrency`.
   const Plan& plan(const runtime::Target& target, runtime::Concurrency concurrency);
@@ -23,15 +36,26 @@ class Deployment {
   const Plan& plan(runtime::Concurrency concurrency);
 
  private:
+  struct Loaded {
+    Loaded(std::vector<runtime::Artifact> artifacts, const ModelOptions& options);
+
+    Plugins plugins;
+    runtime::Network network;
+    std::mutex mutex;  ///< For `told`, and for the plans of every reading.
+    std::vector<std::unique_ptr<PluginHost>> told;
+  };
+  struct Reading {
+    Recipe given{};  ///< The options' recipe, under any changes.
+    std::map<const runtime::Artifact*, Recipe> stated{};
+    std::map<const runtime::Artifact*, Plan> plans{};
+  };
+
+  void read_with(const Recipe& given);
   TaskChoice choose_task(const Recipe& stated) const;
 
-  Plugins plugins_;
-  runtime::Network network_;
-  std::map<const runtime::Artifact*, Recipe> stated_;
-
-  std::mutex mutex_;
-  std::map<const runtime::Artifact*, Plan> plans_;
-  std::vector<std::unique_ptr<PluginHost>> told_;
+  std::shared_ptr<Loaded> loaded_;
+  std::shared_ptr<Reading> reading_;
+  std::vector<Follower> followers_;
 };
 
 }  // namespace inferry::tasks

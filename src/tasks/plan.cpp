@@ -290,6 +290,13 @@ class Planner {
 
 }  // namespace
 
+ImageTransform Plan::transform_for(Size picture, const std::optional<Rect>& region) const {
+  const Size seen = region ? Size{region->width, region->height} : picture;
+  const Size size = specialisation ? specialisation->size_for(seen) : recipe.size.value_or(seen);
+  const ImageTransform transform = ImageTransform::from_recipe(recipe, seen, size);
+  return region ? transform.within(picture, *region) : transform;
+}
+
 runtime::VariantKey Plan::variant(bool for_pictures, bool batched, runtime::Concurrency concurrency) const {
   runtime::VariantKey key{recipe.shape, recipe.outputs, concurrency};
   const Port* picture = picture_port(ports);

@@ -30,6 +30,9 @@ struct Plan {
   std::optional<Specialisation> specialisation{};  ///< If set, it is how pictures are run.
   std::string unspecialised{};                     ///< Else why not, where the model is a YOLO.
 
+  /// How a picture of that size, or a region of it, becomes the input.
+  ImageTransform transform_for(Size picture, const std::optional<Rect>& region = {}) const;
+
   /// What to compile. Pictures fix their input's shape, which runtimes reward.
   runtime::VariantKey variant(bool for_pictures, bool batched, runtime::Concurrency concurrency) const;
 

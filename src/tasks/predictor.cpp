@@ -9,6 +9,7 @@
 #include "core/log.h"
 #include "core/tensor.h"
 #include "kernels/peaks.h"
+#include "tasks/cascade.h"
 
 namespace inferry::tasks {
 namespace {
@@ -71,11 +72,20 @@ State next_state(const Plan& plan, std::span<const Tensor> outputs, std::size_t 
 }  // namespace
 
 Predictor::Predictor(Deployment& deployment, runtime::Concurrency concurrency, int batch, unsigned worker)
-    : deployment_(deployment), concurrency_(concurrency), batch_(batch), worker_(worker) {}
+    : deployment_(deployment), concurrency_(concurrency), batch_(batch), worker_(worker) {
+  for (const Deployment::Follower& follower : deployment.followers())
+    cascades_.push_back(std::make_unique<Cascade>(follower, concurrency, batch, worker));
+}
+
+Predictor::~Predictor() = default;
 
 const Plan& Predictor::plan_for(const runtime::Target& target) {
   const Plan*& plan = plans_[&target];
-  if (plan == nullptr) plan = &deployment_.plan(target, concurrency_);
+  if (plan == nullptr) {
+    const Plan& made = deployment_.plan(target, concurrency_);
+    for (const auto& cascade : cascades_) cascade->check(made, target.artifact->name);
+    plan = &made;
+  }
   if (plan->task.table != nullptr && !task_) task_.emplace(*plan, worker_);
   return *plan;
 }
@@ -102,6 +112,7 @@ void Predictor::warm_up() {
         target, plan,
         picture_port(plan.ports) != nullptr && !plan.task.prepares ? std::optional(Size{}) : std::nullopt);
   });
+  for (const auto& cascade : cascades_) cascade->warm_up();
 }
 
 void Predictor::predict(std::span<Job* const> jobs) {
@@ -111,6 +122,7 @@ void Predictor::predict(std::span<Job* const> jobs) {
   } catch (const std::exception&) {
     for (Job* job : open) job->error = std::current_exception();
   }
+  for (const auto& cascade : cascades_) cascade->predict(jobs);
 }
 
 void Predictor::predict_on(const runtime::Target& target, std::vector<Job*>& open) {
@@ -150,8 +162,15 @@ Predictor::Item Predictor::prepare(const Plan& plan, Job& job) {
   }
   if (has_picture && !plan.unread.empty()) throw UsageError(plan.unread);
 
-  Item item{&job, plan.task.prepares ? assign_to_ports(plan.ports, task_->preprocess(input), false)
-                                     : assign_to_ports(plan.ports, input.tensors, has_picture)};
+  Item item{&job, {}};
+  if (plan.task.prepares && job.region) {
+    const Size size{job.region->width, job.region->height};
+    item.transform = ImageTransform::stretch(size, size).within(input.picture.upright_size(), *job.region);
+    item.cut = input;
+    item.cut->picture = kernels::to_upright_rgb(input.picture, item.transform);
+  }
+  item.tensors = plan.task.prepares ? assign_to_ports(plan.ports, task_->preprocess(item.seen()), false)
+                                    : assign_to_ports(plan.ports, input.tensors, has_picture);
   for (std::size_t i = 0; i < plan.ports.size(); ++i) {
     const Port& port = plan.ports[i];
     Tensor& tensor = item.tensors[i];
@@ -166,13 +185,11 @@ Predictor::Item Predictor::prepare(const Plan& plan, Job& job) {
             "picture");
       }
       tensor.layout = port.info.layout;
-      item.transform = ImageTransform::stretch(size_of_picture(tensor), size_of_picture(tensor));
+      if (!item.cut)
+        item.transform = ImageTransform::stretch(size_of_picture(tensor), size_of_picture(tensor));
     } else if (port.role == Role::picture && has_picture) {
-      const Size source = input.picture.upright_size();
       item.has_picture = true;
-      const Size size =
-          plan.specialisation ? plan.specialisation->size_for(source) : plan.recipe.size.value_or(source);
-      item.transform = ImageTransform::from_recipe(plan.recipe, source, size);
+      item.transform = plan.transform_for(input.picture.upright_size(), job.region);
       tensor.shape = picture_shape(port.info, 1, item.transform.tensor);
     } else if (port.role == Role::constant || port.role == Role::state) {
       const Tensor* remembered = job.state == nullptr ? nullptr : find_named(*job.state, port.info.name);
@@ -268,7 +285,7 @@ void Predictor::decode(const Plan& plan, const Item& item, std::span<const Tenso
   result.detections.clear();  // If a box branch failed on one runtime, its batch starts again on the next.
   result.task = plan.recipe.task.value();
   if (plan.task.decodes) {
-    task_->decode(input, outputs, item.has_picture ? &item.transform : nullptr, result);
+    task_->decode(item.seen(), outputs, item.has_picture || item.cut ? &item.transform : nullptr, result);
   } else if (item.has_picture && plan.specialisation) {
     plan.specialisation->decoder()(outputs, item.transform, result);
   } else if (plan.decode) {

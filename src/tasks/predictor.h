@@ -19,13 +19,20 @@ struct Job {
   State* state = nullptr;  ///< Null for an input that stands alone.
   Result result{};
   std::exception_ptr error{};
+  std::optional<Rect>
+      region{};  ///< The model sees only this of the picture; results are in pixels of the whole.
 };
 
-/// One thread's means to take inputs to results: prepare, execute, decode.
+class Cascade;
+
+/// One thread's means to take inputs to results: prepare, execute, decode, and then any cascade.
 class Predictor {
  public:
   /// `batch` is the most jobs that are executed together, where the model's batch is dynamic.
   Predictor(Deployment& deployment, runtime::Concurrency concurrency, int batch = 1, unsigned worker = 0);
+  Predictor(const Predictor&) = delete;
+  Predictor& operator=(const Predictor&) = delete;
+  ~Predictor();
 
   /// Compiles, and sets up the plugin's task, so that a fault shows before any input is read.
   void warm_up();
@@ -42,6 +49,9 @@ class Predictor {
     ImageTransform transform{};
     bool has_picture = false;
     bool alone = false;  ///< It brings a batch of its own, or something that a batch would have to share.
+    std::optional<Input> cut{};  ///< The region as a picture of its own, for a plugin that prepares it.
+
+    const Input& seen() const { return cut ? *cut : job->input; }
   };
 
   const Plan& plan_for(const runtime::Target& target);
@@ -65,6 +75,7 @@ class Predictor {
   std::map<std::tuple<const runtime::Target*, int, int>, runtime::Execution> executions_;
   std::map<std::pair<const runtime::Target*, const BoxBranch*>, BoxPatches> patches_;
   std::optional<PluginTask> task_;
+  std::vector<std::unique_ptr<Cascade>> cascades_;
   kernels::Preprocessor preprocessor_;
   std::map<const void*, Rect> last_target_;
   bool has_warned_of_pixels_ = false;

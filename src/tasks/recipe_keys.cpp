@@ -15,8 +15,9 @@ using Names = std::vector<std::string_view>;
 Names words(Resize /*kind*/) { return {"letterbox", "stretch", "crop"}; }
 Names words(Alignment /*kind*/) { return {"center", "top_left"}; }
 Names words(ColorOrder /*kind*/) { return {"rgb", "bgr"}; }
+Names words(Interpolation /*kind*/) { return {"bilinear", "bicubic"}; }
 Names words(Layout /*kind*/) { return {"any", "nchw", "nhwc"}; }
-Names words(TaskKind /*kind*/) { return {"detect", "classify", "raw", "custom"}; }
+Names words(TaskKind /*kind*/) { return {"detect", "classify", "raw", "custom", "segment", "pose"}; }
 Names words(Head /*kind*/) { return {"yolov5", "yolov8", "yolox", "end2end", "detr"}; }
 Names words(Activation /*kind*/) { return {"none", "sigmoid", "softmax"}; }
 
@@ -53,6 +54,16 @@ Size size(const Setting& setting) {
   return {sides.front(), sides.back()};
 }
 
+std::array<int, 2> keypoints(const Setting& setting) {
+  std::vector<int> numbers;
+  for (const std::string& part : setting.as_texts("xX*, "))
+    numbers.push_back(parse_number<int>(part).value_or(0));
+  if (numbers.size() == 1) numbers.push_back(3);
+  if (numbers.size() != 2 || numbers[0] < 1 || numbers[0] > 10'000 || numbers[1] < 2 || numbers[1] > 3)
+    setting.expect("how many an object has, and whether 2 or 3 numbers each, such as 17x3");
+  return {numbers[0], numbers[1]};
+}
+
 std::array<float, 3> per_channel(const Setting& setting) {
   const auto values = numbers<float>(setting);
   if (values.size() == 1) return {values[0], values[0], values[0]};
@@ -85,26 +96,28 @@ std::vector<std::string> labels(const Setting& setting) {
   return is_list ? setting.as_texts() : tasks::read_labels(setting.as_path());
 }
 
-/// Writes values as TOML.
-struct Toml {
+/// Writes values as TOML, or as JSON, which differs only in what follows a table's keys.
+struct Notation {
+  std::string_view assign;
+
   static std::string of(const std::string& value) { return quote(value); }
   static std::string of(Size value) { return fmt::format("\"{}x{}\"", value.width, value.height); }
 
   template <class Value>
-  static std::string of(const std::optional<Value>& value) {
+  std::string of(const std::optional<Value>& value) const {
     return of(*value);
   }
 
   template <class Value>
-  static std::string of(const std::map<std::string, Value>& table) {
+  std::string of(const std::map<std::string, Value>& table) const {
     std::vector<std::string> entries;
     entries.reserve(table.size());
-    for (const auto& [name, value] : table) entries.push_back(quote(name) + " = " + of(value));
+    for (const auto& [name, value] : table) entries.push_back(quote(name).append(assign) + of(value));
     return "{ " + join(entries) + " }";
   }
 
   template <class Value>
-  static std::string of(const Value& value) {
+  std::string of(const Value& value) const {
     if constexpr (std::is_enum_v<Value>) {
       return quote(words(value).at(static_cast<std::size_t>(value)));
     } else if constexpr (std::is_arithmetic_v<Value>) {
@@ -123,7 +136,7 @@ struct Key {
   void (*parse)(const Setting& setting, Recipe& recipe);
   bool (*is_set)(const Recipe& recipe);
   void (*copy)(const Recipe& from, Recipe& to);
-  std::string (*format)(const Recipe& recipe);
+  std::string (*format)(const Recipe& recipe, Notation notation);
 };
 
 template <auto Member, auto Parse>
@@ -137,7 +150,7 @@ constexpr Key key(std::string_view name) {
           },
           [](const Recipe& recipe) { return recipe.*Member != Recipe{}.*Member; },
           [](const Recipe& from, Recipe& to) { to.*Member = from.*Member; },
-          [](const Recipe& recipe) { return Toml::of(recipe.*Member); }};
+          [](const Recipe& recipe, Notation notation) { return notation.of(recipe.*Member); }};
 }
 
 constexpr int most_samples = 1 << 26;
@@ -149,6 +162,7 @@ constexpr std::array keys{
     key<&Recipe::pad, whole<0, 255>>("pad"),
     key<&Recipe::crop, fraction>("crop"),
     key<&Recipe::antialias, flag>("antialias"),
+    key<&Recipe::interpolation, choice<Interpolation>>("interpolation"),
     key<&Recipe::color, choice<ColorOrder>>("color"),
     key<&Recipe::mean, per_channel>("mean"),
     key<&Recipe::std, per_channel>("std"),
@@ -158,6 +172,7 @@ constexpr std::array keys{
     key<&Recipe::head, choice<Head>>("head"),
     key<&Recipe::activation, choice<Activation>>("activation"),
     key<&Recipe::anchors, numbers<float>>("anchors"),
+    key<&Recipe::keypoints, keypoints>("keypoints"),
     key<&Recipe::conf, fraction>("conf"),
     key<&Recipe::iou, fraction>("iou"),
     key<&Recipe::classes, texts>("classes"),
@@ -190,9 +205,17 @@ Recipe Recipe::read(const std::filesystem::path& file) { return tasks::recipe_fr
 std::string Recipe::to_toml() const {
   std::string toml;
   for (const Key& key : keys) {
-    if (key.is_set(*this)) toml += fmt::format("{} = {}\n", key.name, key.format(*this));
+    if (key.is_set(*this)) toml += fmt::format("{} = {}\n", key.name, key.format(*this, {" = "}));
   }
   return toml;
+}
+
+std::string Recipe::to_json() const {
+  std::vector<std::string> entries;
+  for (const Key& key : keys) {
+    if (key.is_set(*this)) entries.push_back(quote(key.name) + ": " + key.format(*this, {": "}));
+  }
+  return "{" + join(entries) + "}";
 }
 
 namespace tasks {
@@ -223,6 +246,7 @@ void fill_from(Recipe& recipe, const Recipe& weaker) {
 }
 
 std::string_view to_string(Head head) { return words(head).at(static_cast<std::size_t>(head)); }
+std::string_view to_string(TaskKind task) { return words(task).at(static_cast<std::size_t>(task)); }
 
 }  // namespace tasks
 }  // namespace inferry

@@ -17,5 +17,6 @@ Recipe recipe_from(const Setting& table);
 void fill_from(Recipe& recipe, const Recipe& weaker);
 
 std::string_view to_string(Head head);
+std::string_view to_string(TaskKind task);
 
 }  // namespace inferry::tasks

@@ -11,7 +11,8 @@ namespace {
 /// Quantization can round a probability up past 1.
 constexpr float most_score = 1.1F;
 
-std::vector<int> numbers_of(const std::string& wanted, const Labels& labels, std::size_t classes) {
+std::vector<int> numbers_of(std::string_view key, const std::string& wanted, const Labels& labels,
+                            std::size_t classes) {
   std::vector<int> numbers;
   for (std::size_t i = 0; i < labels.size(); ++i) {
     if (lower(labels[i]) == lower(wanted)) numbers.push_back(static_cast<int>(i));
@@ -21,22 +22,27 @@ std::vector<int> numbers_of(const std::string& wanted, const Labels& labels, std
   if (number && *number >= 0 && (classes == 0 || static_cast<std::size_t>(*number) < classes))
     return {*number};
   if (number)
-    fail_usage("--classes: there is no class {}; they are numbered from 0 to {}", *number, classes - 1);
-  fail_usage("--classes: there is no class \"{}\"; {}", wanted,
+    fail_usage("{}: there is no class {}; they are numbered from 0 to {}", key, *number, classes - 1);
+  fail_usage("{}: there is no class \"{}\"; {}", key, wanted,
              labels.empty() ? "give its number, or the names with --labels" : suggest(wanted, labels));
 }
 
 }  // namespace
 
+std::vector<int> class_numbers(std::string_view key, std::span<const std::string> wanted,
+                               const Labels& labels, std::size_t classes) {
+  std::vector<int> numbers;
+  for (const std::string& one : wanted)
+    std::ranges::copy(numbers_of(key, one, labels, classes), std::back_inserter(numbers));
+  return numbers;
+}
+
 Selection::Selection(const Recipe& recipe, std::size_t classes)
     : labels_(recipe.labels),
+      classes_(class_numbers("--classes", recipe.classes, labels_, classes)),
       conf_(recipe.conf.value_or(0)),
       iou_(recipe.iou.value_or(1)),
-      limit_(recipe.max_detections.value_or(0)) {
-  for (const std::string& wanted : recipe.classes) {
-    std::ranges::copy(numbers_of(wanted, labels_, classes), std::back_inserter(classes_));
-  }
-}
+      limit_(recipe.max_detections.value_or(0)) {}
 
 bool Selection::wants(float score, int class_id) const {
   if (std::isnan(score)) {
@@ -54,7 +60,7 @@ bool Selection::wants(float score, int class_id) const {
 }
 
 void Selection::report(std::vector<kernels::Candidate>& candidates, const ImageTransform& transform,
-                       Result& result) const {
+                       Result& result, const Complete& complete) const {
   kernels::suppress(candidates, iou_, limit_);
   result.detections.reserve(candidates.size());
   for (const kernels::Candidate& candidate : candidates) {
@@ -65,6 +71,7 @@ void Selection::report(std::vector<kernels::Candidate>& candidates, const ImageT
     if (box.x2 <= box.x1 || box.y2 <= box.y1) continue;  // It lies in the padding.
     result.detections.push_back(
         {label(candidate.class_id), candidate.class_id, std::min(candidate.score, 1.0F), box});
+    if (complete) complete(candidate, result.detections.back());
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <functional>
 
 #include "core/image_transform.h"
 #include "kernels/matrix.h"
@@ -28,6 +29,10 @@ inline Box scaled(const Box& box, Size size) {
   return {box.x1 * width, box.y1 * height, box.x2 * width, box.y2 * height};
 }
 
+/// The classes that the values of `key` name or number. `classes` is how many there are, or 0 if unknown.
+std::vector<int> class_numbers(std::string_view key, std::span<const std::string> wanted,
+                               const Labels& labels, std::size_t classes);
+
 /// Which scored things a recipe wants reported, and under what names.
 class Selection {
  public:
@@ -40,9 +45,12 @@ class Selection {
   /// Throws if the score is no probability, since the model is then broken or misread.
   bool wants(float score, int class_id) const;
 
+  /// Adds a mask or keypoints to the detection that a candidate became.
+  using Complete = std::function<void(const kernels::Candidate& candidate, Detection& detection)>;
+
   /// Keeps the best, suppressing overlaps if the recipe has an `iou`, and maps them to the picture.
-  void report(std::vector<kernels::Candidate>& candidates, const ImageTransform& transform,
-              Result& result) const;
+  void report(std::vector<kernels::Candidate>& candidates, const ImageTransform& transform, Result& result,
+              const Complete& complete = {}) const;
 
  private:
   Labels labels_;
