@@ -9,3 +9,4 @@
 #include "inferry/pipeline.h"
 #include "inferry/run_file.h"
 #include "inferry/session.h"
+#include "inferry/verify.h"

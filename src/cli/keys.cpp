@@ -41,16 +41,18 @@ void KeyFlags::declare_for_model(Command& command) {
   add("--pad", "LEVEL", "A letterbox's grey, 0 to 255");
   add("--crop", "FRACTION", "How much of the short side a crop keeps");
   add("--antialias", "BOOL", "Average when shrinking, as Pillow does");
+  add("--interpolation", "NAME", "bilinear or bicubic");
   add("--color", "ORDER", "rgb or bgr");
   add("--mean", "A,B,C", "Subtracted, on the 0 to 255 scale");
   add("--std", "A,B,C", "Then divided by, on the same scale");
   add("--layout", "ORDER", "nchw or nhwc, where the shape does not tell");
 
   group = "Recipe: how outputs are read";
-  add("--task", "NAME", "detect, classify or raw");
+  add("--task", "NAME", "detect, segment, pose, classify or raw");
   add("--head", "NAME", "yolov5, yolov8, yolox, end2end or detr");
   add("--activation", "NAME", "What the scores still need: none, sigmoid or softmax");
   add("--anchors", "W,H,...", "Of raw YOLOv5 heads, in pixels, the finest grid first");
+  add("--keypoints", "17x3", "How many an object has, and the numbers of each");
   add("--labels", "FILE", "Class names: text, JSON or YAML, or a,b,c");
   add("--conf", "SCORE", "The least score to report");
   add("--iou", "OVERLAP", "Boxes that overlap a better one by more are removed");

@@ -14,8 +14,13 @@ struct Traits {
 
   std::set<std::string> ops;
 
+  /// For each output that was last quantized as a whole, the step between its values.
+  std::map<std::string, float> steps;
+
   /// The first convolution cuts the picture into patches, as a vision transformer does.
   bool embeds_patches = false;
+
+  bool has_float16 = false;  ///< In a weight, or as what a tensor is cast to.
 };
 
 Traits traits_of(const Graph& graph);

@@ -54,6 +54,9 @@ void plan_planes(const Frame& frame, const ImageTransform& transform, ResampleJo
   const int length = turned ? transform.target.height : transform.target.width;
   const int lines = turned ? transform.target.width : transform.target.height;
   const auto formats = plane_formats(frame.format);
+  const Filter::Kind kind = transform.bicubic     ? Filter::Kind::smooth_bicubic
+                            : transform.antialias ? Filter::Kind::smooth_bilinear
+                                                  : Filter::Kind::bilinear;
   for (std::size_t i = 0; i < formats.size(); ++i) {
     const PlaneFormat& format = formats[i];
     PlaneJob& plane = job.planes[i];
@@ -64,10 +67,8 @@ void plan_planes(const Frame& frame, const ImageTransform& transform, ResampleJo
 
     const double width = 1.0 * frame.size.width / (1 << format.x_shift);
     const double height = 1.0 * frame.size.height / (1 << format.y_shift);
-    plane.across.build(across.start * width, across.end * width, format.width(frame.size), length,
-                       transform.antialias);
-    plane.down.build(down.start * height, down.end * height, format.height(frame.size), lines,
-                     transform.antialias);
+    plane.across.build(across.start * width, across.end * width, format.width(frame.size), length, kind);
+    plane.down.build(down.start * height, down.end * height, format.height(frame.size), lines, kind);
 
     plane.columns = std::min(plane.across.reach, format.width(frame.size) - plane.across.origin);
     const int samples = plane.across.reach * format.channels + Filter::padding;

@@ -1,5 +1,6 @@
 #include "kernels/resample.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
@@ -53,6 +54,7 @@ void blend_many(const std::uint8_t* top, std::ptrdiff_t stride, const Filter& fi
       const auto samples = hn::PromoteTo(Ints(), hn::LoadU(bytes, top + row * stride + i));
       sum = hn::MulAdd(hn::ConvertTo(floats, samples), hn::Set(floats, filter.tap(row)[line]), sum);
     }
+    sum = hn::Min(sum, hn::Set(floats, 255));
     hn::StoreU(hn::DemoteTo(words, hn::NearestInt(hn::Mul(sum, hn::Set(floats, blend_scale)))), words,
                out + i);
   }
@@ -60,7 +62,7 @@ void blend_many(const std::uint8_t* top, std::ptrdiff_t stride, const Filter& fi
     float sum = 0;
     for (int row = 0; row < rows; ++row)
       sum += static_cast<float>(top[row * stride + i]) * filter.tap(row)[line];
-    out[i] = static_cast<std::uint16_t>(std::lround(sum * blend_scale));
+    out[i] = static_cast<std::uint16_t>(std::lround(std::clamp(sum, 0.0F, 255.0F) * blend_scale));
   }
 }
 
@@ -84,7 +86,7 @@ void blend_rows(const PlaneJob& job, int line, std::uint16_t* out) {
   if (line + 1 < filter.length) prefetch_rows(job, line + 1);
   int rows = filter.taps;
   while (rows > 1 && filter.tap(rows - 1)[line] == 0) --rows;  // These may lie below the picture.
-  if (rows > 2) {
+  if (rows > 2 || filter.overshoots) {
     blend_many(top, stride, filter, line, rows, count, out);
   } else {
     blend_two(top, top + (rows - 1) * stride, filter.tap(1)[line], count, out);

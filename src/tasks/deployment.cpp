@@ -42,10 +42,14 @@ Deployment Deployment::followed_by(const Deployment& next, CascadeOptions option
   return cascade;
 }
 
-Deployment Deployment::with_artifacts(std::vector<runtime::Artifact> artifacts) const {
+ModelOptions Deployment::options() const {
   ModelOptions options = loaded_->network.options();
   options.recipe = reading_->given;
-  Deployment other(std::move(artifacts), options);
+  return options;
+}
+
+Deployment Deployment::with_artifacts(std::vector<runtime::Artifact> artifacts) const {
+  Deployment other(std::move(artifacts), options());
   other.followers_ = followers_;
   return other;
 }

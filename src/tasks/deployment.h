@@ -19,8 +19,11 @@ class Deployment {
   Deployment with_recipe(const Recipe& changes) const;
   Deployment followed_by(const Deployment& next, CascadeOptions options) const;
 
-  /// Another network, with this one's options and followers.
+  /// Another network, with this one's followers.
   Deployment with_artifacts(std::vector<runtime::Artifact> artifacts) const;
+
+  /// Those that it was opened with, and any changes to the recipe.
+  ModelOptions options() const;
 
   runtime::Network& network() { return loaded_->network; }
   const Plugins& plugins() const { return loaded_->plugins; }

@@ -148,7 +148,9 @@ struct QueryDecoder {
 }  // namespace
 
 Decoder read_as_detr(const Evidence& evidence, Recipe& recipe) {
-  if (recipe.head && recipe.head != Head::detr) return {};
+  if ((recipe.head && recipe.head != Head::detr) ||
+      recipe.task.value_or(TaskKind::detect) != TaskKind::detect)
+    return {};
   const std::optional<Queries> queries = queries_in(evidence, recipe);
   if (!queries) return {};
 

@@ -4,7 +4,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
-#include "tasks/reading.h"
+#include "tasks/object_parts.h"
 #include "tasks/recipe_keys.h"
 #include "tasks/selection.h"
 
@@ -13,7 +13,7 @@ namespace {
 
 using kernels::Matrix;
 
-/// Which output holds what. With a single one, its rows are x1, y1, x2, y2, score, class.
+/// Which output holds what. With a single one, its rows are x1, y1, x2, y2, score, class, and any parts.
 struct Columns {
   std::size_t boxes = 0;
   std::optional<std::size_t> scores{};
@@ -55,15 +55,20 @@ std::optional<Columns> separate_columns(const std::vector<Tensor>& outputs) {
   return columns.scores && columns.classes ? std::optional(columns) : std::nullopt;
 }
 
-std::optional<Columns> joined_columns(const Evidence& evidence, const Recipe& recipe) {
-  const Tensor& first = evidence.outputs[0];
-  if (!is_table(first) || first.shape.back() < 6) return std::nullopt;
-  if (recipe.head == Head::end2end) return Columns{};
-  const std::string& task = evidence.metadata.exported_task;
-  const bool has_more = task == "segment" || task == "pose";
-  return first.shape.size() == 3 && (has_more || (first.shape.back() == 6 && evidence.outputs.size() == 1))
-             ? std::optional(Columns{})
-             : std::nullopt;
+std::optional<Columns> joined_columns(const Evidence& evidence, const Recipe& recipe, ObjectParts& parts) {
+  const std::vector<Tensor>& outputs = evidence.outputs;
+  const bool has_coco_columns = outputs.size() == 1 && is_table(outputs[0]) &&
+                                outputs[0].shape.back() == 6 + coco_keypoints[0] * coco_keypoints[1];
+  parts = parts_of(evidence, recipe,
+                   has_coco_columns && evidence.traits.ops.contains("TopK") ? std::optional(coco_keypoints)
+                                                                            : std::nullopt);
+  const std::size_t position = parts.prototypes == 0 ? 1 : 0;
+  const Tensor& table = outputs[position];
+  if (!is_table(table) || table.shape.back() < 6) return std::nullopt;
+  if (table.shape.back() != 6 + parts.channels) parts = {};
+  const bool is_all = table.shape.size() == 3 && table.shape.back() == 6 + parts.channels &&
+                      outputs.size() == (parts.prototypes ? 2 : 1);
+  return is_all || recipe.head == Head::end2end ? std::optional(Columns{position}) : std::nullopt;
 }
 
 /// Whether all corners are fractions of the picture. Such numbers that are no corners are another head's.
@@ -81,6 +86,9 @@ bool are_fractions(const Matrix& boxes) {
 struct ListDecoder {
   Columns columns;
   Selection selection;
+  TaskKind task;
+  bool logits;
+  ObjectParts parts;
 
   void operator()(std::span<const Tensor> outputs, const ImageTransform& transform, Result& result) const {
     Matrix boxes = rows_of(outputs[columns.boxes]);
@@ -96,7 +104,7 @@ struct ListDecoder {
 
     std::vector<kernels::Candidate> candidates;
     for (std::int64_t row = 0; row < boxes.cells; ++row) {
-      const float score = scores.at(row, 0);
+      const float score = logits ? sigmoid(scores.at(row, 0)) : scores.at(row, 0);
       const float number = classes.at(row, 0);
       if (score <= selection.conf()) continue;  // Unused rows hold anything.
       const float slack =
@@ -108,9 +116,19 @@ struct ListDecoder {
       const auto class_id = static_cast<int>(std::lround(number));
       if (!selection.wants(score, class_id)) continue;
       const Box box = box_in(boxes, row, true);
-      candidates.push_back({fractions ? scaled(box, transform.tensor) : box, score, class_id});
+      candidates.push_back({fractions ? scaled(box, transform.tensor) : box, score, class_id, 0, row});
     }
-    selection.report(candidates, transform, result);
+    KeypointCoding coding;
+    if (fractions)
+      coding.scale = {static_cast<float>(transform.tensor.width),
+                      static_cast<float>(transform.tensor.height)};
+    PartsReader reader(task, parts.keypoints.value_or(coco_keypoints)[1],
+                       outputs[parts.prototypes.value_or(0)], transform);
+    selection.report(candidates, transform, result,
+                     [&](const kernels::Candidate& found, Detection& detection) {
+                       if (parts.channels > 0)
+                         reader.add(boxes.channel_range(6, parts.channels), found.cell, coding, detection);
+                     });
   }
 };
 
@@ -119,19 +137,20 @@ struct ListDecoder {
 Decoder read_as_end2end(const Evidence& evidence, Recipe& recipe) {
   if (recipe.head && recipe.head != Head::end2end && recipe.head != Head::detr) return {};
   std::optional<Columns> columns = separate_columns(evidence.outputs);
-  if (!columns && recipe.head != Head::detr) columns = joined_columns(evidence, recipe);
-  if (!columns) return {};
+  ObjectParts parts;
+  if (!columns && recipe.head != Head::detr) columns = joined_columns(evidence, recipe, parts);
+  if (!columns || !settle_parts(evidence, parts, recipe)) return {};
 
   const bool is_detr =
       recipe.head ? recipe.head == Head::detr : find_named(evidence.inputs, "orig_target_sizes") != nullptr;
   fill_from(recipe, {.resize = is_detr ? Resize::stretch : Resize::letterbox,
-                     .task = TaskKind::detect,
+
                      .head = is_detr ? Head::detr : Head::end2end,
                      .conf = 0.25F,
                      .max_detections = 300});
   fill_from(recipe, unit_range());
-  if (!columns->scores && evidence.outputs[0].shape.back() > 6) announce_boxes_only(evidence);
-  return ListDecoder{*columns, Selection(recipe, 0)};
+  return ListDecoder{*columns, Selection(recipe, 0), recipe.task.value(),
+                     recipe.activation == Activation::sigmoid, parts};
 }
 
 }  // namespace inferry::tasks

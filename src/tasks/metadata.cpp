@@ -3,6 +3,8 @@
 #include <nlohmann/json.hpp>
 #include <yaml-cpp/yaml.h>
 
+#include <cmath>
+
 #include "core/error.h"
 #include "core/log.h"
 #include "tasks/labels.h"
@@ -13,6 +15,8 @@ namespace {
 
 using Entries = std::map<std::string, std::string>;
 using nlohmann::json;
+
+constexpr int pillow_bicubic = 3;
 
 Metadata from_ultralytics(Entries entries) {
   Metadata metadata{.from_ultralytics = entries.contains("names") && entries.contains("stride")};
@@ -30,6 +34,8 @@ Metadata from_ultralytics(Entries entries) {
     recipe.mean = {0, 0, 0};
     recipe.std = {255, 255, 255};
   }
+  if (const auto shape = split(entries["kpt_shape"], "[](),-\n "); !shape.empty())
+    recipe.set("keypoints", join(shape, "x"));
   std::string family = lower(entries["head"] + entries["description"]);
   std::erase(family, '-');
   if (family.find("rtdetr") != std::string::npos) recipe.head = Head::detr;
@@ -55,6 +61,11 @@ std::array<float, 3> scaled(const json& values, float factor) {
   return channels;
 }
 
+/// timm and the hub's processors cut the side that they resize to down to whole pixels, where we round.
+float crop_for(int side, double fraction) {
+  return fraction > 0 && fraction < 1 ? static_cast<float>(side / std::floor(side / fraction)) : 1;
+}
+
 Metadata from_hub_config(const std::string& text) {
   const json config = json::parse(text);
   Recipe recipe;
@@ -71,8 +82,9 @@ Metadata from_hub_config(const std::string& text) {
     const json& timm = config["pretrained_cfg"];
     recipe.mean = scaled(timm.at("mean"), 255);
     recipe.std = scaled(timm.at("std"), 255);
-    recipe.crop = timm.value("crop_pct", 0.875F);
     recipe.size = Size{timm.at("input_size").at(2), timm.at("input_size").at(1)};
+    recipe.crop = crop_for(recipe.size->height, timm.value("crop_pct", 0.875));
+    if (timm.value("interpolation", "") == "bicubic") recipe.interpolation = Interpolation::bicubic;
   }
   return {recipe};
 }
@@ -99,9 +111,12 @@ Metadata from_hub_preprocessor(const std::string& text) {
     recipe.crop =
         std::min(1.0F, static_cast<float>(cropped->height) / static_cast<float>(recipe.size->height));
     recipe.size = cropped;
-  } else if (config["crop_pct"].is_number()) {
-    recipe.crop = config["crop_pct"].get<float>();
+  } else if (config["crop_pct"].is_number() && recipe.size.value_or(Size{}).height < 384) {
+    // From 384 pixels on, the processors that have this key stretch instead.
+    recipe.crop = crop_for(recipe.size.value_or(Size{224, 224}).height, config["crop_pct"]);
   }
+  if (config["resample"] == pillow_bicubic) recipe.interpolation = Interpolation::bicubic;
+  if (config["do_flip_channel_order"] == true) recipe.color = ColorOrder::bgr;
   recipe.resize = recipe.crop ? Resize::crop : Resize::stretch;
   return {recipe};
 }

@@ -8,7 +8,7 @@
 #include "runtime/execution.h"
 #include "tasks/plugin_outputs.h"
 #include "tasks/recipe_keys.h"
-#include "tasks/verdict.h"
+#include "tasks/specialise.h"
 
 namespace inferry::tasks {
 namespace {
@@ -23,9 +23,16 @@ Decoder recognise(const Evidence& evidence, Recipe& recipe) {
       if (Decoder decoder = read(evidence, recipe)) return decoder;
     }
   }
-  const bool may_classify =
-      recipe.task == TaskKind::classify || (recipe.task != TaskKind::detect && evidence.size != Size{});
+  const bool may_classify = recipe.task == TaskKind::classify ||
+                            (!finds_objects(recipe.task.value_or(TaskKind::raw)) && evidence.size != Size{});
   return may_classify ? read_as_classifier(evidence, recipe) : Decoder();
+}
+
+std::string what_is_asked(const Recipe& recipe) {
+  if (recipe.task == TaskKind::segment) return "a detector with mask prototypes";
+  if (recipe.task == TaskKind::pose) return "a detector with so many --keypoints";
+  if (recipe.head) return fmt::format("a {} head", to_string(*recipe.head));
+  return recipe.task == TaskKind::detect ? "a detector that inferry knows" : "a classifier";
 }
 
 void check_values(const Recipe& recipe) {
@@ -33,6 +40,13 @@ void check_values(const Recipe& recipe) {
     fail_usage("crop is the part of the picture that is kept; give 0.01 to 1");
   if (recipe.std && std::ranges::count(*recipe.std, 0.0F) > 0)
     fail_usage("pixels are divided by std, so it cannot be 0");
+  if (recipe.antialias == false && recipe.interpolation == Interpolation::bicubic)
+    fail_usage(
+        "bicubic resizing is Pillow's, which always antialiases; leave out one of antialias and "
+        "interpolation");
+  if (recipe.keypoints &&
+      ((*recipe.keypoints)[0] < 1 || (*recipe.keypoints)[1] < 2 || (*recipe.keypoints)[1] > 3))
+    fail_usage("keypoints is how many an object has, and whether 2 or 3 numbers each, such as 17x3");
   if (recipe.top_k.value_or(1) < 1 || recipe.max_detections.value_or(1) < 1)
     fail_usage("top_k and max_detections must be 1 or more");
   for (const float fraction : {recipe.conf.value_or(0), recipe.iou.value_or(0)}) {
@@ -61,7 +75,8 @@ class Planner {
     settle_outputs();
     choose_reading();
     if (picture_ != nullptr) complete_picture();
-    specialise();
+    find_crushed_scores();
+    if (request_.may_specialise) specialise(request_, evidence_, plan_);
     describe_to_plugins();
     return std::move(plan_);
   }
@@ -83,6 +98,7 @@ class Planner {
       declared_ = executable->outputs;
       fill_from(evidence_.metadata.recipe, {.size = executable->usual_picture});
     }
+    if (recipe_.antialias == false) evidence_.metadata.recipe.interpolation.reset();
     if (!recipe_.outputs.empty()) {  // The metadata speaks of other outputs.
       evidence_.metadata.recipe.task.reset();
       evidence_.metadata.recipe.head.reset();
@@ -117,7 +133,7 @@ class Planner {
       if (!whole.decode) return;
       fill_from(recipe_, {its.size, its.resize, its.align, its.pad, its.crop, its.antialias, its.color,
                           its.mean, its.std});
-      fill_from(recipe_, {.labels = its.labels});
+      fill_from(recipe_, {.labels = its.labels, .interpolation = its.interpolation});
     } catch (const Error& error) {
       log::debug("the model's own outputs do not tell how it takes pictures: {}", error.what());
     }
@@ -207,7 +223,7 @@ class Planner {
     }
     plan_.decode = recognise(evidence_, recipe_);
     if (plan_.decode) {
-      if (plan_.task.prepares && recipe_.task == TaskKind::detect) {
+      if (plan_.task.prepares && finds_objects(recipe_.task.value())) {
         fail(
             "plugin {} prepares its pictures, so only it knows where the boxes lie; give its task a decode "
             "too",
@@ -219,10 +235,7 @@ class Planner {
     for (const Tensor& output : evidence_.outputs) shapes.push_back(format_shape(output.shape));
     if (recipe_.task != TaskKind::raw && (recipe_.task || recipe_.head)) {
       fail("its outputs, {}, are not those of {}; check --task and --head, or use --task raw",
-           join(shapes, " "),
-           recipe_.head                       ? fmt::format("a {} head", to_string(*recipe_.head))
-           : recipe_.task == TaskKind::detect ? "a detector that inferry knows"
-                                              : "a classifier");
+           join(shapes, " "), what_is_asked(recipe_));
     }
     if (!recipe_.task && recipe_.outputs.empty() && picture_ != nullptr && !plan_.task.prepares) {
       plan_.unread = fmt::format(
@@ -240,31 +253,23 @@ class Planner {
           "change that",
           artifact_.name);
     }
-    fill_from(recipe_, {.resize = Resize::stretch, .antialias = false, .color = ColorOrder::rgb});
+    const bool is_pillows = recipe_.resize == Resize::crop || recipe_.interpolation == Interpolation::bicubic;
+    fill_from(recipe_, {.resize = Resize::stretch, .antialias = is_pillows, .color = ColorOrder::rgb});
     fill_from(recipe_, unit_range());
     if (recipe_.resize == Resize::letterbox) fill_from(recipe_, {.align = Alignment::center, .pad = 114});
     if (recipe_.resize == Resize::crop)
       fill_from(recipe_, {.crop = recipe_.task == TaskKind::classify ? 0.875F : 1});
   }
 
-  void specialise() {
-    const bool is_yolo = recipe_.task == TaskKind::detect && recipe_.head != Head::detr && plan_.decode;
-    if (!is_yolo || !request_.may_specialise) return;
-    if (request_.network.options().as_exported) {
-      plan_.unspecialised = "--as-exported was given";
-    } else if (!artifact_.graph || !recipe_.outputs.empty() || !recipe_.shape.empty() || recipe_.activation ||
-               plan_.ports.size() > 1 || declared_.size() > 1 || evidence_.metadata.exported_task == "pose") {
-      plan_.unspecialised =
-          "that takes an ONNX detector with one input and one output, and no --outputs, --shape or "
-          "--activation";
-    } else if (Verdict verdict = verdict_on(request_, plan_, evidence_); !verdict.refusal.empty()) {
-      plan_.unspecialised = verdict.refusal;
-    } else {
-      plan_.specialisation.emplace(std::move(verdict), recipe_, picture_->info);
-    }
-    log::debug("{}: {}", artifact_.name,
-               plan_.specialisation ? join(plan_.specialisation->steps(), "; ")
-                                    : "it runs as exported: " + plan_.unspecialised);
+  /// An output with boxes in pixels has steps of a pixel or more, which leave nothing of a probability.
+  void find_crushed_scores() {
+    if (!plan_.decode || !finds_objects(recipe_.task.value())) return;
+    const auto is_table = [](const Tensor& output) { return output.shape.size() == 3; };
+    if (std::ranges::count_if(evidence_.outputs, is_table) != 1) return;
+    const Tensor& table = *std::ranges::find_if(evidence_.outputs, is_table);
+    const bool is_alone = evidence_.outputs.size() == 1 ||
+                          (evidence_.outputs.size() == 2 && evidence_.outputs[1].shape.size() == 4);
+    if (is_alone && evidence_.step_of(table) > 0.5F) plan_.score_step = evidence_.step_of(table);
   }
 
   void describe_to_plugins() {
@@ -290,10 +295,13 @@ class Planner {
 
 }  // namespace
 
-ImageTransform Plan::transform_for(Size picture, const std::optional<Rect>& region) const {
+ImageTransform Plan::transform_for(Size picture, const std::optional<Rect>& region,
+                                   const Recipe* instead) const {
   const Size seen = region ? Size{region->width, region->height} : picture;
-  const Size size = specialisation ? specialisation->size_for(seen) : recipe.size.value_or(seen);
-  const ImageTransform transform = ImageTransform::from_recipe(recipe, seen, size);
+  const Size size =
+      specialisation && instead == nullptr ? specialisation->size_for(seen) : recipe.size.value_or(seen);
+  const ImageTransform transform =
+      ImageTransform::from_recipe(instead != nullptr ? *instead : recipe, seen, size);
   return region ? transform.within(picture, *region) : transform;
 }
 
@@ -318,38 +326,20 @@ std::vector<runtime::VariantKey> Plan::variants(runtime::Concurrency concurrency
   return keys;
 }
 
-namespace {
-
-/// A YOLO whose graph is fixed to one size can still run at another, once it is cut and resized.
-std::optional<Plan> at_another_size(const PlanRequest& request) {
-  const runtime::Artifact& artifact = *request.target.artifact;
-  const std::optional<Size> wanted = request.stated.size;
-  if (!wanted || !artifact.graph || wanted->width % 32 != 0 || wanted->height % 32 != 0 ||
-      !request.may_specialise || request.network.options().as_exported || !request.stated.outputs.empty() ||
-      request.stated.task == TaskKind::raw) {
-    return std::nullopt;
-  }
-  const std::vector<Port> ports =
-      ports_of(artifact.graph->inputs(), artifact.graph->outputs(), {.layout = request.stated.layout});
-  const Size own = picture_port(ports) != nullptr ? size_of_picture(picture_port(ports)->info) : Size{};
-  if (own.width <= 0 || own.height <= 0 || own == wanted) return std::nullopt;
-
-  PlanRequest usual = request;
-  usual.stated.size.reset();
-  Plan plan = Planner(usual).make();
-  if (!plan.specialisation || !plan.specialisation->verdict().resizes) return std::nullopt;
-  plan.recipe.size = wanted;
-  plan.specialisation =
-      Specialisation(plan.specialisation->verdict(), plan.recipe, picture_port(plan.ports)->info);
-  return plan;
-}
-
-}  // namespace
-
 Plan make_plan(const PlanRequest& request) {
   try {
     if (std::optional<Plan> resized = at_another_size(request)) return std::move(*resized);
-    return Planner(request).make();
+    Plan plan = Planner(request).make();
+    if (plan.score_step > 0 && !plan.specialisation && request.may_specialise) {
+      log::warning(
+          "{}: its scores share one quantization scale with its boxes, so they move in steps of {:.2g} and "
+          "mean nothing; {}",
+          request.target.artifact->name, plan.score_step,
+          request.target.artifact->graph && request.network.options().as_exported
+              ? "leave out --as-exported, and it is cut before that"
+              : "convert it again with boxes and scores as separate outputs");
+    }
+    return plan;
   } catch (const runtime::RuntimeFailure&) {
     throw;  // It must keep its type, to lead on to the next runtime.
   } catch (const Error&) {

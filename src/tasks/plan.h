@@ -30,8 +30,12 @@ struct Plan {
   std::optional<Specialisation> specialisation{};  ///< If set, it is how pictures are run.
   std::string unspecialised{};                     ///< Else why not, where the model is a YOLO.
 
+  float score_step =
+      0;  ///< If set, the scores as exported share a quantization scale of this with the boxes.
+
   /// How a picture of that size, or a region of it, becomes the input.
-  ImageTransform transform_for(Size picture, const std::optional<Rect>& region = {}) const;
+  /// With other picture keys `instead`, it is the whole input of the recipe.
+  ImageTransform transform_for(Size picture, const std::optional<Rect>& region, const Recipe* instead) const;
 
   /// What to compile. Pictures fix their input's shape, which runtimes reward.
   runtime::VariantKey variant(bool for_pictures, bool batched, runtime::Concurrency concurrency) const;

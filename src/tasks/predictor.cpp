@@ -49,6 +49,8 @@ void isolated(Step&& step, Blame&& blame) {
              wanted);
 }
 
+bool looks_at_inputs(const Job& job) { return job.intervention != nullptr && job.intervention->on_inputs; }
+
 Tensor output_item(const Tensor& output, std::size_t slot, std::size_t slots, std::size_t axis) {
   if (slots == 1) return output;
   if (axis >= output.shape.size() || output.shape[axis] != static_cast<std::int64_t>(slots)) {
@@ -189,7 +191,9 @@ Predictor::Item Predictor::prepare(const Plan& plan, Job& job) {
         item.transform = ImageTransform::stretch(size_of_picture(tensor), size_of_picture(tensor));
     } else if (port.role == Role::picture && has_picture) {
       item.has_picture = true;
-      item.transform = plan.transform_for(input.picture.upright_size(), job.region);
+      const bool is_replaced = job.intervention != nullptr && job.intervention->picture;
+      item.transform = plan.transform_for(input.picture.upright_size(), job.region,
+                                          is_replaced ? &*job.intervention->picture : nullptr);
       tensor.shape = picture_shape(port.info, 1, item.transform.tensor);
     } else if (port.role == Role::constant || port.role == Role::state) {
       const Tensor* remembered = job.state == nullptr ? nullptr : find_named(*job.state, port.info.name);
@@ -218,7 +222,9 @@ void Predictor::fill_input(runtime::Execution& execution, const Port& port, std:
       copy_values(item.tensors[index], part);
       continue;
     }
-    if (execution.preprocess(index, slot, item.job->input.picture, item.transform)) continue;
+    if (!looks_at_inputs(*item.job) &&
+        execution.preprocess(index, slot, item.job->input.picture, item.transform))
+      continue;
     // A static input keeps its memory, and nothing but pictures is written to it.
     const bool is_padded =
         is_static(execution.executable().inputs[index].shape) &&
@@ -237,6 +243,10 @@ void Predictor::execute(const runtime::Target& target, const Plan& plan, std::sp
 
   Stopwatch watch;
   for (std::size_t i = 0; i < plan.ports.size(); ++i) fill_input(execution, plan.ports[i], i, batch, slots);
+  if (looks_at_inputs(*first.job)) {
+    last_target_.clear();  // It may change the padding.
+    first.job->intervention->on_inputs(execution.inputs());
+  }
   const double preprocessing = watch.lap() / static_cast<double>(batch.size());
   execution.execute();
   const double executing = watch.lap() / static_cast<double>(batch.size());
@@ -249,6 +259,7 @@ void Predictor::execute(const runtime::Target& target, const Plan& plan, std::sp
         outputs[i] = output_item(execution.outputs()[is_cut ? i : plan.read_outputs[i]], slot, slots, 0);
       }
       if (is_cut) add_boxes(target, *plan.specialisation, outputs);
+      if (job.intervention != nullptr && job.intervention->on_outputs) job.intervention->on_outputs(outputs);
       job.result.runtime = target.name;
       job.result.timing.preprocess += preprocessing;
       job.result.timing.execute = executing + watch.lap();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/log.h"
+#include "core/tensor.h"
 #include "tasks/labels.h"
 
 namespace inferry::tasks {
@@ -17,6 +18,12 @@ bool Evidence::comes_from(const TensorInfo& output, std::string_view op) const {
   return !ops.empty() && std::ranges::all_of(ops, [&](const std::string& origin) { return origin == op; });
 }
 
+float Evidence::step_of(const TensorInfo& output) const {
+  if (output.quantization && !is_float(output.type)) return output.quantization->scale;
+  const auto found = traits.steps.find(output.name);
+  return found == traits.steps.end() ? 0 : found->second;
+}
+
 Recipe unit_range() { return {.mean = {{0, 0, 0}}, .std = {{255, 255, 255}}}; }
 
 Recipe imagenet_range() {
@@ -24,7 +31,12 @@ Recipe imagenet_range() {
 }
 
 void settle_labels(const Evidence& evidence, std::size_t classes, Recipe& recipe) {
-  if (recipe.labels.empty() && recipe.task == TaskKind::detect) {
+  if (recipe.labels.empty() && classes == 1 && recipe.keypoints == std::array{17, 3}) {
+    recipe.labels = {"person"};
+    log::info("{} does not name its class, and has as many keypoints as COCO's people; --labels changes that",
+              evidence.model);
+  }
+  if (recipe.labels.empty() && finds_objects(recipe.task.value())) {
     recipe.labels = coco_labels(classes);
     if (!recipe.labels.empty()) {
       log::info("{} names none of its {} classes, so COCO's names are used; --labels changes that",
@@ -35,10 +47,6 @@ void settle_labels(const Evidence& evidence, std::size_t classes, Recipe& recipe
     log::warning("{} has {} classes, but there are {} labels, so names may be wrong; check --labels",
                  evidence.model, classes, recipe.labels.size());
   }
-}
-
-void announce_boxes_only(const Evidence& evidence) {
-  log::info("only the boxes of {} are decoded; --task raw gives all of its outputs", evidence.model);
 }
 
 }  // namespace inferry::tasks

@@ -30,6 +30,9 @@ struct Evidence {
   /// See `Traits::origins`; empty where there is no graph.
   std::span<const std::string> origins(const TensorInfo& output) const;
   bool comes_from(const TensorInfo& output, std::string_view op) const;
+
+  /// Between the values that a quantized output can have, even if it is then given as floats; else 0.
+  float step_of(const TensorInfo& output) const;
 };
 
 /// Completes `recipe` and returns the decoder, or returns none and leaves it alone if the model is of
@@ -47,8 +50,5 @@ Recipe imagenet_range();
 
 /// Gives `recipe` the names of `classes` classes, and says so where that is a guess. 0 is an unknown count.
 void settle_labels(const Evidence& evidence, std::size_t classes, Recipe& recipe);
-
-/// Says once that the model has more to give than boxes.
-void announce_boxes_only(const Evidence& evidence);
 
 }  // namespace inferry::tasks

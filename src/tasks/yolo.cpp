@@ -8,6 +8,7 @@
 #include "tasks/reading.h"
 #include "tasks/recipe_keys.h"
 #include "tasks/yolo_decoder.h"
+#include "tasks/yolo_outputs.h"
 
 namespace inferry::tasks {
 namespace {
@@ -19,30 +20,8 @@ struct Guess {
   int grids() const { return static_cast<int>(arranged.levels.size()) / form.anchors; }
 };
 
-/// The outputs that hold boxes and scores.
-struct HeadOutputs {
-  std::size_t first = 0;
-  std::size_t count = 0;
-  int trailing = 0;
-};
-
-/// A joined output may come with the raw grids that it was made from, or with mask prototypes.
-HeadOutputs head_outputs(const Evidence& evidence) {
-  const auto& outputs = evidence.outputs;
-  const auto is_map = [](const Tensor& output) {
-    return std::ranges::count_if(output.shape, [](std::int64_t axis) { return axis > 1; }) >= 3;
-  };
-  if (std::ranges::count_if(outputs, is_map) + 1 != std::ssize(outputs)) return {0, outputs.size()};
-  const auto joined = static_cast<std::size_t>(std::ranges::find_if_not(outputs, is_map) - outputs.begin());
-  if (outputs[joined].shape.size() != 3) return {0, outputs.size()};
-  if (outputs.size() != 2) return {joined, 1};
-  const Shape& prototypes = outputs[1 - joined].shape;
-  const bool channels_first = prototypes.back() == evidence.size.width / 4;
-  return {joined, 1, static_cast<int>(channels_first ? prototypes[1] : prototypes.back())};
-}
-
-std::vector<Guess> guesses_for(const Evidence& evidence, const Recipe& recipe, const HeadOutputs& used) {
-  const auto outputs = std::span(evidence.outputs).subspan(used.first, used.count);
+std::vector<Guess> guesses_for(const Evidence& evidence, const Recipe& recipe, const YoloOutputs& used) {
+  const std::vector<Tensor> outputs = picked(evidence.outputs, used.order);
   std::vector<YoloForm> forms{
       {Head::yolov8, 4}, {Head::yolov8, 64}, {Head::yolox}, {Head::yolov5, 4, 3}, {Head::yolov5, 4, 1}};
   if (!recipe.anchors.empty()) forms.insert(forms.end(), {{Head::yolov5, 4, 2}, {Head::yolov5, 4, 4}});
@@ -53,13 +32,9 @@ std::vector<Guess> guesses_for(const Evidence& evidence, const Recipe& recipe, c
     for (YoloForm form : forms) {
       if (head ? head != form.head : named) continue;
       form.named = named;
-      form.trailing = used.trailing;
-      auto arranged = arrange(form, outputs, evidence.size);
-      const std::size_t exported = evidence.metadata.recipe.labels.size();
-      if (arranged && evidence.metadata.exported_task == "pose" && arranged->classes() > exported) {
-        form.trailing = static_cast<int>(arranged->classes() - exported);
-        arranged = arrange(form, outputs, evidence.size);
-      }
+      form.parts = used.parts.channels;
+      form.apart = used.apart;
+      const auto arranged = arrange(form, outputs, evidence.size);
       if (!arranged) continue;
       // A single anchor is YOLOv6's joined output, whose objectness is a constant.
       const bool anchors_fit = recipe.anchors.empty() ? form.anchors != 1 || arranged->flat
@@ -87,18 +62,18 @@ bool graph_agrees(const Evidence& evidence, const Tensor& output, const Guess& g
 }
 
 Guess choose(std::vector<Guess> guesses, const Evidence& evidence, const Recipe& recipe,
-             const HeadOutputs& used) {
+             const YoloOutputs& used) {
   // Each clue is weaker than the one before, and is ignored if it fits no guess.
   const auto narrow = [&](auto&& fits) {
     if (std::ranges::any_of(guesses, fits))
       std::erase_if(guesses, [&](const Guess& guess) { return !fits(guess); });
   };
-  const Tensor& first = evidence.outputs[used.first];
+  const Tensor& first = evidence.outputs[used.order[0]];
   const bool is_split =
-      used.count > static_cast<std::size_t>(guesses[0].arranged.flat ? 1 : guesses[0].grids());
+      used.head_count() > static_cast<std::size_t>(guesses[0].arranged.flat ? 1 : guesses[0].grids());
   if (!is_split) narrow([&](const Guess& guess) { return graph_agrees(evidence, first, guess); });
   narrow([&](const Guess& guess) { return guess.arranged.classes() == recipe.labels.size(); });
-  narrow([&](const Guess& guess) { return guess.arranged.classes() == 80; });
+  narrow([&](const Guess& guess) { return guess.arranged.classes() == (used.parts.keypoints ? 1 : 80); });
   narrow([&](const Guess& guess) {
     return evidence.metadata.from_ultralytics && guess.form.head != Head::yolox;
   });
@@ -121,13 +96,13 @@ Guess choose(std::vector<Guess> guesses, const Evidence& evidence, const Recipe&
 
 /// Any detector with one output a grid has enough channels to pass for YOLOv8 or YOLOX, so that takes a clue.
 bool is_another_family(const Evidence& evidence, const Recipe& recipe, const Guess& guess,
-                       const HeadOutputs& used) {
-  if (guess.arranged.flat || used.count != static_cast<std::size_t>(guess.grids()) ||
+                       const YoloOutputs& used) {
+  if (guess.arranged.flat || used.head_count() != static_cast<std::size_t>(guess.grids()) ||
       guess.form.head == Head::yolov5)
     return false;
   const std::size_t classes = guess.arranged.classes();
-  return classes != 80 && classes != recipe.labels.size() &&
-         !graph_agrees(evidence, evidence.outputs[used.first], guess);
+  return classes != 80 && used.parts.channels == 0 && classes != recipe.labels.size() &&
+         !graph_agrees(evidence, evidence.outputs[used.order[0]], guess);
 }
 
 void settle_anchors(const Evidence& evidence, const Guess& guess, const Tensor& output, Recipe& recipe) {
@@ -148,8 +123,11 @@ void settle_anchors(const Evidence& evidence, const Guess& guess, const Tensor& 
 }  // namespace
 
 Decoder read_as_yolo(const Evidence& evidence, Recipe& recipe) {
-  const HeadOutputs used = head_outputs(evidence);
-  const std::vector<Guess> guesses = guesses_for(evidence, recipe, used);
+  YoloOutputs used;
+  std::vector<Guess> guesses;
+  for (const YoloOutputs& way : ways_to_share(evidence, recipe)) {
+    if (guesses.empty()) guesses = guesses_for(evidence, recipe, used = way);
+  }
   if (guesses.empty() && !recipe.anchors.empty()) {
     fail(
         "its outputs are no YOLOv5 heads that {} numbers fit as anchors; give a width and a height for each, "
@@ -159,6 +137,7 @@ Decoder read_as_yolo(const Evidence& evidence, Recipe& recipe) {
   if (guesses.empty()) return {};
   const Guess guess = choose(guesses, evidence, recipe, used);
   if (!recipe.head && is_another_family(evidence, recipe, guess, used)) return {};
+  if (!settle_parts(evidence, used.parts, recipe)) return {};
   const Head head = guess.form.head;
   if (recipe.activation == Activation::softmax)
     fail_usage("YOLO's scores take no softmax; use --activation sigmoid or none");
@@ -173,20 +152,21 @@ Decoder read_as_yolo(const Evidence& evidence, Recipe& recipe) {
     fill_from(recipe, {.align = Alignment::top_left, .color = ColorOrder::bgr, .std = {{1, 1, 1}}});
   }
   fill_from(recipe, {.resize = Resize::letterbox,
-                     .task = TaskKind::detect,
+
                      .head = head,
                      .conf = 0.25F,
                      .iou = head == Head::yolov8 ? 0.7F : 0.45F,
                      .max_detections = 300});
   fill_from(recipe, unit_range());
-  settle_anchors(evidence, guess, evidence.outputs[used.first], recipe);
+  settle_anchors(evidence, guess, evidence.outputs[used.order[0]], recipe);
   settle_labels(evidence, guess.arranged.classes(), recipe);
-  if (guess.form.trailing > 0) announce_boxes_only(evidence);
 
-  return [used, decoder = YoloDecoder(guess.form, recipe, guess.arranged.classes())](
-             std::span<const Tensor> outputs, const ImageTransform& transform, Result& result) {
-    decoder(outputs.subspan(used.first, used.count), transform, result);
-  };
+  const YoloDecoder decoder(guess.form, recipe, guess.arranged.classes());
+  if (recipe.task == TaskKind::segment) used.order.push_back(used.parts.prototypes.value());
+  if (used.order.size() == evidence.outputs.size() && std::ranges::is_sorted(used.order)) return decoder;
+  return
+      [decoder, order = used.order](std::span<const Tensor> outputs, const ImageTransform& transform,
+                                    Result& result) { decoder(picked(outputs, order), transform, result); };
 }
 
 }  // namespace inferry::tasks

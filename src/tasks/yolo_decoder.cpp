@@ -72,6 +72,42 @@ float distance(const Matrix& boxes, std::int64_t cell, int side) {
   return weighted / total;
 }
 
+/// How the keypoints of one picture's outputs are coded. Decoded ones follow their cells, as boxes do.
+class KeypointCodings {
+ public:
+  KeypointCodings(const YoloForm& form, const Level& finest, const BoxCoding& boxes, Size size) {
+    const Matrix& parts = finest.parts;
+    const auto width = static_cast<float>(size.width);
+    const bool pixels = any_sampled(parts, [&](std::int64_t cell) { return parts.at(cell, 0) > width / 2; });
+    if (!pixels && boxes.unit == BoxCoding::fractions)
+      coding_.scale = {width, static_cast<float>(size.height)};
+    on_grid_ = !pixels && boxes.unit != BoxCoding::fractions && finest.stride != 0;
+    if (on_grid_ && form.head != Head::yolov8)
+      fail(
+          "its keypoints are offsets within cells, which inferry reads only for YOLOv8 and later; export "
+          "them decoded");
+    coding_.logits = on_grid_ || (parts.channels > 2 && are_logits(parts.channel_range(2, 1)));
+    from_centre_ = form.box_channels == 4;
+  }
+
+  KeypointCoding at(const Level& level, std::int64_t cell) const {
+    if (!on_grid_) return coding_;
+    // YOLO26, whose boxes have no distribution, counts strides from a cell's centre; the others count double
+    // strides from its corner.
+    const auto stride = static_cast<float>(level.stride);
+    const float step = from_centre_ ? stride : 2 * stride;
+    const auto origin = [&](std::int64_t index) {
+      return (static_cast<float>(index) + (from_centre_ ? 0.5F : 0)) * stride;
+    };
+    return {{step, step}, {origin(cell % level.columns), origin(cell / level.columns)}, true};
+  }
+
+ private:
+  KeypointCoding coding_;
+  bool on_grid_;
+  bool from_centre_;
+};
+
 }  // namespace
 
 Box YoloDecoder::box_from_grid(const Level& level, std::int64_t cell, bool logits) const {
@@ -98,19 +134,21 @@ Box YoloDecoder::box_from_grid(const Level& level, std::int64_t cell, bool logit
                      doubled(3) * doubled(3) * anchors_[anchor + 1]);
 }
 
-void YoloDecoder::add_each_class(const Matrix& logits, std::int64_t cell, const Box& box,
+void YoloDecoder::add_each_class(const Matrix& logits, kernels::Candidate candidate,
                                  std::vector<kernels::Candidate>& candidates) const {
   const float least = threshold(true);
-  for (int channel = 0; channel < logits.channels; ++channel) {
-    const float logit = logits.at(cell, channel);
-    if (logit > least && selection_.wants(sigmoid(logit), channel))
-      candidates.push_back({box, sigmoid(logit), channel});
+  for (candidate.class_id = 0; candidate.class_id < logits.channels; ++candidate.class_id) {
+    const float logit = logits.at(candidate.cell, candidate.class_id);
+    if (logit <= least) continue;
+    candidate.score = sigmoid(logit);
+    if (selection_.wants(candidate.score, candidate.class_id)) candidates.push_back(candidate);
   }
 }
 
 void YoloDecoder::operator()(std::span<const Tensor> outputs, const ImageTransform& transform,
                              Result& result) const {
-  const std::optional<YoloLevels> arranged = arrange(form_, outputs, transform.tensor);
+  const std::optional<YoloLevels> arranged =
+      arrange(form_, outputs.first(outputs.size() - (task_ == TaskKind::segment ? 1 : 0)), transform.tensor);
   if (!arranged) fail("the outputs no longer have the shapes of a YOLO head; check --size and --head");
   const Level& finest = arranged->levels.front();
   const bool has_objectness = finest.objectness.channels > 0;
@@ -131,14 +169,24 @@ void YoloDecoder::operator()(std::span<const Tensor> outputs, const ImageTransfo
       const Box box = coding.unit == BoxCoding::on_grid ? box_from_grid(level, gate.cell, logits)
                                                         : box_in(level.boxes, gate.cell, coding.corners);
       const Box pixels = coding.unit == BoxCoding::fractions ? scaled(box, transform.tensor) : box;
+      const kernels::Candidate candidate{pixels, score, best.channel, level.anchor, gate.cell};
       if (every_class_) {
-        add_each_class(level.scores, gate.cell, pixels, candidates);
+        add_each_class(level.scores, candidate, candidates);
       } else {
-        candidates.push_back({pixels, score, best.channel});
+        candidates.push_back(candidate);
       }
     }
   }
-  selection_.report(candidates, transform, result);
+
+  std::optional<KeypointCodings> keypoints;
+  if (task_ == TaskKind::pose) keypoints.emplace(form_, finest, coding, transform.tensor);
+  PartsReader reader(task_, keypoint_numbers_, outputs.back(), transform);
+  selection_.report(candidates, transform, result,
+                    [&](const kernels::Candidate& found, Detection& detection) {
+                      const Level& level = arranged->levels[found.level];
+                      reader.add(level.parts, found.cell,
+                                 keypoints ? keypoints->at(level, found.cell) : KeypointCoding{}, detection);
+                    });
 }
 
 }  // namespace inferry::tasks

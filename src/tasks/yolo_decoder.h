@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tasks/object_parts.h"
 #include "tasks/selection.h"
 #include "tasks/yolo_levels.h"
 
@@ -16,7 +17,11 @@ class YoloDecoder {
         selection_(recipe, classes),
         activation_(recipe.activation),
         anchors_(recipe.anchors),
-        every_class_(recipe.head == Head::end2end) {}
+        every_class_(recipe.head == Head::end2end),
+        task_(recipe.task.value_or(TaskKind::detect)),
+        keypoint_numbers_(recipe.keypoints.value_or(coco_keypoints)[1]) {}
+
+  /// For segmentation, the prototypes come last.
 
   void operator()(std::span<const Tensor> outputs, const ImageTransform& transform, Result& result) const;
 
@@ -27,7 +32,7 @@ class YoloDecoder {
   }
 
  private:
-  void add_each_class(const kernels::Matrix& logits, std::int64_t cell, const Box& box,
+  void add_each_class(const kernels::Matrix& logits, kernels::Candidate candidate,
                       std::vector<kernels::Candidate>& candidates) const;
   Box box_from_grid(const Level& level, std::int64_t cell, bool logits) const;
 
@@ -36,6 +41,8 @@ class YoloDecoder {
   std::optional<Activation> activation_;
   std::vector<float> anchors_;
   bool every_class_;  // A head without NMS lists a box once for each class that passes.
+  TaskKind task_;
+  int keypoint_numbers_;
 };
 
 }  // namespace inferry::tasks

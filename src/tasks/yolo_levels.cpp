@@ -34,10 +34,11 @@ Strides strides_with(std::int64_t cells, Size size) {
 /// From channels that hold box, objectness (but for YOLOv8) and scores, in that order.
 std::optional<Level> split_channels(const YoloForm& form, const Matrix& all) {
   const int objectness = form.head == Head::yolov8 ? 0 : 1;
-  const std::int64_t classes = all.channels - form.box_channels - objectness - form.trailing;
+  const std::int64_t classes = all.channels - form.box_channels - objectness - form.parts;
   if (classes < 1) return std::nullopt;
   return Level{all.channel_range(0, form.box_channels), all.channel_range(form.box_channels, objectness),
-               all.channel_range(form.box_channels + objectness, classes)};
+               all.channel_range(form.box_channels + objectness, classes),
+               all.channel_range(all.channels - form.parts, form.parts)};
 }
 
 /// From one tensor for each of box and scores, and maybe one of a single channel: YOLOX's objectness, which
@@ -45,7 +46,8 @@ std::optional<Level> split_channels(const YoloForm& form, const Matrix& all) {
 std::optional<Level> join_parts(const YoloForm& form, std::vector<Matrix> parts) {
   if (parts.size() == 1) return split_channels(form, parts[0]);
   const auto boxes = std::ranges::find(parts, form.box_channels, &Matrix::channels);
-  if (boxes == parts.end() || parts.size() > 3 || form.head == Head::yolov5) return std::nullopt;
+  if (boxes == parts.end() || parts.size() > 3 || form.parts > 0 || form.head == Head::yolov5)
+    return std::nullopt;
   Level level{*boxes};
   parts.erase(boxes);
   if (parts.size() == 2) {
@@ -97,8 +99,8 @@ std::optional<YoloLevels> arrange_flat(const YoloForm& form, std::span<const Ten
       for (int anchor = 0; anchor < form.anchors; ++anchor, first += cells) {
         arranged.levels.push_back(
             {all->boxes.cell_range(first, cells), all->objectness.cell_range(first, cells),
-             all->scores.cell_range(first, cells), stride, cells_along(size.width, stride),
-             static_cast<int>(arranged.levels.size())});
+             all->scores.cell_range(first, cells), all->parts.cell_range(first, cells), stride,
+             cells_along(size.width, stride), static_cast<int>(arranged.levels.size())});
       }
     }
     return arranged;
@@ -165,10 +167,52 @@ std::optional<YoloLevels> arrange_grids(const YoloForm& form, std::span<const Te
   return arranged;
 }
 
+/// From one output with the cells of all grids on its first or its last axis, and channels on the others.
+bool attach_list(const Tensor& list, YoloLevels& arranged) {
+  std::int64_t cells = 0;
+  for (const Level& level : arranged.levels) cells += level.scores.cells;
+  const std::size_t last = list.shape.size() - 1;
+  if (list.shape.size() < 3 || cells == 0 || (list.shape[last] != cells && list.shape[1] != cells))
+    return false;
+  Matrix all =
+      list.shape[last] == cells ? Matrix::of(list, last - 1, last, last) : Matrix::of(list, last, 1, 1);
+  all.channels = static_cast<std::int64_t>(list.element_count()) / cells;
+  std::int64_t first = 0;
+  for (Level& level : arranged.levels) {
+    level.parts = all.cell_range(first, level.scores.cells);
+    first += level.scores.cells;
+  }
+  return true;
+}
+
+bool attach_grids(const YoloForm& form, const Grids& grids, bool channels_last, YoloLevels& arranged) {
+  for (Level& level : arranged.levels) {
+    const auto grid = grids.find(level.stride);
+    const auto view = grid == grids.end() ? std::nullopt
+                                          : anchor_view(*grid->second[0], channels_last,
+                                                        level.anchor % form.anchors, form.anchors);
+    if (!view || view->channels != form.parts) return false;
+    level.parts = *view;
+  }
+  return true;
+}
+
+std::optional<YoloLevels> arrange_apart(const YoloForm& form, std::span<const Tensor> outputs, Size size) {
+  const YoloForm head{form.head, form.box_channels, form.anchors, 0, form.named};
+  std::optional<YoloLevels> arranged = arrange(head, outputs.first(outputs.size() - form.apart), size);
+  if (!arranged) return std::nullopt;
+  const auto parts = outputs.last(form.apart);
+  const bool attached = (parts.size() == 1 && attach_list(parts[0], *arranged)) ||
+                        attach_grids(form, grids_of(parts, size, false), false, *arranged) ||
+                        attach_grids(form, grids_of(parts, size, true), true, *arranged);
+  return attached && arranged->levels[0].parts.channels == form.parts ? arranged : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<YoloLevels> arrange(const YoloForm& form, std::span<const Tensor> outputs, Size size) {
-  if (outputs.empty()) return std::nullopt;
+  if (std::ssize(outputs) <= form.apart) return std::nullopt;
+  if (form.apart > 0) return arrange_apart(form, outputs, size);
   for (const bool channels_last : {false, true}) {
     if (auto arranged = arrange_grids(form, outputs, size, channels_last)) return arranged;
   }

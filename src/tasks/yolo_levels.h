@@ -14,7 +14,8 @@ struct Level {
   kernels::Matrix boxes{};
   kernels::Matrix objectness{};  ///< Without channels where the head has none.
   kernels::Matrix scores{};
-  int stride = 0;  ///< 0 where the cells lie on no grid that we know.
+  kernels::Matrix parts{};  ///< The weights of a mask, or keypoints.
+  int stride = 0;           ///< 0 where the cells lie on no grid that we know.
   int columns = 1;
   int anchor = 0;  ///< Counted through all grids, the finest first.
 };
@@ -24,8 +25,9 @@ struct YoloForm {
   Head head = Head::yolov8;
   int box_channels = 4;  ///< 64 for a distribution over 16 distances a side.
   int anchors = 1;       ///< For each cell.
-  int trailing = 0;      ///< Mask coefficients or keypoints, after the scores.
+  int parts = 0;         ///< The channels of mask weights or keypoints.
   bool named = false;    ///< The user chose the head, so an unusual grid or order is no reason to doubt it.
+  int apart = 0;         ///< So many of the last outputs hold the parts. With none, they follow the scores.
 };
 
 struct YoloLevels {

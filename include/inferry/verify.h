@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "inferry/export.h"
+#include "inferry/model.h"
+
+namespace inferry {
+
+struct VerifyOptions {
+  /// Another model, or answers that `save` stored. By default, the ONNX model that the target is or holds.
+  std::filesystem::path reference{};
+  Recipe reference_recipe{};  ///< Beats the reference's recipe file and metadata.
+
+  double tolerance = 0.2;  ///< Sets each `Figure::limit`; docs/verify.md says how.
+  int max_frames = 0;      ///< Of each source, spread over it; 0 for 50, or as many as were saved.
+  bool layers = false;
+
+  std::filesystem::path save{};      ///< If set, receives the reference's answers.
+  std::filesystem::path pictures{};  ///< If set, a folder for the worst pictures, with both results.
+};
+
+/// One measure of how alike the results are.
+struct Figure {
+  std::string name{};
+  double value = 0;
+  double limit = 0;
+  bool is_least = true;  ///< The value must reach the limit; else it must not pass it.
+
+  bool passes() const { return is_least ? value >= limit : value <= limit; }
+};
+
+struct Finding {
+  std::string cause{};        ///< One of the words in docs/verify.md; "unknown" where no hypothesis fits.
+  std::string explanation{};  ///< With the evidence, for people.
+  std::string cure{};         ///< Flags, or what to change in the export or conversion.
+};
+
+/// Where two runs of one graph first differ by more than their precision explains.
+struct LayerComparison {
+  int compared = 0;  ///< Tensors, up to and with the first that parts.
+  double limit = 0;
+  double error = 0;     ///< Relative: that of the first that parts, or else the greatest.
+  std::string layer{};  ///< It and the rest are empty if none parts.
+  std::string op{};
+  std::string tensor{};
+};
+
+struct INFERRY_API Verification {
+  struct Side {
+    std::string model{};
+    std::string runtime{};
+  };
+  struct Sample {
+    std::string source{};
+    std::int64_t frame = 0;
+    double difference = 0;  ///< From 0 for the same results to 1 for nothing in common.
+    std::string error{};    ///< If the target gave no result, why.
+  };
+
+  bool agrees = false;
+  Side target{};
+  Side reference{};
+  int inputs = 0;
+  int crops = 0;   ///< Of those pictures, added where they are too few to judge by.
+  int failed = 0;  ///< Inputs and crops for which the target gave an error.
+  double tolerance = 0;
+  std::vector<Figure> figures{};
+  std::vector<Finding> findings{};  ///< Empty if they agree; else the weightiest first.
+  std::vector<Sample> worst{};
+  std::optional<LayerComparison> layers{};
+
+  std::string to_json() const;
+};
+
+/// Runs the sources through `target` and a reference, and compares the results. If they differ, it finds out
+/// why. Sources are files, folders, globs and lists. It throws only where no comparison can be made.
+INFERRY_API Verification verify(const Model& target, const std::vector<std::string>& sources,
+                                const VerifyOptions& options = {});
+
+}  // namespace inferry

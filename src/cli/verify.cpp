@@ -1,0 +1,147 @@
+#include "inferry/verify.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "commands.h"
+#include "console.h"
+#include "inferry/error.h"
+#include "keys.h"
+
+namespace inferry::cli {
+namespace {
+
+constexpr const char* examples = R"(Examples:
+  inferry verify -m yolov8n.onnx -r tensorrt --precision float16 photos/
+  inferry verify -m net.rknn --reference net.onnx photos/ -o worst/
+  inferry verify -m net.onnx photos/ --save reference.json
+  inferry verify -m net.rknn --reference reference.json photos/
+
+Exit status: 0 they agree, 1 they differ or could not be compared, 2 wrong usage.)";
+
+struct Arguments {
+  std::vector<std::string> models;
+  std::vector<std::string> sources;
+  std::vector<std::string> reference;
+  std::vector<std::string> reference_recipe;
+  std::vector<std::string> tolerance;
+  std::vector<std::string> max_frames;
+  std::vector<std::string> layers;
+  std::vector<std::string> save;
+  std::vector<std::string> output;
+  std::vector<std::string> json;
+  KeyFlags flags;
+};
+
+std::string only(const std::vector<std::string>& given, const char* flag) {
+  if (given.size() > 1)
+    throw UsageError(fmt::format("{} is given {} times; give it once", flag, given.size()));
+  return given.empty() ? "" : given[0];
+}
+
+template <class Number>
+Number number(const std::vector<std::string>& given, const char* flag, Number usual) {
+  const std::string text = only(given, flag);
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), usual);
+  if (!given.empty() && (error != std::errc{} || end != text.data() + text.size()))
+    throw UsageError(fmt::format("{}: \"{}\" is not {}", flag, text,
+                                 std::is_integral_v<Number> ? "a whole number" : "a number, such as 0.2"));
+  return usual;
+}
+
+VerifyOptions options_of(const Arguments& arguments) {
+  VerifyOptions options{.reference = only(arguments.reference, "--reference"),
+                        .layers = !arguments.layers.empty(),
+                        .save = only(arguments.save, "--save"),
+                        .pictures = only(arguments.output, "-o")};
+  options.tolerance = number(arguments.tolerance, "--tolerance", options.tolerance);
+  options.max_frames = number(arguments.max_frames, "--max-frames", options.max_frames);
+  if (!arguments.reference_recipe.empty())
+    options.reference_recipe = Recipe::read(only(arguments.reference_recipe, "--reference-recipe"));
+  return options;
+}
+
+std::string line(std::string name, const std::string& text) {
+  std::ranges::replace(name, '_', ' ');
+  return fmt::format("{:<16}{}\n", name, printable(text));
+}
+
+std::string as_text(const LayerComparison& layers) {
+  if (layers.layer.empty())
+    return fmt::format("none of {} parts: the greatest relative error is {:.2g}, within {:.2g}",
+                       layers.compared, layers.error, layers.limit);
+  return fmt::format(
+      "they part at {} ({}), after {} that agree: {}", layers.layer, layers.op, layers.compared - 1,
+      std::isfinite(layers.error)
+          ? fmt::format("its relative error is {:.2g}, over {:.2g}", layers.error, layers.limit)
+          : "it is not finite, or has another shape");
+}
+
+std::string as_text(const Verification& report) {
+  std::string text =
+      line("target", report.target.model + " on " + report.target.runtime) +
+      line("reference", report.reference.model + " on " + report.reference.runtime) +
+      line("inputs", std::to_string(report.inputs) +
+                         (report.crops > 0 ? fmt::format(", and {} crops", report.crops) : "")) +
+      "\n";
+  for (const Figure& figure : report.figures) {
+    text += line(figure.name,
+                 fmt::format("{:.3f}  at {} {:.3g}{}", figure.value, figure.is_least ? "least" : "most",
+                             figure.limit, figure.passes() ? "" : "  FAILS"));
+  }
+  if (report.failed > 0) text += line("errors", fmt::format("{}  FAILS", report.failed));
+  if (report.layers) text += line("layers", as_text(*report.layers));
+  if (report.agrees) return text + "\nThe target agrees with the reference.\n";
+
+  const Verification::Sample& worst = report.worst.at(0);
+  text += line("worst", worst.source + (worst.frame > 0 ? fmt::format(", frame {}", worst.frame) : ""));
+  text += "\nThe target disagrees with the reference.\n";
+  for (const Finding& finding : report.findings)
+    text += "\n" + line("cause", finding.cause) + line("", finding.explanation) + line("cure", finding.cure);
+  return text;
+}
+
+int execute(const Arguments& arguments) {
+  if (arguments.models.empty() || arguments.sources.empty())
+    throw UsageError("name a model and some of your own pictures: inferry verify -m MODEL SOURCE...");
+  const VerifyOptions options = options_of(arguments);
+  ModelOptions opening = arguments.flags.model_options();
+  opening.strict = true;  // A fallback would check another runtime than the one that was asked for.
+  const Model model = Model::from_files({arguments.models.begin(), arguments.models.end()}, opening);
+  const Verification report = verify(model, arguments.sources, options);
+  print(arguments.json.empty() ? as_text(report) : report.to_json() + "\n");
+  return report.agrees ? 0 : 1;
+}
+
+}  // namespace
+
+Command verify_command() {
+  const auto arguments = std::make_shared<Arguments>();
+  Command command{
+      "verify",
+      "Check that a runtime or engine gives the reference's answers, and if not, find out why",
+      examples,
+      {{"source", "PATH", "Your own pictures: files, folders, globs, lists or videos", &arguments->sources},
+       {"-m,--model", "PATH", "The model as it is deployed; repeat for other formats", &arguments->models},
+       {"--reference", "PATH", "A model, or a file from --save; default the ONNX model, as exported",
+        &arguments->reference},
+       {"--reference-recipe", "FILE", "How the reference takes pictures; the flags below are the target's",
+        &arguments->reference_recipe},
+       {"--tolerance", "SHARE", "How far the results may differ; default 0.2", &arguments->tolerance},
+       {"--max-frames", "N", "Inputs to take from each source, spread over it; default 50",
+        &arguments->max_frames},
+       {"--layers", "", "Find the first layer at which the two part", &arguments->layers},
+       {"--save", "FILE.json", "Store the reference's answers, for a board without the ONNX file",
+        &arguments->save},
+       {"-o,--output", "FOLDER/", "Write the worst pictures, reference and target side by side",
+        &arguments->output},
+       {"--json", "", "Print it as JSON", &arguments->json}},
+      [arguments] { return execute(*arguments); }};
+  arguments->flags.declare_for_model(command);
+  return command;
+}
+
+}  // namespace inferry::cli

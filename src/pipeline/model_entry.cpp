@@ -1,0 +1,35 @@
+// Opens a run file's model, with the cascade that follows it.
+#include "inferry/run_file.h"
+#include "runtime/registry.h"
+
+namespace inferry {
+namespace {
+
+/// A follower runs where its leader does unless it names runtimes. Recipes and plugins are each model's own.
+void inherit(ModelOptions& options, const ModelOptions& leader) {
+  options.threads = leader.threads;
+  options.profile = leader.profile;
+  options.as_exported |= leader.as_exported;
+  const runtime::Settings for_plugins = runtime::without_runtime_settings(leader.settings);
+  for (const auto& setting : leader.settings) {
+    if (!for_plugins.contains(setting.first)) options.settings.insert(setting);
+  }
+  options.strict |= leader.strict;
+  if (!options.runtimes.empty()) return;
+  options.runtimes = leader.runtimes;
+  if (options.precision == Precision::float32) options.precision = leader.precision;
+}
+
+}  // namespace
+
+Model RunFile::ModelEntry::open() const {
+  Model model = Model::from_files(paths, options);
+  for (ModelEntry next : then) {
+    inherit(next.options, options);
+    if (next.cascade.name.empty()) next.cascade.name = next.name;
+    model = model.then(next.open(), next.cascade);
+  }
+  return model;
+}
+
+}  // namespace inferry

@@ -1,0 +1,15 @@
+// Which models are specialised. verdict.h finds what is safe, and specialisation.h applies it.
+#pragma once
+
+#include "tasks/plan.h"
+
+namespace inferry::tasks {
+
+/// Gives a YOLO's plan its specialisation, or the reason why it has none.
+void specialise(const PlanRequest& request, const Evidence& evidence, Plan& plan);
+
+/// A YOLO whose graph is fixed to one size can still run at another, once it is cut and resized. Empty unless
+/// the request asks for that and the model allows it.
+std::optional<Plan> at_another_size(const PlanRequest& request);
+
+}  // namespace inferry::tasks

@@ -1,0 +1,320 @@
+#include "verify/hypotheses.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "core/text.h"
+#include "tasks/recipe_keys.h"
+
+namespace inferry::verification {
+namespace {
+
+using Triple = std::array<float, 3>;
+using Hypotheses = std::vector<Hypothesis>;
+
+/// Each key as it is typed on the command line.
+std::string as_flags(const Recipe& keys) {
+  std::vector<std::string> flags;
+  for (std::string line : split(keys.to_toml(), "\n")) {
+    std::erase_if(line, [](char c) { return c == '"' || c == '[' || c == ']' || c == ' '; });
+    std::ranges::replace(line, '=', ' ');
+    flags.push_back("--" + line);
+  }
+  return join(flags, " ");
+}
+
+/// A pixel becomes (pixel - mean) / deviation.
+struct Normalisation {
+  Triple mean;
+  Triple deviation;
+
+  static Normalisation of(const Recipe& recipe) { return {recipe.mean.value(), recipe.std.value()}; }
+  Recipe keys() const { return {.mean = mean, .std = deviation}; }
+  bool operator==(const Normalisation&) const = default;
+
+  /// This, and `next` applied to its result.
+  Normalisation then(const Normalisation& next) const {
+    Normalisation both{};
+    for (std::size_t i = 0; i < 3; ++i) {
+      both.mean[i] = mean[i] + next.mean[i] * deviation[i];
+      both.deviation[i] = deviation[i] * next.deviation[i];
+    }
+    return both;
+  }
+
+  Normalisation inverse() const {
+    Normalisation undone{};
+    for (std::size_t i = 0; i < 3; ++i) {
+      undone.mean[i] = -mean[i] / deviation[i];
+      undone.deviation[i] = 1 / deviation[i];
+    }
+    return undone;
+  }
+
+  std::string range() const {
+    return fmt::format("{:.3g} to {:.3g}", (0 - mean[0]) / deviation[0] + 0.0F,
+                       (255 - mean[0]) / deviation[0]);
+  }
+};
+
+constexpr Normalisation plain{{0, 0, 0}, {1, 1, 1}};
+constexpr Normalisation unit{{0, 0, 0}, {255, 255, 255}};
+constexpr Normalisation symmetric{{127.5F, 127.5F, 127.5F}, {127.5F, 127.5F, 127.5F}};
+const Normalisation imagenet = Normalisation::of(tasks::imagenet_range());
+
+/// The fault of a model that gets `given` and needs `needed`.
+std::string normalisation_fault(const Normalisation& given, const Normalisation& needed) {
+  const float ratio = needed.deviation[0] / given.deviation[0];
+  if (ratio > 20 || (given == unit && ratio > 0.05F)) return "missing_normalisation";
+  return ratio < 0.05F || needed == unit ? "doubled_normalisation" : "wrong_normalisation";
+}
+
+void add_normalisations(const Recipe& now, const Recipe& reference, Hypotheses& all) {
+  const Normalisation given = Normalisation::of(now);
+  const Normalisation right = Normalisation::of(reference);
+  std::vector<Normalisation> tried{given};
+  for (const Normalisation& needed : {right, plain, unit, imagenet, symmetric, right.then(right),
+                                      given.then(unit), given.then(unit.inverse())}) {
+    const auto is_alike = [&](const Normalisation& other) {
+      return std::abs(other.deviation[0] / needed.deviation[0] - 1) < 1e-3F &&
+             std::abs(other.mean[0] - needed.mean[0]) < 0.1F;
+    };
+    if (std::ranges::any_of(tried, is_alike)) continue;
+    tried.push_back(needed);
+    const float ratio = needed.deviation[0] / given.deviation[0];
+    // Where the target's recipe merely differs from the reference's, nothing was applied twice.
+    const bool is_other = needed == right && ratio > 0.05F && ratio < 20 && given != unit;
+    const std::string cause = is_other ? "wrong_normalisation" : normalisation_fault(given, needed);
+    const char* fault = cause[0] == 'm'   ? "is missing"
+                        : cause[0] == 'd' ? "is applied twice"
+                                          : "is not the model's";
+    all.push_back(
+        {{cause,
+          fmt::format("The normalisation {}: the target gets values from {}, and needs them from {}.", fault,
+                      given.range(), needed.range()),
+          as_flags(needed.keys())},
+         {.picture = needed.keys()},
+         ratio > 0.05F && ratio < 20});
+  }
+}
+
+void add_colour(const Recipe& now, Hypotheses& all) {
+  const bool is_rgb = now.color == ColorOrder::rgb;
+  const Recipe keys{.color = is_rgb ? ColorOrder::bgr : ColorOrder::rgb};
+  all.push_back({{"swapped_rgb_bgr",
+                  fmt::format("Red and blue are swapped: the target gets {}, and needs {}.",
+                              is_rgb ? "RGB" : "BGR", is_rgb ? "BGR" : "RGB"),
+                  as_flags(keys)},
+                 {.picture = keys},
+                 true});
+}
+
+std::string fitting_of(const Recipe& recipe) {
+  if (recipe.resize == Resize::stretch) return "stretched";
+  if (recipe.resize == Resize::crop)
+    return fmt::format("cropped to {:.3g} of its short side", recipe.crop.value_or(1));
+  return fmt::format("in a {} letterbox of grey {}",
+                     recipe.align == Alignment::top_left ? "top-left" : "centred", recipe.pad.value_or(0));
+}
+
+void add_resize(const Recipe& now, const Recipe& reference, Hypotheses& all) {
+  const auto filter_of = [](const Recipe& recipe) {
+    return recipe.interpolation == Interpolation::bicubic ? "bicubic"
+           : recipe.antialias == true                     ? "antialiased"
+                                                          : "plain bilinear";
+  };
+  Recipe keys{.resize = reference.resize};
+  if (reference.resize == Resize::letterbox)
+    keys = {.resize = reference.resize, .align = reference.align, .pad = reference.pad};
+  if (reference.resize == Resize::crop) keys.crop = reference.crop;
+  std::string given = fitting_of(now);
+  std::string needed = fitting_of(reference);
+  if (std::string_view(filter_of(now)) != filter_of(reference)) {
+    keys.antialias = reference.antialias;
+    keys.interpolation = reference.interpolation.value_or(Interpolation::bilinear);
+    given += fmt::format(" ({})", filter_of(now));
+    needed += fmt::format(" ({})", filter_of(reference));
+  }
+  if (given == needed) return;
+  all.push_back({{"wrong_resize",
+                  fmt::format("The target gets the picture {}, and the reference gets it {}.", given, needed),
+                  as_flags(keys)},
+                 {.picture = keys},
+                 true});
+}
+
+/// Rewrites the picture's memory, seen as `blocks` of `rows` by `columns` runs of `run` elements, by columns.
+void transpose(const Tensor& picture, std::size_t blocks, std::size_t rows, std::size_t columns) {
+  const Tensor before = picture.clone();
+  const Tensor after = picture.clone();
+  const std::size_t run = before.byte_size() / (blocks * rows * columns);
+  for (std::size_t i = 0; i < blocks * rows * columns; ++i) {
+    const std::size_t within = i % (rows * columns);
+    const std::size_t to = i - within + within % columns * rows + within / columns;
+    std::memcpy(static_cast<std::byte*>(after.data) + to * run,
+                static_cast<const std::byte*>(before.data) + i * run, run);
+  }
+  copy_values(after, picture);
+}
+
+void add_layouts(const TensorInfo& input, Size size, Hypotheses& all) {
+  const bool last = input.layout == Layout::nhwc;
+  const bool is_grey = input.shape[last ? 3 : 1] == 1;
+  const auto width = static_cast<std::size_t>(size.width);
+  const std::size_t pixels = width * size.height;
+  const std::string declared = last ? "NHWC" : "NCHW";
+  const std::string other = last ? "NCHW" : "NHWC";
+  const auto add = [&](const std::string& explanation, const std::string& cure,
+                       std::function<void(const Tensor&)> change) {
+    all.push_back({{"wrong_layout", explanation, cure}, {.change_picture = std::move(change)}});
+  };
+  if (!is_grey) {
+    add(fmt::format("The layout is wrong: the target declares {} and reads its input as {}.", declared,
+                    other),
+        fmt::format("export or convert it again with its input declared as {}, or with a transpose where it "
+                    "has a reshape",
+                    other),
+        [=](const Tensor& picture) { transpose(picture, 1, last ? pixels : 3, last ? 3 : pixels); });
+    add(fmt::format("The layout is wrong: the target turns its {} input from {} into {} once more.", declared,
+                    other, declared),
+        fmt::format("export or convert it again without that change of layout; its input is {} already",
+                    declared),
+        [=](const Tensor& picture) { transpose(picture, 1, last ? 3 : pixels, last ? pixels : 3); });
+  }
+  if (size.width != size.height) return;
+  add("The layout is wrong: the target takes rows for columns.",
+      "export or convert it again with the height before the width",
+      [=](const Tensor& picture) { transpose(picture, last || is_grey ? 1 : 3, width, width); });
+}
+
+/// A sigmoid of a probability lies from 0.5 to 0.731, and a quantized one about there.
+bool is_squeezed(float value) { return value > 0.48F && value < 0.75F; }
+
+/// Undoes a sigmoid in every channel whose values are all squeezed so. A channel is an index of the second
+/// axis or of the last.
+void undo_sigmoid(Tensor& output) {
+  const Tensor floats = as_float32(output).clone();
+  const std::span values = floats.values<float>();
+  if (output.shape.size() < 2 || values.empty()) return;
+  const std::size_t inner = values.size() / static_cast<std::size_t>(output.shape[0] * output.shape[1]);
+  std::vector<bool> undone(values.size(), std::ranges::all_of(values, is_squeezed));
+  for (const auto& [count, step] :
+       {std::pair{static_cast<std::size_t>(output.shape[1]), inner}, {output.shape.back(), 1}}) {
+    if (values.size() < 16 * count) continue;  // So few values may lie there by chance.
+    std::vector<bool> squeezed(count, true);
+    for (std::size_t i = 0; i < values.size(); ++i)
+      squeezed[i / step % count] = squeezed[i / step % count] && is_squeezed(values[i]);
+    for (std::size_t i = 0; i < values.size(); ++i) undone[i] = undone[i] || squeezed[i / step % count];
+  }
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (undone[i]) values[i] = std::clamp(std::log(values[i] / (1 - values[i])), 0.0F, 1.0F);
+  }
+  output = floats;
+}
+
+void add_activations(const Recipe& now, Hypotheses& all) {
+  const bool has_softmax = now.task == TaskKind::classify || now.head == Head::detr;
+  const auto add = [&](Activation needed, const char* cause, const char* explanation) {
+    const Recipe keys{.activation = needed};
+    if (now.activation != needed) all.push_back({{cause, explanation, as_flags(keys)}, {.reading = keys}});
+  };
+  if (now.activation == Activation::softmax) {
+    add(Activation::none, "wrong_activation",
+        "The target's scores are probabilities already, and are given a softmax.");
+  } else if (now.activation) {
+    add(Activation::none, "doubled_sigmoid",
+        "The target's scores are probabilities already, and are given a second sigmoid.");
+  }
+  add(Activation::sigmoid, "missing_sigmoid",
+      "The target's scores are logits, and are not given their sigmoid.");
+  if (has_softmax)
+    add(Activation::softmax, "wrong_activation",
+        "The target's scores are logits, and are not given their softmax.");
+  all.push_back(
+      {{"doubled_sigmoid", "The target applies a sigmoid twice, so every score lies between 0.5 and 0.73.",
+        "export or convert it again with one sigmoid, or none: inferry adds a missing one"},
+       {.change_outputs = [](std::vector<Tensor>& outputs) {
+         std::ranges::for_each(outputs, undo_sigmoid);
+       }}});
+}
+
+void add_anchors(const Recipe& now, Reference& reference, Hypotheses& all) {
+  if (now.anchors.empty() || reference.anchors().size() != now.anchors.size()) return;
+  Recipe keys;
+  for (const float side : reference.anchors()) keys.anchors.push_back(std::round(side * 10) / 10);
+  const auto is_alike = [](float a, float b) { return std::abs(a - b) <= 0.01F * b; };
+  if (std::ranges::equal(now.anchors, keys.anchors, is_alike)) return;
+  all.push_back({{"wrong_anchors", "The target's boxes are decoded with other anchors than the reference's.",
+                  as_flags(keys)},
+                 {.reading = keys},
+                 true});
+}
+
+}  // namespace
+
+Hypotheses mends_for(const Runner& target, Reference& reference, const Trial& so_far) {
+  const tasks::Plan& plan = target.plan();
+  Recipe now = so_far.picture;
+  tasks::fill_from(now, so_far.reading);
+  tasks::fill_from(now, plan.recipe);
+
+  Hypotheses all;
+  const tasks::Port* port = tasks::picture_port(plan.ports);
+  const Recipe& right = reference.recipe();
+  if (port != nullptr && !plan.task.prepares && right.mean && right.std && right.resize) {
+    add_colour(now, all);
+    add_resize(now, right, all);
+    if (is_float(port->info.type) || port->info.quantization) add_normalisations(now, right, all);
+    if (now.size && !so_far.change_picture) add_layouts(port->info, *now.size, all);
+  }
+  if (plan.decode) {
+    add_activations(now, all);
+    add_anchors(now, reference, all);
+  }
+  return all;
+}
+
+std::vector<Imitation> imitations_for(const Recipe& reference) {
+  if (!reference.mean || !reference.std) return {};
+  const Normalisation right = Normalisation::of(reference);
+  std::vector<Imitation> all;
+  const auto add = [&](const char* name, const char* cause, const char* fault, const Normalisation& given) {
+    if (given == right) return;
+    all.push_back({name,
+                   cause,
+                   fmt::format("The normalisation {}: the target is wrong in the way that the reference is "
+                               "when it gets values from {} instead of {}.",
+                               fault, given.range(), right.range()),
+                   {.picture = given.keys(), .faint = true}});
+  };
+  add("plain", "missing_normalisation", "is missing", plain);
+  add("twice", "doubled_normalisation", "is applied twice", right.then(right));
+  // A model that takes plain pixels normalises them itself.
+  const auto add_other = [&](const char* name, const Normalisation& given) {
+    right == plain ? add(name, "doubled_normalisation", "is applied twice", given)
+                   : add(name, "wrong_normalisation", "is not the model's", given);
+  };
+  add_other("unit", unit);
+  add_other("imagenet", imagenet);
+  add_other("symmetric", symmetric);
+  if (right.mean != plain.mean)
+    add("unscaled", "missing_normalisation", "lacks the division by 255", unit.inverse().then(right));
+  return all;
+}
+
+std::string conversion_cure(const Runner& target, const Recipe& reference, const std::string& cause) {
+  const auto list = [](const Triple& values) { return fmt::format("{}", fmt::join(values, ", ")); };
+  const Normalisation right = Normalisation::of(reference);
+  const std::string once =
+      cause == "doubled_normalisation" && right != plain
+          ? "; if the graph that it was made from does so itself, with a mean of 0 and a deviation of 1"
+          : "";
+  if (target.artifact().format == runtime::Format::rknn)
+    return fmt::format("convert it again with mean_values=[[{}]] and std_values=[[{}]]{}", list(right.mean),
+                       list(right.deviation), once);
+  return fmt::format("convert it again so that it subtracts a mean of {} and divides by {}{}",
+                     list(right.mean), list(right.deviation), once);
+}
+
+}  // namespace inferry::verification

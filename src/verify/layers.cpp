@@ -1,0 +1,167 @@
+#include "verify/layers.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "graph/traits.h"
+#include "verify/agreement.h"
+
+namespace inferry::verification {
+namespace {
+
+constexpr std::size_t tensors_at_once = 64;
+constexpr float most_in_float16 = 65504;
+
+struct Inner {
+  std::string name;  ///< Of the tensor.
+  std::string layer;
+  std::string op;
+};
+
+bool has_whole_graph(const runtime::Artifact& artifact) {
+  return artifact.graph && (!artifact.engine || artifact.engine->portable);
+}
+
+/// Those whose values follow from the inputs', in the graph's order. What comes after a sorting is left out,
+/// since the least difference reorders it.
+std::vector<Inner> inner_tensors(const graph::Graph& graph) {
+  static const std::set<std::string_view> sorts{"ArgMax",  "ArgMin", "NonMaxSuppression",
+                                                "NonZero", "TopK",   "Unique"};
+  std::set<std::string> live;
+  std::set<std::string> sorted;
+  for (const TensorInfo& input : graph.inputs()) live.insert(input.name);
+  std::vector<Inner> tensors;
+  for (const Layer& layer : graph.layers()) {
+    const auto reads = [&](const std::set<std::string>& names) {
+      return std::ranges::any_of(layer.inputs, [&](const std::string& name) { return names.contains(name); });
+    };
+    if (sorts.contains(layer.op) || reads(sorted)) {
+      sorted.insert(layer.outputs.begin(), layer.outputs.end());
+    } else if (layer.op != "Shape" && layer.op != "Size" && reads(live)) {
+      live.insert(layer.outputs.begin(), layer.outputs.end());
+      if (layer.op.ends_with("QuantizeLinear") || layer.op.find("Sequence") != std::string::npos) continue;
+      for (const std::string& output : layer.outputs) {
+        if (!output.empty()) tensors.push_back({output, layer.name.empty() ? output : layer.name, layer.op});
+      }
+    }
+    live.erase("");
+    sorted.erase("");
+  }
+  return tensors;
+}
+
+/// Gives one side's inner tensors for one sample.
+class Inspector {
+ public:
+  Inspector(Runner& runner, const Sample& sample) : runner_(runner), inputs_(runner.inputs_for(sample)) {}
+
+  /// They hold until the next call.
+  const std::vector<Tensor>& compute(std::span<const Inner> tensors) {
+    runtime::Network& network = runner_.deployment().network();
+    runtime::VariantKey key{.concurrency = network.default_concurrency()};
+    for (const Tensor& input : inputs_) key.shapes[input.name] = input.shape;
+    for (const Inner& tensor : tensors) key.outputs.push_back(tensor.name);
+    try {
+      execution_.reset();
+      execution_.emplace(network.compiler().compile_once(runner_.target(), key));
+      for (std::size_t i = 0; i < inputs_.size(); ++i)
+        copy_values(inputs_[i], execution_->resize_input(i, inputs_[i].shape));
+      execution_->execute();
+    } catch (const runtime::RuntimeFailure& failure) {
+      fail("{}: {} cannot give its layers from \"{}\" on; leave out --layers ({})", runner_.artifact().name,
+           runner_.target().name, tensors[0].layer, one_line(failure.what()));
+    }
+    return execution_->outputs();
+  }
+
+ private:
+  Runner& runner_;
+  std::vector<Tensor> inputs_;
+  std::optional<runtime::Execution> execution_;
+};
+
+std::span<const Inner> chunk_at(const std::vector<Inner>& tensors, std::size_t first) {
+  return std::span(tensors).subspan(first, std::min(tensors_at_once, tensors.size() - first));
+}
+
+/// The relative error that rounding may leave in a healthy layer.
+double usual_error(Runner& runner) {
+  const auto ops = graph::traits_of(*runner.artifact().graph).ops;
+  if (ops.contains("QuantizeLinear") || ops.contains("DynamicQuantizeLinear") ||
+      ops.contains("DequantizeLinear"))
+    return 0.5;
+  if (runner.deployment().options().precision == Precision::bfloat16) return 0.15;
+  return may_use_float16(runner) ? 0.05 : 0.002;
+}
+
+}  // namespace
+
+bool may_use_float16(Runner& runner) {
+  const runtime::Artifact& artifact = runner.artifact();
+  const auto is_half = [](const runtime::CompiledForm& form) { return form.precision == Precision::float16; };
+  return !artifact.graph || runner.target().device != "cpu" ||
+         runner.deployment().options().precision == Precision::float16 ||
+         (artifact.engine && std::ranges::any_of(artifact.engine->compiled, is_half)) ||
+         graph::traits_of(*artifact.graph).has_float16;
+}
+
+LayerComparison compare_layers(Runner& reference, Runner& target, const Sample& sample) {
+  for (const Runner* side : {&reference, &target}) {
+    if (!has_whole_graph(side->artifact()))
+      fail_usage(
+          "{}: it is compiled, so its layers cannot be looked into; --layers needs an ONNX model on both "
+          "sides",
+          side->artifact().name);
+  }
+  // In the target's order and words, since that is where the fault is.
+  std::vector<Inner> shared = inner_tensors(*target.artifact().graph);
+  const std::vector<std::string> names = names_of(inner_tensors(*reference.artifact().graph));
+  const std::set<std::string> known(names.begin(), names.end());
+  std::erase_if(shared, [&](const Inner& tensor) { return !known.contains(tensor.name); });
+  if (shared.empty()) {
+    fail_usage("{} and {} have no tensor of the same name; --layers needs two forms of one graph",
+               reference.artifact().name, target.artifact().name);
+  }
+
+  LayerComparison comparison{.limit = std::max(usual_error(reference), usual_error(target))};
+  Inspector wanted(reference, sample);
+  Inspector found(target, sample);
+  for (std::size_t first = 0; first < shared.size(); first += tensors_at_once) {
+    const std::span<const Inner> chunk = chunk_at(shared, first);
+    const std::vector<Tensor>& ours = wanted.compute(chunk);
+    const std::vector<Tensor>& theirs = found.compute(chunk);
+    for (std::size_t i = 0; i < chunk.size(); ++i) {
+      if (!is_float(ours[i].type) || !is_float(theirs[i].type)) continue;
+      ++comparison.compared;
+      comparison.error = std::max(comparison.error, relative_error(ours[i], theirs[i]));
+      if (comparison.error > comparison.limit)
+        return {comparison.compared, comparison.limit, comparison.error,
+                chunk[i].layer,      chunk[i].op,      chunk[i].name};
+    }
+  }
+  return comparison;
+}
+
+std::optional<Overflow> find_overflow(Runner& runner, const Sample& sample) {
+  if (!has_whole_graph(runner.artifact())) return std::nullopt;
+  const std::vector<Inner> tensors = inner_tensors(*runner.artifact().graph);
+  Inspector inspector(runner, sample);
+  for (std::size_t first = 0; first < tensors.size(); first += tensors_at_once) {
+    const std::span<const Inner> chunk = chunk_at(tensors, first);
+    const std::vector<Tensor>& computed = inspector.compute(chunk);
+    for (std::size_t i = 0; i < chunk.size(); ++i) {
+      if (!is_float(computed[i].type)) continue;
+      float most = 0;
+      // Attention masks stand for minus infinity with huge numbers, and lose nothing by becoming it.
+      for (const float value : computed[i].to_floats())
+        most = value > -1e8F ? std::max(most, std::abs(value)) : most;
+      if (most > most_in_float16) return Overflow{chunk[i].layer, most};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace inferry::verification

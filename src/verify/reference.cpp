@@ -1,0 +1,162 @@
+#include "verify/reference.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/error.h"
+#include "core/log.h"
+#include "runtime/registry.h"
+#include "tasks/recipe_keys.h"
+
+namespace inferry::verification {
+namespace {
+
+using runtime::Artifact;
+
+Artifact own_onnx(Runner& target) {
+  for (Artifact artifact : target.deployment().network().artifacts()) {
+    if (!artifact.graph || (artifact.engine && !artifact.engine->portable)) continue;
+    artifact.engine.reset();
+    return artifact;
+  }
+  fail_usage(
+      "{}: it holds no ONNX model to compare with; give the one that it was made from, or answers from "
+      "--save, with --reference",
+      target.artifact().name);
+}
+
+/// What the user says of the target's input holds for its own ONNX model too, unless that model says
+/// otherwise: then the difference is what is being tested.
+Recipe picture_keys_for_own(const Recipe& stated, const Artifact& onnx) {
+  const log::Mute mute(true);
+  const tasks::Metadata metadata = tasks::read_metadata(onnx);
+  if (metadata.from_ultralytics) return {};
+  Recipe told = metadata.recipe;
+  if (const fs::path beside = fs::path(onnx.path).replace_extension(".toml");
+      !onnx.path.empty() && is_file(beside))
+    tasks::fill_from(told, Recipe::read(beside));
+  const auto unless = [](const auto& value, bool is_told) {
+    return is_told ? std::remove_cvref_t<decltype(value)>{} : value;
+  };
+  const bool fits = told.resize || told.crop;
+  const bool is_cut = !stated.outputs.empty();
+  return {.resize = unless(stated.resize, fits),
+          .align = unless(stated.align, told.align.has_value()),
+          .pad = unless(stated.pad, told.pad.has_value()),
+          .crop = unless(stated.crop, fits),
+          .antialias = unless(stated.antialias, told.antialias || told.interpolation),
+          .color = unless(stated.color, told.color || told.std),
+          .mean = unless(stated.mean, told.mean.has_value()),
+          .std = unless(stated.std, told.std.has_value()),
+          .layout = stated.layout,
+          .head = stated.head,
+          .activation = unless(stated.activation, told.activation || is_cut),
+          .anchors = unless(stated.anchors, !told.anchors.empty() || is_cut),
+          .interpolation = unless(stated.interpolation, told.antialias || told.interpolation)};
+}
+
+bool takes_any_size(const Artifact& artifact) {
+  if (!artifact.graph) return false;
+  const auto ports = tasks::ports_of(artifact.graph->inputs(), artifact.graph->outputs(), {});
+  const tasks::Port* picture = tasks::picture_port(ports);
+  return picture != nullptr && tasks::size_of_picture(picture->info).width < 0;
+}
+
+Recipe recipe_for(const Artifact& artifact, Runner& target, const VerifyOptions& options) {
+  const Recipe& stated = target.deployment().stated(target.artifact());
+  const bool is_own = options.reference.empty();
+  Recipe recipe = options.reference_recipe;
+  tasks::fill_from(recipe, selection_of(stated));
+  tasks::fill_from(recipe, {.task = stated.task,
+                            .labels = stated.labels,
+                            .feedback = stated.feedback,
+                            .constants = stated.constants,
+                            .sample_rate = stated.sample_rate,
+                            .window = stated.window,
+                            .hop = stated.hop,
+                            .plugin_task = stated.plugin_task,
+                            .keypoints = stated.keypoints});
+  if (takes_any_size(artifact)) tasks::fill_from(recipe, {.size = target.plan().recipe.size});
+  // Tensors are compared with their namesakes; results with those of the whole model.
+  if (!target.plan().decode) tasks::fill_from(recipe, {.outputs = stated.outputs});
+  if (is_own) tasks::fill_from(recipe, {.shape = stated.shape});
+  if (is_own) tasks::fill_from(recipe, picture_keys_for_own(stated, artifact));
+  return recipe;
+}
+
+std::unique_ptr<Runner> open(Runner& target, const VerifyOptions& options) {
+  const std::vector<Artifact> artifacts =
+      options.reference.empty() ? std::vector{own_onnx(target)} : Artifact::open(options.reference);
+  ModelOptions opening = target.deployment().options();
+  opening.runtimes.clear();
+  if (artifacts[0].graph && runtime::is_installed("onnxruntime")) opening.runtimes = {"onnxruntime:cpu"};
+  opening.strict = false;
+  opening.precision = Precision::float32;
+  opening.as_exported = true;
+  opening.recipe = recipe_for(artifacts[0], target, options);
+
+  // Its own model would only repeat what was said of the target.
+  const log::Mute mute(options.reference.empty());
+  try {
+    return std::make_unique<Runner>(tasks::Deployment(artifacts, opening));
+  } catch (const Error& error) {
+    fail("the reference cannot be run or read; --reference-recipe FILE gives it keys of its own: {}",
+         error.what());
+  }
+}
+
+}  // namespace
+
+Recipe selection_of(const Recipe& recipe) {
+  return {.conf = recipe.conf,
+          .iou = recipe.iou,
+          .classes = recipe.classes,
+          .max_detections = recipe.max_detections};
+}
+
+Reference::Reference(Runner& target, const VerifyOptions& options) : runner_(open(target, options)) {
+  if (runner_->plan().score_step > 0) {
+    const std::string name = runner_->artifact().name;
+    runner_ = runner_->reopened([](ModelOptions& opening) { opening.as_exported = false; });
+    if (!runner_->plan().specialisation) {
+      fail(
+          "{}: its scores share one quantization scale with its boxes, so it is no reference; give the float "
+          "model with --reference",
+          name);
+    }
+    log::warning(
+        "{}: as exported, its scores share one quantization scale with its boxes, so the reference is cut "
+        "before that",
+        name);
+  }
+  record_ = {runner_->artifact().name, runner_->target().name, runner_->plan().recipe};
+}
+
+const Answer* Reference::answer(const Sample& sample, const std::string& fault, const Trial& trial) {
+  std::map<std::string, Answer>& known = record_.answers[fault];
+  if (const auto found = known.find(sample.id); found != known.end()) return &found->second;
+  return runner_ ? &known.emplace(sample.id, runner_->answer(sample, trial)).first->second : nullptr;
+}
+
+const std::vector<float>& Reference::anchors() {
+  if (!runner_ || recipe().head != Head::yolov5 || std::exchange(has_sought_anchors_, true))
+    return record_.anchors;
+  record_.anchors = recipe().anchors;
+  if (record_.anchors.empty()) {  // Specialising measures those that a graph has in its tail.
+    const auto cut = runner_->reopened([](ModelOptions& options) { options.as_exported = false; });
+    if (cut->plan().specialisation) record_.anchors = cut->plan().specialisation->verdict().anchors;
+  }
+  return record_.anchors;
+}
+
+const std::optional<Overflow>& Reference::overflow(const Sample& sample) {
+  if (!runner_ || std::exchange(has_sought_overflow_, true)) return record_.overflow;
+  try {
+    record_.overflow = find_overflow(*runner_, sample);
+  } catch (const Error& error) {
+    log::debug("the reference's layers cannot be measured: {}", error.what());
+  }
+  return record_.overflow;
+}
+
+}  // namespace inferry::verification

@@ -1,0 +1,133 @@
+#include "verify/runner.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/log.h"
+#include "tasks/recipe_keys.h"
+
+namespace inferry::verification {
+namespace {
+
+constexpr int most_classes = 20;
+constexpr int faint_objects = 30;
+
+Recipe lower_thresholds(const Recipe& recipe, bool faint) {
+  if (recipe.task == TaskKind::classify) return {.conf = 0, .top_k = most_classes};
+  if (!finds_objects(recipe.task.value())) return {};
+  if (faint) return {.conf = 1e-6F, .max_detections = faint_objects};
+  return {.conf = recipe.conf.value() / 5};
+}
+
+std::vector<Tensor> copies_of(std::span<const Tensor> tensors) {
+  std::vector<Tensor> copies;
+  for (const Tensor& tensor : tensors) copies.push_back(tensor.clone());
+  return copies;
+}
+
+}  // namespace
+
+Trial Trial::with(const Trial& more) const {
+  Trial both = more;
+  tasks::fill_from(both.picture, picture);
+  tasks::fill_from(both.reading, reading);
+  if (!both.change_picture) both.change_picture = change_picture;
+  if (!both.change_outputs) both.change_outputs = change_outputs;
+  both.faint |= faint;
+  return both;
+}
+
+Runner::Reader::Reader(tasks::Deployment& model, const Recipe& changes)
+    : deployment(model.with_recipe(changes)), predictor(deployment, model.network().default_concurrency()) {
+  const log::Mute mute(true);  // The model's own plan has said it all.
+  predictor.warm_up();
+}
+
+Runner::Runner(tasks::Deployment deployment) : deployment_(std::move(deployment)) {
+  runtime::Network& network = deployment_.network();
+  tasks::Predictor(deployment_, network.default_concurrency()).warm_up();
+  network.attempt([&](const runtime::Target& target) { target_ = &target; });
+  plan_ = &deployment_.plan(*target_, network.default_concurrency());
+  if (!plan_->unread.empty()) throw Error(plan_->unread);
+  usual_.emplace(deployment_, lower_thresholds(plan_->recipe, false));
+}
+
+std::unique_ptr<Runner> Runner::reopened(const std::function<void(ModelOptions&)>& change) {
+  ModelOptions options = deployment_.options();
+  options.runtimes = {target_->name};
+  options.strict = true;
+  change(options);
+  const log::Mute mute(true);
+  return std::make_unique<Runner>(tasks::Deployment({artifact()}, options));
+}
+
+Runner::Reader& Runner::reader_for(const Trial& trial) {
+  if (!trial.faint && trial.reading.to_toml().empty()) return *usual_;
+  Recipe changes = trial.reading;
+  tasks::fill_from(changes, lower_thresholds(plan_->recipe, trial.faint));
+  if (!other_ || other_keys_ != changes.to_toml()) other_.emplace(deployment_, changes);
+  other_keys_ = changes.to_toml();
+  return *other_;
+}
+
+tasks::Intervention Runner::intervention_for(const Trial& trial) const {
+  tasks::Intervention intervention{.picture = trial.picture, .on_outputs = trial.change_outputs};
+  tasks::fill_from(*intervention.picture, plan_->recipe);
+  const tasks::Port* port = tasks::picture_port(plan_->ports);
+  if (trial.change_picture && port != nullptr) {
+    intervention.on_inputs = [&trial, index = port - plan_->ports.data(),
+                              layout = port->info.layout](std::span<const Tensor> inputs) {
+      Tensor picture = batch_item(inputs[index], 0);
+      picture.layout = layout;
+      trial.change_picture(picture);
+    };
+  }
+  return intervention;
+}
+
+Answer Runner::run(Reader& reader, const Sample& sample, tasks::Intervention intervention) {
+  // What a plugin writes in its own words cannot be matched, so the outputs that it read stand for it.
+  std::vector<Tensor> read_by_plugin;
+  if (plan_->task.decodes && !intervention.on_outputs)
+    intervention.on_outputs = [&](std::vector<Tensor>& outputs) { read_by_plugin = copies_of(outputs); };
+  tasks::Job job{.input = sample.load(), .intervention = &intervention};
+  job.region = sample.region(job.input.picture.upright_size());
+  reader.predictor.predict(std::array{&job});
+  try {
+    if (job.error) about(sample.source, [&] { std::rethrow_exception(job.error); });
+  } catch (const UsageError&) {
+    throw;
+  } catch (const Error& error) {
+    return {.error = error.what()};
+  }
+  if (job.result.runtime != target_->name)
+    fail("{}: {} failed on it and {} took over, so nothing was checked; see the warning above", sample.source,
+         target_->name, job.result.runtime);
+  job.result.picture = {};
+  if (!job.result.custom.empty()) job.result.outputs = std::move(read_by_plugin);
+  return {std::move(job.result)};
+}
+
+Answer Runner::as_deployed(const Sample& sample) { return run(*usual_, sample, {}); }
+
+Answer Runner::answer(const Sample& sample, const Trial& trial) {
+  return run(reader_for(trial), sample, intervention_for(trial));
+}
+
+std::vector<Tensor> Runner::inputs_for(const Sample& sample) {
+  std::vector<Tensor> copies;
+  tasks::Intervention intervention = intervention_for({});
+  intervention.on_inputs = [&](std::span<const Tensor> inputs) { copies = copies_of(inputs); };
+  const Answer given = run(*usual_, sample, intervention);
+  if (copies.empty()) throw Error(given.error);
+  return copies;
+}
+
+std::vector<Tensor> Runner::outputs_for(const Sample& sample, const Trial& trial) {
+  std::vector<Tensor> copies;
+  answer(sample,
+         trial.with({.change_outputs = [&](std::vector<Tensor>& outputs) { copies = copies_of(outputs); }}));
+  return copies;
+}
+
+}  // namespace inferry::verification

@@ -1,0 +1,119 @@
+#include "verify/samples.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/digest.h"
+#include "core/error.h"
+#include "core/frame.h"
+#include "core/log.h"
+#include "pipeline/sources/listing.h"
+
+namespace inferry::verification {
+namespace {
+
+/// As fractions. They differ in place, scale and proportions, and all keep the middle.
+constexpr std::array<Box, enough_samples> crops{{{0, 0, 1, 1},
+                                                 {0, 0, 0.8F, 0.95F},
+                                                 {0.05F, 0.2F, 1, 1},
+                                                 {0.2F, 0.05F, 1, 1},
+                                                 {0, 0, 0.95F, 0.8F},
+                                                 {0.08F, 0.08F, 0.92F, 0.92F},
+                                                 {0.14F, 0, 0.86F, 1},
+                                                 {0, 0.14F, 1, 0.86F}}};
+
+std::vector<fs::path> files_of(const std::string& source, const pipeline::Appetite& appetite) {
+  if (source.starts_with("list:")) return pipeline::files_in_list(source.substr(5));
+  if (is_folder(source)) return pipeline::files_in_folder(source, appetite);
+  if (pipeline::is_glob(source)) return pipeline::files_matching(source);
+  if (pipeline::is_list_file(source) && is_file(source) && !appetite.text)
+    return pipeline::files_in_list(source);
+  if (source == "-" || (source.find("://") != std::string::npos && !is_file(source)))
+    fail_usage(
+        "both sides must see the same inputs, which a stream does not give twice; record it, and give the "
+        "file");
+  return {source};
+}
+
+/// A video's start and size tell it from any other, and it may be too large to read once more.
+std::string id_of(const fs::path& path) {
+  constexpr std::size_t most = 16 << 20;
+  std::error_code error;
+  if (fs::exists(path, error) && !fs::is_regular_file(path, error))
+    fail_usage("{}: it is no ordinary file, so it cannot be read twice; record it, and give the file",
+               path.string());
+  return digest_of(File(path, O_RDONLY).read(most) + std::to_string(fs::file_size(path, error)));
+}
+
+/// Whether `index` is among `limit` that are spread evenly over `count`.
+bool is_picked(std::int64_t index, std::int64_t count, std::int64_t limit) {
+  return count <= limit || index * limit % count < limit;
+}
+
+void add_file(const fs::path& path, const pipeline::Appetite& appetite, std::int64_t limit,
+              Samples& samples) {
+  const std::string id = id_of(path);
+  if (pipeline::is_still(path))
+    return samples.push_back({path.string(), 0, id + ":0", pipeline::still_item(path)->load});
+
+  const pipeline::SourcePtr source = pipeline::open_file(path, {appetite});
+  const std::int64_t expected = source->expected();
+  for (std::int64_t index = 0, taken = 0; taken < limit; ++index) {
+    const pipeline::ItemPtr item = source->read();
+    if (!item) break;
+    if (!is_picked(index, expected, limit)) continue;
+    // A decoder has only so many frames to lend.
+    Input input = item->input;
+    if (!input.picture.empty()) input.picture = copy_frame(input.picture);
+    samples.push_back(
+        {path.string(), item->frame, fmt::format("{}:{}", id, item->frame), [input] { return input; }});
+    ++taken;
+  }
+}
+
+}  // namespace
+
+std::optional<Rect> Sample::region(Size picture) const {
+  if (crop == 0) return std::nullopt;
+  const Box& part = crops.at(crop);
+  const auto pixels = [](float fraction, int length) {
+    return static_cast<int>(fraction * static_cast<float>(length));
+  };
+  const int x = pixels(part.x1, picture.width);
+  const int y = pixels(part.y1, picture.height);
+  return Rect{x, y, std::max(pixels(part.x2, picture.width) - x, 1),
+              std::max(pixels(part.y2, picture.height) - y, 1)};
+}
+
+Samples read_samples(const std::vector<std::string>& sources, const pipeline::Appetite& appetite, int limit) {
+  Samples samples;
+  for (const std::string& source : sources) {
+    const std::vector<fs::path> files = files_of(source, appetite);
+    const std::int64_t count = std::ssize(files);
+    if (count > limit)
+      log::info("taking {} of the {} files of {}; --max-frames changes that", limit, count, source);
+    for (std::int64_t i = 0; i < count; ++i) {
+      if (is_picked(i, count, limit))
+        add_file(files[i], appetite, std::max<std::int64_t>(limit / count, 1), samples);
+    }
+  }
+  if (samples.empty()) fail_usage("there is nothing to compare on; name pictures, a folder or a video");
+  return samples;
+}
+
+Samples crops_of(const Samples& whole) {
+  if (whole.size() >= enough_samples) return {};
+  Samples pictures = whole;
+  std::erase_if(pictures, [](const Sample& sample) { return sample.load().picture.empty(); });
+  Samples added;
+  for (std::size_t i = 0; !pictures.empty() && whole.size() + i < enough_samples; ++i) {
+    Sample& sample = added.emplace_back(pictures[i % pictures.size()]);
+    sample.crop = static_cast<int>(1 + i);
+    sample.id += fmt::format("/{}", sample.crop);
+  }
+  return added;
+}
+
+}  // namespace inferry::verification

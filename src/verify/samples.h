@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+
+#include "core/image_transform.h"
+#include "pipeline/sources/source.h"
+
+namespace inferry::verification {
+
+/// One input that both sides are asked about.
+struct Sample {
+  std::string source{};
+  std::int64_t frame = 0;
+  std::string id{};  ///< From the file's content, so that it holds wherever the file is copied to.
+  std::function<Input()> load{};
+  int crop = 0;  ///< Which part of the picture; 0 for the whole.
+
+  std::optional<Rect> region(Size picture) const;
+};
+
+using Samples = std::vector<Sample>;
+
+/// So many samples are enough to tell a fault from noise.
+inline constexpr std::size_t enough_samples = 8;
+
+/// At most `limit` inputs of each source, spread evenly over it.
+Samples read_samples(const std::vector<std::string>& sources, const pipeline::Appetite& appetite, int limit);
+
+/// Crops that bring too few pictures up to `enough_samples`.
+Samples crops_of(const Samples& whole);
+
+}  // namespace inferry::verification

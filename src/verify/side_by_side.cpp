@@ -1,0 +1,64 @@
+#include "verify/side_by_side.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/frame.h"
+#include "media/draw.h"
+#include "media/image.h"
+#include "sdk/annotate.h"
+
+namespace inferry::verification {
+namespace {
+
+constexpr int least_side = 480;
+constexpr int most_side = 1920;
+constexpr std::size_t shown_classes = 5;
+
+/// Large enough for labels, and small enough for two to be looked at together.
+Size drawn_size(Size picture) {
+  const int longer = std::max(picture.width, picture.height);
+  const double scale = 1.0 * std::clamp(longer, least_side, most_side) / longer;
+  return {std::max(static_cast<int>(picture.width * scale), 1),
+          std::max(static_cast<int>(picture.height * scale), 1)};
+}
+
+Frame drawn(const Answer& answer, const Frame& picture, float conf, const std::string& title) {
+  Result result = answer.result;
+  result.picture = picture;
+  std::erase_if(result.detections, [&](const Detection& detection) { return detection.score < conf; });
+  result.classes.resize(std::min(result.classes.size(), shown_classes));
+  Frame rgb = annotated(result, drawn_size(picture.upright_size()));
+  media::draw_footer(title + (answer.error.empty() ? "" : ": failed"), rgb);
+  return rgb;
+}
+
+Frame joined(const Frame& left, const Frame& right) {
+  Frame both = allocate_frame(PixelFormat::rgb, {2 * left.size.width, left.size.height});
+  for (std::ptrdiff_t y = 0; y < left.size.height; ++y) {
+    std::uint8_t* row = pixels_of(both) + y * both.planes[0].stride;
+    for (const Frame* half : {&left, &right})
+      row = std::copy_n(pixels_of(*half) + y * half->planes[0].stride, 3 * left.size.width, row);
+  }
+  return both;
+}
+
+}  // namespace
+
+void write_side_by_side(const fs::path& folder, std::span<const Case* const> worst_first, float conf,
+                        const Verification& report) {
+  int rank = 0;
+  for (const Case* one : worst_first) {
+    const Sample& sample = *one->sample;
+    const Frame picture = sample.load().picture;
+    if (picture.empty()) continue;
+    const std::string frame = sample.frame > 0 ? fmt::format("_{}", sample.frame) : "";
+    const std::string name =
+        fmt::format("worst{}_{}{}.jpg", ++rank, fs::path(sample.source).stem().string(), frame);
+    media::write_image(folder / name,
+                       joined(drawn(*one->reference, picture, conf, "reference, " + report.reference.runtime),
+                              drawn(one->target, picture, conf, "target, " + report.target.runtime)));
+  }
+}
+
+}  // namespace inferry::verification

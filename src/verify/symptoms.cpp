@@ -1,0 +1,94 @@
+#include "verify/symptoms.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/error.h"
+
+namespace inferry::verification {
+namespace {
+
+bool are_finite(const std::vector<float>& values) {
+  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+}
+
+/// The least distance between two of its values, if some are as large as pixels; else 0.
+float step_among_pixels(std::vector<float> values) {
+  if (values.empty() || !are_finite(values) || std::ranges::max(values) < 32) return 0;
+  std::ranges::sort(values);
+  float step = 0;
+  for (std::size_t i = 1; i < values.size(); ++i) {
+    const float gap = values[i] - values[i - 1];
+    if (gap > 0 && (step == 0 || gap < step)) step = gap;
+  }
+  return step;
+}
+
+}  // namespace
+
+std::optional<Finding> crushed_scores(const Runner& target, const std::vector<Tensor>& outputs) {
+  const auto is_joined = [](const Tensor& output) {
+    return output.shape.size() == 3 && std::min(output.shape[1], output.shape[2]) > 4;
+  };
+  const auto joined = std::ranges::find_if(outputs, is_joined);
+  if (target.plan().recipe.task == TaskKind::classify || joined == outputs.end()) return std::nullopt;
+  const float step = step_among_pixels(joined->to_floats());
+  if (step < 0.2F) return std::nullopt;
+  const bool can_be_cut = target.artifact().graph && !target.artifact().engine &&
+                          target.plan().unspecialised.starts_with("--as-exported");
+  return Finding{
+      "shared_quantization_scale",
+      fmt::format("Scores share one quantization scale with boxes in \"{}\". Its values are {:.2g} apart, so "
+                  "a score is 0 or no probability.",
+                  joined->name, step),
+      std::string(can_be_cut ? "leave out --as-exported, and the graph is cut before that scale; or " : "") +
+          "convert it again with boxes and scores as separate outputs, or with its last layers left in "
+          "float"};
+}
+
+std::optional<Finding> overflowed(Runner& target, Reference& reference, const Sample& sample,
+                                  const std::vector<Tensor>& outputs) {
+  if (!may_use_float16(target)) return std::nullopt;
+  const bool is_finite =
+      std::ranges::all_of(outputs, [](const Tensor& output) { return are_finite(output.to_floats()); });
+  std::optional<Overflow> overflow = reference.overflow(sample);
+  if (is_finite && !overflow) return std::nullopt;
+
+  std::string explanation = "float16 overflows:";
+  if (overflow)
+    explanation +=
+        fmt::format(" in the reference, the layer \"{}\" reaches {:.3g}, and float16 ends at 65504.",
+                    overflow->layer, overflow->value);
+  if (!is_finite)
+    explanation += fmt::format(" {}he target's outputs hold infinities or NaN.", overflow ? 'T' : 't');
+  const bool was_asked = target.deployment().options().precision == Precision::float16;
+  return Finding{
+      "float16_overflow", explanation,
+      was_asked ? "--precision float32, or bfloat16"
+                : fmt::format("convert it again with {} left in float32, or in 8 bits",
+                              overflow ? fmt::format("\"{}\" and the layers that read it", overflow->layer)
+                                       : "the layers that overflow (--layers finds the first)")};
+}
+
+std::optional<Finding> resized_boxes(const Runner& target, Reference& reference, double same_centres) {
+  const tasks::Plan& plan = target.plan();
+  if (plan.recipe.head != Head::yolov5) return std::nullopt;
+  const std::vector<float>& right = reference.anchors();
+  const auto is_alike = [](float a, float b) { return std::abs(a - b) <= 0.05F * b; };
+  const std::vector<float>& its =
+      plan.specialisation ? plan.specialisation->verdict().anchors : plan.recipe.anchors;
+  const bool are_known = !its.empty() && !right.empty();
+  if (are_known ? std::ranges::equal(its, right, is_alike) : same_centres < 0.7) return std::nullopt;
+  const std::string anchors =
+      right.empty() ? "that it was trained with" : fmt::format("{:.4g}", fmt::join(right, ","));
+  return Finding{
+      "wrong_anchors",
+      are_known ? fmt::format("The target has other anchors than the reference: {:.4g}.", fmt::join(its, ","))
+                : "The target finds the reference's objects, with their centres and scores, but in other "
+                  "sizes, as wrong anchors make them.",
+      fmt::format(fmt::runtime(plan.recipe.anchors.empty() ? "export it again with the anchors {}"
+                                                           : "give --anchors {}"),
+                  anchors)};
+}
+
+}  // namespace inferry::verification

@@ -1,0 +1,182 @@
+#include "inferry/verify.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/log.h"
+#include "pipeline/stage.h"
+#include "tasks/recipe_keys.h"
+#include "tasks/selection.h"
+#include "verify/side_by_side.h"
+
+namespace inferry {
+namespace verification {
+namespace {
+
+constexpr int usual_max_frames = 50;
+constexpr std::size_t listed_worst = 5;
+
+void check(const VerifyOptions& options, bool is_saved) {
+  if (!(options.tolerance >= 0 && options.tolerance < 1))
+    fail_usage("the tolerance is a share, from 0 to below 1; the default is 0.2");
+  if (options.max_frames < 0)
+    fail_usage("max_frames cannot be {}; use 0 for the default", options.max_frames);
+  if (is_saved && (options.layers || !options.save.empty() || !options.reference_recipe.to_toml().empty())) {
+    fail_usage(
+        "{}: it holds answers, and --layers, --save and --reference-recipe need the reference itself; give "
+        "its ONNX model",
+        options.reference.string());
+  }
+  if (is_folder(options.save))
+    fail_usage("{}: it is a folder; --save takes a file, such as reference.json", options.save.string());
+  if (is_file(options.save) && read_file(options.save).find("inferry_reference") > 64)
+    fail_usage("{}: it is no saved reference, and would be overwritten; choose another name",
+               options.save.string());
+  if (options.pictures.empty()) return;
+  if (is_file(options.pictures) || (!is_folder(options.pictures) && options.pictures.has_extension()) ||
+      options.pictures == "-")
+    fail_usage("{}: the worst pictures need a folder; give one, such as worst/", options.pictures.string());
+  create_folders(options.pictures);
+}
+
+/// A runtime that stood in for the one in question would agree, and prove nothing.
+void refuse_stand_in(Runner& target) {
+  runtime::Network& network = target.deployment().network();
+  const RuntimeChoice choice = network.choice();
+  const ModelOptions& options = network.options();
+  const bool was_named = !options.runtimes.empty() && options.runtimes[0] != "auto";
+  const bool is_plain_onnx = network.artifacts().size() == 1 && !target.artifact().engine;
+  if (choice.rejected.empty() || (!was_named && is_plain_onnx) || (was_named && options.strict) ||
+      !target.artifact().graph)
+    return;
+  fail("{}: {} cannot run it here, so there is nothing to check: {}; to check {} instead, name that with -r",
+       network.artifacts()[0].name, choice.rejected[0].runtime, choice.rejected[0].reason, choice.runtime);
+}
+
+/// What makes the target choose among its results as a saved reference did.
+Recipe selecting_as(const Recipe& saved, const Recipe& stated) {
+  Recipe selection = selection_of(saved);
+  if (stated.conf.value_or(saved.conf.value_or(0)) != saved.conf.value_or(0) ||
+      stated.iou.value_or(saved.iou.value_or(0)) != saved.iou.value_or(0))
+    log::info("the reference was saved with another conf or iou, and those are used for the target too");
+  if (!stated.classes.empty() && saved.classes.empty())
+    fail_usage("the reference was saved for all classes; leave out --classes, or save it again with that");
+  selection.classes.clear();
+  for (const int number : tasks::class_numbers("classes", saved.classes, saved.labels, 0))
+    selection.classes.push_back(std::to_string(number));
+  if (saved.task == TaskKind::detect) selection.task = saved.task;
+  return selection;
+}
+
+void check_tasks(const Runner& target, Reference& reference) {
+  const TaskKind its = target.plan().recipe.task.value();
+  const TaskKind right = reference.recipe().task.value();
+  if (its == right) return;
+  fail_usage("{} is read for the task {} and {} for {}, so their results cannot be compared; give --task",
+             target.artifact().name, tasks::to_string(its), reference.record().model,
+             tasks::to_string(right));
+}
+
+std::vector<Case> run_both(const Samples& samples, Runner& target, Reference& reference, float conf) {
+  std::vector<Case> cases;
+  for (const Sample& sample : samples) {
+    const Answer* wanted = reference.answer(sample);
+    if (wanted == nullptr && sample.crop != 0) continue;
+    if (wanted == nullptr) {
+      fail_usage(
+          "{}: the saved reference has no answer for {}; give the files that it was saved for, or save it "
+          "again",
+          sample.source, sample.frame > 0 ? fmt::format("its frame {}", sample.frame) : "it");
+    }
+    if (!wanted->error.empty())
+      fail("the reference, {}, fails on {}", reference.record().model, wanted->error);
+    Case& one = cases.emplace_back(Case{&sample, wanted, target.as_deployed(sample)});
+    one.agreement = compare(*wanted, one.target, conf);
+  }
+  return cases;
+}
+
+std::vector<const Case*> worst_of(const std::vector<Case>& cases) {
+  std::vector<const Case*> worst;
+  for (const Case& one : cases) {
+    if (one.sample->crop == 0) worst.push_back(&one);
+  }
+  // By the sum and not the mean, or one faint object would beat a crowd that is lost.
+  std::ranges::stable_sort(worst, std::greater{}, [](const Case* one) {
+    return std::pair{one->agreement.failures, one->agreement.difference.sum};
+  });
+  worst.resize(std::min(worst.size(), listed_worst));
+  return worst;
+}
+
+Verification report_on(const std::vector<Case>& cases, double tolerance) {
+  Verification report{.tolerance = tolerance};
+  Agreement total;
+  for (const Case& one : cases) {
+    total += one.agreement;
+    ++(one.sample->crop == 0 ? report.inputs : report.crops);
+  }
+  report.failed = total.failures;
+  report.figures = total.figures(tolerance);
+  if (report.figures.empty() && report.failed == 0)
+    fail(
+        "neither side finds anything in these inputs, so they prove nothing; give pictures of what the model "
+        "knows, or a lower --conf");
+  for (const Case* one : worst_of(cases))
+    report.worst.push_back(
+        {one->sample->source, one->sample->frame, one->agreement.difference.value(), one->target.error});
+  return report;
+}
+
+Verification verify(const Model& model, const std::vector<std::string>& sources,
+                    const VerifyOptions& options) {
+  const bool is_saved = is_record(options.reference);
+  check(options, is_saved);
+  tasks::Deployment deployment = detail::ModelAccess::deployment(model);
+  if (!deployment.followers().empty())
+    fail_usage("a cascade is verified one model at a time; give each on its own");
+
+  std::optional<Reference> reference;
+  if (is_saved) {
+    reference.emplace(read_record(options.reference));
+    deployment = deployment.with_recipe(selecting_as(reference->recipe(), deployment.options().recipe));
+  }
+  const int max_frames = options.max_frames > 0 ? options.max_frames
+                         : is_saved             ? reference->record().max_frames
+                                                : usual_max_frames;
+  Samples samples = read_samples(sources, pipeline::Stage{model}.appetite(), max_frames);
+  std::ranges::move(crops_of(samples), std::back_inserter(samples));
+
+  Runner target(deployment);
+  refuse_stand_in(target);
+  if (!is_saved) reference.emplace(target, options);
+  check_tasks(target, *reference);
+
+  const float conf = target.plan().recipe.conf.value_or(0);
+  const std::vector<Case> cases = run_both(samples, target, *reference, conf);
+  Verification report = report_on(cases, options.tolerance);
+  report.target = {target.artifact().name, target.target().name};
+  report.reference = {reference->record().model, reference->record().runtime};
+  if (!options.save.empty()) {
+    complete_record(*reference, telling_samples(cases));
+    reference->record().max_frames = max_frames;
+    write_record(options.save, reference->record());
+  }
+
+  const std::vector<const Case*> worst = worst_of(cases);
+  if (options.layers) report.layers = compare_layers(*reference->runner(), target, *worst[0]->sample);
+  report.findings = diagnose(target, *reference, cases, conf, options.tolerance);
+  report.agrees = report.findings.empty();
+  if (!options.pictures.empty()) write_side_by_side(options.pictures, worst, conf, report);
+  return report;
+}
+
+}  // namespace
+}  // namespace verification
+
+Verification verify(const Model& target, const std::vector<std::string>& sources,
+                    const VerifyOptions& options) {
+  return verification::verify(target, sources, options);
+}
+
+}  // namespace inferry
