@@ -16,8 +16,9 @@ struct VerifyOptions {
   std::filesystem::path reference{};
   Recipe reference_recipe{};  ///< Beats the reference's recipe file and metadata.
 
-  double tolerance = 0.2;  ///< Sets each `Figure::limit`; docs/verify.md says how.
-  int max_frames = 0;      ///< Of each source, spread over it; 0 for 50, or as many as were saved.
+  /// Sets each `Figure::limit`, as docs/verify.md says. By default 0.2, and 0.25 for fewer than 8 pictures.
+  std::optional<double> tolerance{};
+  int max_frames = 0;  ///< Of each source, spread over it; 0 for 50, or as many as were saved.
   bool layers = false;
 
   std::filesystem::path save{};      ///< If set, receives the reference's answers.

@@ -43,13 +43,14 @@ std::string only(const std::vector<std::string>& given, const char* flag) {
 }
 
 template <class Number>
-Number number(const std::vector<std::string>& given, const char* flag, Number usual) {
+Number number(const std::vector<std::string>& given, const char* flag) {
+  Number value{};
   const std::string text = only(given, flag);
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), usual);
-  if (!given.empty() && (error != std::errc{} || end != text.data() + text.size()))
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || end != text.data() + text.size())
     throw UsageError(fmt::format("{}: \"{}\" is not {}", flag, text,
                                  std::is_integral_v<Number> ? "a whole number" : "a number, such as 0.2"));
-  return usual;
+  return value;
 }
 
 VerifyOptions options_of(const Arguments& arguments) {
@@ -57,8 +58,8 @@ VerifyOptions options_of(const Arguments& arguments) {
                         .layers = !arguments.layers.empty(),
                         .save = only(arguments.save, "--save"),
                         .pictures = only(arguments.output, "-o")};
-  options.tolerance = number(arguments.tolerance, "--tolerance", options.tolerance);
-  options.max_frames = number(arguments.max_frames, "--max-frames", options.max_frames);
+  if (!arguments.tolerance.empty()) options.tolerance = number<double>(arguments.tolerance, "--tolerance");
+  if (!arguments.max_frames.empty()) options.max_frames = number<int>(arguments.max_frames, "--max-frames");
   if (!arguments.reference_recipe.empty())
     options.reference_recipe = Recipe::read(only(arguments.reference_recipe, "--reference-recipe"));
   return options;
@@ -80,9 +81,8 @@ std::string as_text(const LayerComparison& layers) {
           : "it is not finite, or has another shape");
 }
 
-std::string as_text(const Verification& report) {
+std::string figures_of(const Verification& report) {
   std::string text =
-      line("target", report.target.model + " on " + report.target.runtime) +
       line("reference", report.reference.model + " on " + report.reference.runtime) +
       line("inputs", std::to_string(report.inputs) +
                          (report.crops > 0 ? fmt::format(", and {} crops", report.crops) : "")) +
@@ -94,11 +94,20 @@ std::string as_text(const Verification& report) {
   }
   if (report.failed > 0) text += line("errors", fmt::format("{}  FAILS", report.failed));
   if (report.layers) text += line("layers", as_text(*report.layers));
-  if (report.agrees) return text + "\nThe target agrees with the reference.\n";
-
   const Verification::Sample& worst = report.worst.at(0);
-  text += line("worst", worst.source + (worst.frame > 0 ? fmt::format(", frame {}", worst.frame) : ""));
-  text += "\nThe target disagrees with the reference.\n";
+  if (!report.agrees)
+    text += line("worst", worst.source + (worst.frame > 0 ? fmt::format(", frame {}", worst.frame) : ""));
+  return text;
+}
+
+std::string as_text(const Verification& report) {
+  std::string text = line("target", report.target.model + " on " + report.target.runtime);
+  if (report.inputs > 0) text += figures_of(report);
+  const bool is_within =
+      report.inputs > 0 && report.failed == 0 && std::ranges::all_of(report.figures, &Figure::passes);
+  text += report.agrees ? "\nThe target agrees with the reference.\n"
+          : is_within   ? "\nThe target is within the tolerance, but has a fault that costs accuracy.\n"
+                        : "\nThe target disagrees with the reference.\n";
   for (const Finding& finding : report.findings)
     text += "\n" + line("cause", finding.cause) + line("", finding.explanation) + line("cure", finding.cure);
   return text;
@@ -130,7 +139,8 @@ Command verify_command() {
         &arguments->reference},
        {"--reference-recipe", "FILE", "How the reference takes pictures; the flags below are the target's",
         &arguments->reference_recipe},
-       {"--tolerance", "SHARE", "How far the results may differ; default 0.2", &arguments->tolerance},
+       {"--tolerance", "SHARE", "How far the results may differ; default 0.2, or 0.25 for under 8 pictures",
+        &arguments->tolerance},
        {"--max-frames", "N", "Inputs to take from each source, spread over it; default 50",
         &arguments->max_frames},
        {"--layers", "", "Find the first layer at which the two part", &arguments->layers},

@@ -54,6 +54,18 @@ void check_values(const Recipe& recipe) {
   }
 }
 
+void warn_of_crushed_scores(const PlanRequest& request, const Plan& plan) {
+  const runtime::Artifact& artifact = *request.target.artifact;
+  const bool might_be_cut = artifact.graph && request.network.options().as_exported;
+  log::warning(
+      "{}: as exported, its scores share one quantization scale with its boxes, and so move in steps of "
+      "{:.2g}; {}",
+      artifact.name, plan.score_step,
+      plan.specialisation ? "it is cut before that, which mends them"
+      : might_be_cut      ? "leave out --as-exported, so that it can be cut before that"
+                     : "they mean nothing, so convert it again with boxes and scores as separate outputs");
+}
+
 class Planner {
  public:
   explicit Planner(const PlanRequest& request) : request_(request), artifact_(*request.target.artifact) {}
@@ -330,15 +342,7 @@ Plan make_plan(const PlanRequest& request) {
   try {
     if (std::optional<Plan> resized = at_another_size(request)) return std::move(*resized);
     Plan plan = Planner(request).make();
-    if (plan.score_step > 0 && !plan.specialisation && request.may_specialise) {
-      log::warning(
-          "{}: its scores share one quantization scale with its boxes, so they move in steps of {:.2g} and "
-          "mean nothing; {}",
-          request.target.artifact->name, plan.score_step,
-          request.target.artifact->graph && request.network.options().as_exported
-              ? "leave out --as-exported, and it is cut before that"
-              : "convert it again with boxes and scores as separate outputs");
-    }
+    if (plan.score_step > 0 && request.may_specialise) warn_of_crushed_scores(request, plan);
     return plan;
   } catch (const runtime::RuntimeFailure&) {
     throw;  // It must keep its type, to lead on to the next runtime.

@@ -76,6 +76,17 @@ double correlation(const Tensor& small, const Tensor& large) {
   return both / std::sqrt(a_alone * b_alone);
 }
 
+/// The tensor that the graph's last nodes quantize into its output.
+std::string before_quantization(const graph::Graph& graph) {
+  const std::vector<Layer> layers = graph.layers();
+  std::string tensor = graph.outputs().at(0).name;
+  for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) {
+    if (layer->op.ends_with("uantizeLinear") && layer->outputs == std::vector{tensor})
+      tensor = layer->inputs.at(0);
+  }
+  return tensor;
+}
+
 class Trial {
  public:
   Trial(const PlanRequest& request, const Plan& plan, const Evidence& evidence)
@@ -101,7 +112,7 @@ class Trial {
     if (verdict_.maps.size() < 2 || verdict_.maps.size() > 15)
       return {"no convolutions end in a head that inferry knows"};
     const Frame picture = probe_picture(size_);
-    const Tensors original = execute(plan_.variant(true, false, request_.concurrency), picture, size_);
+    const Tensors original = execute_original(picture);
     maps_ = execute(cut(size_), picture, size_);
     if (!find_form(original)) return {"cutting off its tail changed the results"};
     verdict_.resizes = passes("resizing", [&] {
@@ -144,6 +155,15 @@ class Trial {
     execution.execute();
     Tensors outputs;
     for (const Tensor& output : execution.outputs()) outputs.push_back(batch_item(output, 0).clone());
+    return outputs;
+  }
+
+  /// Scores that the output's quantization crushes are taken from just before it, so that the cut mends them.
+  Tensors execute_original(const Frame& picture) const {
+    runtime::VariantKey key = plan_.variant(true, false, request_.concurrency);
+    if (plan_.score_step > 0) key.outputs = {before_quantization(*request_.target.artifact->graph)};
+    Tensors outputs = execute(key, picture, size_);
+    outputs[0].name = evidence_.outputs[0].name;
     return outputs;
   }
 
@@ -312,9 +332,9 @@ Verdict verdict_on(const PlanRequest& request, const Plan& plan, const Evidence&
                      .std = its.std,
                      .head = its.head,
                      .anchors = its.anchors};
-  const std::string key = digest_of(
-      fmt::format("verdict {} {} {} {} {}", INFERRY_VERSION, artifact.graph->digest(), request.target.name,
-                  static_cast<int>(request.network.options().precision), tried.to_toml()));
+  const std::string key = digest_of(fmt::format(
+      "verdict {} {} {} {} {} {}", INFERRY_VERSION, plan.score_step, artifact.graph->digest(),
+      request.target.name, static_cast<int>(request.network.options().precision), tried.to_toml()));
   if (auto cached = Verdict::from_json(runtime::cache::load(key).value_or(""))) return *cached;
   log::info("checking, once, how {} can run faster; --as-exported skips that", artifact.name);
   Verdict verdict;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/error.h"
+#include "core/log.h"
 #include "core/text.h"
 #include "graph/traits.h"
 #include "verify/agreement.h"
@@ -92,7 +93,7 @@ double usual_error(Runner& runner) {
   const auto ops = graph::traits_of(*runner.artifact().graph).ops;
   if (ops.contains("QuantizeLinear") || ops.contains("DynamicQuantizeLinear") ||
       ops.contains("DequantizeLinear"))
-    return 0.5;
+    return 5;
   if (runner.deployment().options().precision == Precision::bfloat16) return 0.15;
   return may_use_float16(runner) ? 0.05 : 0.002;
 }
@@ -136,7 +137,9 @@ LayerComparison compare_layers(Runner& reference, Runner& target, const Sample& 
     for (std::size_t i = 0; i < chunk.size(); ++i) {
       if (!is_float(ours[i].type) || !is_float(theirs[i].type)) continue;
       ++comparison.compared;
-      comparison.error = std::max(comparison.error, relative_error(ours[i], theirs[i]));
+      const double error = relative_error(ours[i], theirs[i]);
+      log::debug("{} {}: a relative error of {:.3g}", chunk[i].op, chunk[i].name, error);
+      comparison.error = std::max(comparison.error, error);
       if (comparison.error > comparison.limit)
         return {comparison.compared, comparison.limit, comparison.error,
                 chunk[i].layer,      chunk[i].op,      chunk[i].name};

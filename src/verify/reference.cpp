@@ -97,8 +97,16 @@ std::unique_ptr<Runner> open(Runner& target, const VerifyOptions& options) {
 
   // Its own model would only repeat what was said of the target.
   const log::Mute mute(options.reference.empty());
+  const tasks::Deployment deployment(artifacts, opening);
   try {
-    return std::make_unique<Runner>(tasks::Deployment(artifacts, opening));
+    return std::make_unique<Runner>(deployment);
+  } catch (const Error& error) {
+    log::debug("the reference is read as the target is, since {}", error.what());
+  }
+  try {
+    Recipe as_target = opening.recipe;
+    tasks::fill_from(as_target, {.task = target.plan().recipe.task, .head = target.plan().recipe.head});
+    return std::make_unique<Runner>(deployment.with_recipe(as_target));
   } catch (const Error& error) {
     fail("the reference cannot be run or read; --reference-recipe FILE gives it keys of its own: {}",
          error.what());
@@ -124,10 +132,7 @@ Reference::Reference(Runner& target, const VerifyOptions& options) : runner_(ope
           "model with --reference",
           name);
     }
-    log::warning(
-        "{}: as exported, its scores share one quantization scale with its boxes, so the reference is cut "
-        "before that",
-        name);
+    log::info("the reference, {}, is cut before the quantization that crushes its scores", name);
   }
   record_ = {runner_->artifact().name, runner_->target().name, runner_->plan().recipe};
 }

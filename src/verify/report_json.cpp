@@ -35,6 +35,7 @@ std::string Verification::to_json() const {
   json["tolerance"] = tolerance;
   json["limits"] = Json::object();
   for (const Figure& figure : figures) json["limits"][figure.name] = rounded(figure.limit);
+  json["worst"] = Json::array();
   for (const Sample& sample : worst) {
     json["worst"].push_back({{"source", sample.source},
                              {"frame", sample.frame},

@@ -8,6 +8,7 @@
 #include "tasks/recipe_keys.h"
 #include "tasks/selection.h"
 #include "verify/side_by_side.h"
+#include "verify/symptoms.h"
 
 namespace inferry {
 namespace verification {
@@ -17,7 +18,7 @@ constexpr int usual_max_frames = 50;
 constexpr std::size_t listed_worst = 5;
 
 void check(const VerifyOptions& options, bool is_saved) {
-  if (!(options.tolerance >= 0 && options.tolerance < 1))
+  if (options.tolerance && !(*options.tolerance >= 0 && *options.tolerance < 1))
     fail_usage("the tolerance is a share, from 0 to below 1; the default is 0.2");
   if (options.max_frames < 0)
     fail_usage("max_frames cannot be {}; use 0 for the default", options.max_frames);
@@ -145,16 +146,29 @@ Verification verify(const Model& model, const std::vector<std::string>& sources,
                          : is_saved             ? reference->record().max_frames
                                                 : usual_max_frames;
   Samples samples = read_samples(sources, pipeline::Stage{model}.appetite(), max_frames);
-  std::ranges::move(crops_of(samples), std::back_inserter(samples));
+  Samples crops = crops_of(samples);
+  // Crops of one picture share its luck, so they do not average the noise away as other pictures would.
+  const double tolerance = options.tolerance.value_or(crops.empty() ? 0.2 : 0.25);
+  std::ranges::move(crops, std::back_inserter(samples));
 
   Runner target(deployment);
   refuse_stand_in(target);
-  if (!is_saved) reference.emplace(target, options);
+  try {
+    if (!is_saved) reference.emplace(target, options);
+  } catch (const Error&) {
+    // A model with this fault is no reference for itself, and needs none to show it.
+    const auto crushed =
+        options.reference.empty() ? crushed_scores(target, target.outputs_for(samples[0])) : std::nullopt;
+    if (!crushed) throw;
+    return {.target = {target.artifact().name, target.target().name},
+            .tolerance = tolerance,
+            .findings = {*crushed}};
+  }
   check_tasks(target, *reference);
 
   const float conf = target.plan().recipe.conf.value_or(0);
   const std::vector<Case> cases = run_both(samples, target, *reference, conf);
-  Verification report = report_on(cases, options.tolerance);
+  Verification report = report_on(cases, tolerance);
   report.target = {target.artifact().name, target.target().name};
   report.reference = {reference->record().model, reference->record().runtime};
   if (!options.save.empty()) {
@@ -165,7 +179,7 @@ Verification verify(const Model& model, const std::vector<std::string>& sources,
 
   const std::vector<const Case*> worst = worst_of(cases);
   if (options.layers) report.layers = compare_layers(*reference->runner(), target, *worst[0]->sample);
-  report.findings = diagnose(target, *reference, cases, conf, options.tolerance);
+  report.findings = diagnose(target, *reference, cases, conf, tolerance);
   report.agrees = report.findings.empty();
   if (!options.pictures.empty()) write_side_by_side(options.pictures, worst, conf, report);
   return report;
