@@ -43,8 +43,8 @@ struct Finding {
 
 /// Where two runs of one graph first differ by more than their precision explains.
 struct LayerComparison {
-  int compared = 0;  ///< Tensors, up to and with the first that parts.
-  double limit = 0;
+  int compared = 0;     ///< Tensors, up to and with the first that parts.
+  double limit = 0;     ///< A layer parts if its error is greater by this than any before it.
   double error = 0;     ///< Relative: that of the first that parts, or else the greatest.
   std::string layer{};  ///< It and the rest are empty if none parts.
   std::string op{};

@@ -72,13 +72,12 @@ std::string line(std::string name, const std::string& text) {
 
 std::string as_text(const LayerComparison& layers) {
   if (layers.layer.empty())
-    return fmt::format("none of {} parts: the greatest relative error is {:.2g}, within {:.2g}",
-                       layers.compared, layers.error, layers.limit);
-  return fmt::format(
-      "they part at {} ({}), after {} that agree: {}", layers.layer, layers.op, layers.compared - 1,
-      std::isfinite(layers.error)
-          ? fmt::format("its relative error is {:.2g}, over {:.2g}", layers.error, layers.limit)
-          : "it is not finite, or has another shape");
+    return fmt::format("none of {} parts: the greatest relative error is {:.2g}", layers.compared,
+                       layers.error);
+  return fmt::format("they part at {} ({}), after {} that agree: {}", layers.layer, layers.op,
+                     layers.compared - 1,
+                     std::isfinite(layers.error) ? fmt::format("its relative error is {:.2g}", layers.error)
+                                                 : "it is not finite, or has another shape");
 }
 
 std::string figures_of(const Verification& report) {
@@ -117,9 +116,8 @@ int execute(const Arguments& arguments) {
   if (arguments.models.empty() || arguments.sources.empty())
     throw UsageError("name a model and some of your own pictures: inferry verify -m MODEL SOURCE...");
   const VerifyOptions options = options_of(arguments);
-  ModelOptions opening = arguments.flags.model_options();
-  opening.strict = true;  // A fallback would check another runtime than the one that was asked for.
-  const Model model = Model::from_files({arguments.models.begin(), arguments.models.end()}, opening);
+  const Model model =
+      Model::from_files({arguments.models.begin(), arguments.models.end()}, arguments.flags.model_options());
   const Verification report = verify(model, arguments.sources, options);
   print(arguments.json.empty() ? as_text(report) : report.to_json() + "\n");
   return report.agrees ? 0 : 1;

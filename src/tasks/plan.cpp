@@ -268,6 +268,8 @@ class Planner {
     const bool is_pillows = recipe_.resize == Resize::crop || recipe_.interpolation == Interpolation::bicubic;
     fill_from(recipe_, {.resize = Resize::stretch, .antialias = is_pillows, .color = ColorOrder::rgb});
     fill_from(recipe_, unit_range());
+    plan_.rounds_as_opencv =
+        request_.network.options().as_exported && evidence_.traits.ops.contains("QuantizeLinear");
     if (recipe_.resize == Resize::letterbox) fill_from(recipe_, {.align = Alignment::center, .pad = 114});
     if (recipe_.resize == Resize::crop)
       fill_from(recipe_, {.crop = recipe_.task == TaskKind::classify ? 0.875F : 1});

@@ -30,6 +30,9 @@ struct Plan {
   std::optional<Specialisation> specialisation{};  ///< If set, it is how pictures are run.
   std::string unspecialised{};                     ///< Else why not, where the model is a YOLO.
 
+  /// An 8-bit model can make a whole step of half a level. So as exported it gets OpenCV's very pixels, and
+  /// then gives its exporter's very results.
+  bool rounds_as_opencv = false;
   float score_step =
       0;  ///< If set, the scores as exported share a quantization scale of this with the boxes.
 

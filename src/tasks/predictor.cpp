@@ -8,6 +8,7 @@
 #include "core/frame.h"
 #include "core/log.h"
 #include "core/tensor.h"
+#include "kernels/exact_resize.h"
 #include "kernels/peaks.h"
 #include "tasks/cascade.h"
 
@@ -207,8 +208,9 @@ Predictor::Item Predictor::prepare(const Plan& plan, Job& job) {
   return item;
 }
 
-void Predictor::fill_input(runtime::Execution& execution, const Port& port, std::size_t index,
+void Predictor::fill_input(runtime::Execution& execution, const Plan& plan, std::size_t index,
                            std::span<const Item> batch, std::size_t slots) {
+  const Port& port = plan.ports[index];
   const bool is_batch = slots > 1 && port.batch_axis;
   const std::size_t axis = port.batch_axis.value_or(0);
   Shape shape = batch[0].tensors[index].shape;
@@ -222,14 +224,20 @@ void Predictor::fill_input(runtime::Execution& execution, const Port& port, std:
       copy_values(item.tensors[index], part);
       continue;
     }
-    if (!looks_at_inputs(*item.job) &&
-        execution.preprocess(index, slot, item.job->input.picture, item.transform))
-      continue;
+    const Frame& picture = item.job->input.picture;
+    if (!looks_at_inputs(*item.job) && execution.preprocess(index, slot, picture, item.transform)) continue;
     // A static input keeps its memory, and nothing but pictures is written to it.
     const bool is_padded =
         is_static(execution.executable().inputs[index].shape) &&
         std::exchange(last_target_[part.data], item.transform.target) == item.transform.target;
-    preprocessor_.run(item.job->input.picture, item.transform, part, is_padded);
+    if (plan.rounds_as_opencv && kernels::is_opencvs(picture, item.transform)) {
+      ImageTransform rest = item.transform;
+      rest.picture = {rest.target.width, rest.target.height};
+      rest.source = ImageTransform::stretch(rest.picture, rest.picture).source;
+      preprocessor_.run(kernels::resize_as_opencv(picture, rest.picture), rest, part, is_padded);
+    } else {
+      preprocessor_.run(picture, item.transform, part, is_padded);
+    }
   }
 }
 
@@ -242,7 +250,7 @@ void Predictor::execute(const runtime::Target& target, const Plan& plan, std::sp
   const std::size_t slots = first.alone || plan.batch == dynamic ? batch.size() : plan.batch;
 
   Stopwatch watch;
-  for (std::size_t i = 0; i < plan.ports.size(); ++i) fill_input(execution, plan.ports[i], i, batch, slots);
+  for (std::size_t i = 0; i < plan.ports.size(); ++i) fill_input(execution, plan, i, batch, slots);
   if (looks_at_inputs(*first.job)) {
     last_target_.clear();  // It may change the padding.
     first.job->intervention->on_inputs(execution.inputs());

@@ -68,7 +68,7 @@ class Predictor {
                                     std::optional<Size> picture);
   void predict_on(const runtime::Target& target, std::vector<Job*>& open);
   Item prepare(const Plan& plan, Job& job);
-  void fill_input(runtime::Execution& execution, const Port& port, std::size_t index,
+  void fill_input(runtime::Execution& execution, const Plan& plan, std::size_t index,
                   std::span<const Item> batch, std::size_t slots);
   void execute(const runtime::Target& target, const Plan& plan, std::span<const Item> batch);
   void add_boxes(const runtime::Target& target, const Specialisation& specialisation,

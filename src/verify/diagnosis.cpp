@@ -68,8 +68,9 @@ class Doctor {
     }
 
     outcome_ = usual_outcome();
-    for (int faults = 0; faults < most_faults && outcome_.difference() >= negligible && mend_one_more();)
-      ++faults;
+    for (int faults = 0; faults < most_faults && outcome_.difference() >= negligible; ++faults) {
+      if (!mend_one_more()) break;
+    }
     if (findings_.empty() ? is_within : on_all(target_, mended_).is_within(tolerance_)) return findings_;
 
     const std::optional<Finding> other = beyond_mending(worst);
@@ -147,8 +148,9 @@ class Doctor {
   }
 
   std::optional<Finding> beyond_mending(const Sample& worst) {
-    if (auto finding = overflowed(target_, reference_, worst, target_.outputs_for(worst, mended_)))
-      return finding;
+    const std::vector<Tensor> outputs = target_.outputs_for(worst, mended_);
+    if (auto finding = overflowed(target_, reference_, worst, outputs)) return finding;
+    if (auto finding = target_.plan().decode ? squeezed_scores(outputs) : std::nullopt) return finding;
     Mean centres;
     for (const Case& one : cases_) centres += same_centres(*one.reference, one.target, conf_);
     if (auto finding = resized_boxes(target_, reference_, centres.value())) return finding;

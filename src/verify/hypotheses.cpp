@@ -6,6 +6,7 @@
 
 #include "core/text.h"
 #include "tasks/recipe_keys.h"
+#include "verify/symptoms.h"
 
 namespace inferry::verification {
 namespace {
@@ -188,29 +189,13 @@ void add_layouts(const TensorInfo& input, Size size, Hypotheses& all) {
       [=](const Tensor& picture) { transpose(picture, last || is_grey ? 1 : 3, width, width); });
 }
 
-/// A sigmoid of a probability lies from 0.5 to 0.731, and a quantized one about there.
-bool is_squeezed(float value) { return value > 0.48F && value < 0.75F; }
-
-/// Undoes a sigmoid in every channel whose values are all squeezed so. A channel is an index of the second
-/// axis or of the last.
 void undo_sigmoid(Tensor& output) {
-  const Tensor floats = as_float32(output).clone();
-  const std::span values = floats.values<float>();
-  if (output.shape.size() < 2 || values.empty()) return;
-  const std::size_t inner = values.size() / static_cast<std::size_t>(output.shape[0] * output.shape[1]);
-  std::vector<bool> undone(values.size(), std::ranges::all_of(values, is_squeezed));
-  for (const auto& [count, step] :
-       {std::pair{static_cast<std::size_t>(output.shape[1]), inner}, {output.shape.back(), 1}}) {
-    if (values.size() < 16 * count) continue;  // So few values may lie there by chance.
-    std::vector<bool> squeezed(count, true);
-    for (std::size_t i = 0; i < values.size(); ++i)
-      squeezed[i / step % count] = squeezed[i / step % count] && is_squeezed(values[i]);
-    for (std::size_t i = 0; i < values.size(); ++i) undone[i] = undone[i] || squeezed[i / step % count];
-  }
+  output = as_float32(output).clone();
+  const std::span values = output.values<float>();
+  const std::vector<bool> squeezed = squeezed_in(output.shape, values);
   for (std::size_t i = 0; i < values.size(); ++i) {
-    if (undone[i]) values[i] = std::clamp(std::log(values[i] / (1 - values[i])), 0.0F, 1.0F);
+    if (squeezed[i]) values[i] = std::clamp(std::log(values[i] / (1 - values[i])), 0.0F, 1.0F);
   }
-  output = floats;
 }
 
 void add_activations(const Recipe& now, Hypotheses& all) {
@@ -231,12 +216,9 @@ void add_activations(const Recipe& now, Hypotheses& all) {
   if (has_softmax)
     add(Activation::softmax, "wrong_activation",
         "The target's scores are logits, and are not given their softmax.");
-  all.push_back(
-      {{"doubled_sigmoid", "The target applies a sigmoid twice, so every score lies between 0.5 and 0.73.",
-        "export or convert it again with one sigmoid, or none: inferry adds a missing one"},
-       {.change_outputs = [](std::vector<Tensor>& outputs) {
-         std::ranges::for_each(outputs, undo_sigmoid);
-       }}});
+  all.push_back({second_sigmoid(), {.change_outputs = [](std::vector<Tensor>& outputs) {
+                   std::ranges::for_each(outputs, undo_sigmoid);
+                 }}});
 }
 
 void add_anchors(const Recipe& now, Reference& reference, Hypotheses& all) {

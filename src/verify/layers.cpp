@@ -88,12 +88,12 @@ std::span<const Inner> chunk_at(const std::vector<Inner>& tensors, std::size_t f
   return std::span(tensors).subspan(first, std::min(tensors_at_once, tensors.size() - first));
 }
 
-/// The relative error that rounding may leave in a healthy layer.
+/// The relative error that rounding may add in one healthy layer. Over many, it can grow to far more.
 double usual_error(Runner& runner) {
   const auto ops = graph::traits_of(*runner.artifact().graph).ops;
   if (ops.contains("QuantizeLinear") || ops.contains("DynamicQuantizeLinear") ||
       ops.contains("DequantizeLinear"))
-    return 5;
+    return 0.25;
   if (runner.deployment().options().precision == Precision::bfloat16) return 0.15;
   return may_use_float16(runner) ? 0.05 : 0.002;
 }
@@ -139,10 +139,9 @@ LayerComparison compare_layers(Runner& reference, Runner& target, const Sample& 
       ++comparison.compared;
       const double error = relative_error(ours[i], theirs[i]);
       log::debug("{} {}: a relative error of {:.3g}", chunk[i].op, chunk[i].name, error);
+      if (error > comparison.error + comparison.limit)
+        return {comparison.compared, comparison.limit, error, chunk[i].layer, chunk[i].op, chunk[i].name};
       comparison.error = std::max(comparison.error, error);
-      if (comparison.error > comparison.limit)
-        return {comparison.compared, comparison.limit, comparison.error,
-                chunk[i].layer,      chunk[i].op,      chunk[i].name};
     }
   }
   return comparison;

@@ -5,7 +5,6 @@
 
 #include "core/error.h"
 #include "core/log.h"
-#include "runtime/registry.h"
 #include "tasks/recipe_keys.h"
 
 namespace inferry::verification {
@@ -89,7 +88,7 @@ std::unique_ptr<Runner> open(Runner& target, const VerifyOptions& options) {
       options.reference.empty() ? std::vector{own_onnx(target)} : Artifact::open(options.reference);
   ModelOptions opening = target.deployment().options();
   opening.runtimes.clear();
-  if (artifacts[0].graph && runtime::is_installed("onnxruntime")) opening.runtimes = {"onnxruntime:cpu"};
+  if (artifacts[0].graph) opening.runtimes = {"onnxruntime:cpu"};
   opening.strict = false;
   opening.precision = Precision::float32;
   opening.as_exported = true;

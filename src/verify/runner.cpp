@@ -54,8 +54,7 @@ Runner::Runner(tasks::Deployment deployment) : deployment_(std::move(deployment)
 
 std::unique_ptr<Runner> Runner::reopened(const std::function<void(ModelOptions&)>& change) {
   ModelOptions options = deployment_.options();
-  options.runtimes = {target_->name};
-  options.strict = true;
+  if (options.runtimes.empty()) options.runtimes = {target_->name};
   change(options);
   const log::Mute mute(true);
   return std::make_unique<Runner>(tasks::Deployment({artifact()}, options));

@@ -26,12 +26,53 @@ float step_among_pixels(std::vector<float> values) {
 
 }  // namespace
 
+std::vector<bool> squeezed_in(const Shape& shape, std::span<const float> values) {
+  // From 0.5 to 0.731, and about there once quantized.
+  const auto is_squeezed = [](float value) { return value > 0.48F && value < 0.75F; };
+  std::vector<bool> found(values.size(), std::ranges::all_of(values, is_squeezed));
+  if (shape.size() < 2 || values.empty()) return found;
+  const std::size_t inner = values.size() / static_cast<std::size_t>(shape[0] * shape[1]);
+  for (const auto& [count, step] :
+       {std::pair{static_cast<std::size_t>(shape[1]), inner}, {shape.back(), 1}}) {
+    if (values.size() < 16 * count) continue;  // So few values may lie there by chance.
+    std::vector<bool> channels(count, true);
+    for (std::size_t i = 0; i < values.size(); ++i)
+      channels[i / step % count] = channels[i / step % count] && is_squeezed(values[i]);
+    for (std::size_t i = 0; i < values.size(); ++i) found[i] = found[i] || channels[i / step % count];
+  }
+  return found;
+}
+
+Finding second_sigmoid() {
+  return {"doubled_sigmoid",
+          "The target applies a sigmoid twice, so its scores all lie between 0.5 and 0.73.",
+          "export or convert it again with one sigmoid, or none: inferry adds a missing one"};
+}
+
+std::optional<Finding> squeezed_scores(const std::vector<Tensor>& outputs) {
+  for (const Tensor& output : outputs) {
+    const std::vector<float> values = output.to_floats();
+    const std::vector<bool> squeezed = squeezed_in(output.shape, values);
+    std::size_t count = 0;
+    float greatest = 0;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      count += squeezed[i] ? 1 : 0;
+      greatest = std::max(greatest, squeezed[i] ? values[i] : 0);
+    }
+    // A dead layer gives 0.5 too, but nothing else.
+    if (2 * count > values.size() && values.size() > 100 && greatest > 0.55F) return second_sigmoid();
+  }
+  return std::nullopt;
+}
+
 std::optional<Finding> crushed_scores(const Runner& target, const std::vector<Tensor>& outputs) {
   const auto is_joined = [](const Tensor& output) {
     return output.shape.size() == 3 && std::min(output.shape[1], output.shape[2]) > 4;
   };
   const auto joined = std::ranges::find_if(outputs, is_joined);
-  if (target.plan().recipe.task == TaskKind::classify || joined == outputs.end()) return std::nullopt;
+  if (target.plan().recipe.task == TaskKind::classify ||
+      tasks::picture_port(target.plan().ports) == nullptr || joined == outputs.end())
+    return std::nullopt;
   const float step = step_among_pixels(joined->to_floats());
   if (step < 0.2F) return std::nullopt;
   const bool can_be_cut = target.artifact().graph && !target.artifact().engine &&

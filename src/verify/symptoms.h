@@ -5,6 +5,14 @@
 
 namespace inferry::verification {
 
+/// For each value, whether all of its channel lie where a sigmoid puts probabilities. A channel is an index
+/// of the second axis or of the last.
+std::vector<bool> squeezed_in(const Shape& shape, std::span<const float> values);
+Finding second_sigmoid();
+
+/// An output that is mostly so squeezed. The sigmoid may have spoilt the boxes too, beyond undoing.
+std::optional<Finding> squeezed_scores(const std::vector<Tensor>& outputs);
+
 /// An output that holds boxes in pixels and scores, in steps that are too coarse for a probability.
 std::optional<Finding> crushed_scores(const Runner& target, const std::vector<Tensor>& outputs);
 

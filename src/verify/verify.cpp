@@ -1,5 +1,7 @@
 #include "inferry/verify.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 
 #include "core/error.h"
@@ -17,6 +19,11 @@ namespace {
 constexpr int usual_max_frames = 50;
 constexpr std::size_t listed_worst = 5;
 
+bool may_replace(const fs::path& file) {
+  const std::string head = to_utf8(File(file, O_RDONLY).read(256));
+  return head.empty() || head.find("inferry_reference") != std::string::npos;
+}
+
 void check(const VerifyOptions& options, bool is_saved) {
   if (options.tolerance && !(*options.tolerance >= 0 && *options.tolerance < 1))
     fail_usage("the tolerance is a share, from 0 to below 1; the default is 0.2");
@@ -30,7 +37,7 @@ void check(const VerifyOptions& options, bool is_saved) {
   }
   if (is_folder(options.save))
     fail_usage("{}: it is a folder; --save takes a file, such as reference.json", options.save.string());
-  if (is_file(options.save) && read_file(options.save).find("inferry_reference") > 64)
+  if (is_file(options.save) && !may_replace(options.save))
     fail_usage("{}: it is no saved reference, and would be overwritten; choose another name",
                options.save.string());
   if (options.pictures.empty()) return;
@@ -47,9 +54,7 @@ void refuse_stand_in(Runner& target) {
   const ModelOptions& options = network.options();
   const bool was_named = !options.runtimes.empty() && options.runtimes[0] != "auto";
   const bool is_plain_onnx = network.artifacts().size() == 1 && !target.artifact().engine;
-  if (choice.rejected.empty() || (!was_named && is_plain_onnx) || (was_named && options.strict) ||
-      !target.artifact().graph)
-    return;
+  if (choice.rejected.empty() || (!was_named && (is_plain_onnx || !target.artifact().graph))) return;
   fail("{}: {} cannot run it here, so there is nothing to check: {}; to check {} instead, name that with -r",
        network.artifacts()[0].name, choice.rejected[0].runtime, choice.rejected[0].reason, choice.runtime);
 }
@@ -93,7 +98,10 @@ std::vector<Case> run_both(const Samples& samples, Runner& target, Reference& re
       fail("the reference, {}, fails on {}", reference.record().model, wanted->error);
     Case& one = cases.emplace_back(Case{&sample, wanted, target.as_deployed(sample)});
     one.agreement = compare(*wanted, one.target, conf);
+    log::progress(
+        {"verifying", "frames", static_cast<double>(cases.size()), static_cast<double>(samples.size())});
   }
+  log::progress({.job = "verifying", .finished = true});
   return cases;
 }
 

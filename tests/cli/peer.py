@@ -1,4 +1,4 @@
-"""What Ultralytics and torchvision make of the same files. It runs in their own environment."""
+"""What Ultralytics, torchvision and OpenCV make of the same files. It runs in their own environment."""
 
 import sys
 
@@ -23,6 +23,12 @@ def torchvision(saved, *pictures):
 
     usual = Compose([Resize(256), CenterCrop(224), PILToTensor()])
     np.save(saved, [usual(Image.open(picture)).numpy() for picture in pictures])
+
+
+def opencv(saved, *pictures):
+    import cv2
+
+    np.save(saved, [cv2.resize(cv2.imread(picture, cv2.IMREAD_COLOR_RGB), (96, 64)) for picture in pictures])
 
 
 if __name__ == "__main__":

@@ -12,7 +12,8 @@ from onnxruntime import quantization
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from PIL import Image
 
-from helpers import colour_model, error_of, inferry, picture, run, save_model, video
+from helpers import ROOT, colour_model, error_of, inferry, picture, run, save_model, video
+from simulated import convert, use_simulators
 from surgery import Graph
 
 slow = pytest.mark.slow
@@ -34,7 +35,9 @@ def bus(data):
 def verify(model, *arguments, agrees):
     done = inferry("verify", "-m", model, *arguments, "--json", "--threads", 1, status=0 if agrees else 1)
     assert done.stdout, done.stderr
-    report = json.loads(done.stdout)
+    report = json.loads(
+        done.stdout[done.stdout.index("{\n") : done.stdout.rindex("}") + 1]
+    )  # QNN's simulator prints.
     assert report["agrees"] is agrees
     assert (report["cause"] is None) is agrees
     return report
@@ -158,6 +161,22 @@ def test_wrong_anchors_are_named(data, bus, where):
     assert anchors[:4] + anchors[-2:] == pytest.approx(np.array([10, 13, 16, 30, 373, 326]) * 0.7, rel=0.01)
     if where == "recipe":
         verify(*arguments, *report["cure"].split(), agrees=True)
+
+
+@slow
+@pytest.mark.parametrize(
+    ("name", "sigmoids"),
+    [
+        ("yolov5n_fp16", [f"/model.24/Sigmoid{n}_output_0" for n in ("", "_1", "_2")]),
+        ("yolo26n", ["/model.23/Sigmoid_output_0"]),
+    ],
+)
+def test_a_second_sigmoid_is_named_in_other_heads(data, bus, name, sigmoids):
+    g = Graph(data / f"models/{name}.onnx")
+    for tensor in sigmoids:
+        g.after(tensor, lambda scores: g.op("Sigmoid", scores))
+    report = verify(g.save(), "--reference", data / f"models/{name}.onnx", bus, "--as-exported", agrees=False)
+    assert causes(report) == ["doubled_sigmoid"]
 
 
 def with_a_large_layer(yolo, half):
@@ -301,6 +320,46 @@ def test_a_classifiers_faults_are_named(data, flags, cause):
     assert causes(verify(*arguments, agrees=False)) == [cause]
 
 
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"std": 255}, None),
+        ({"std": 1}, "missing_normalisation"),
+        pytest.param({"std": 255, "custom_string": 'color = "bgr"'}, "swapped_rgb_bgr", marks=slow),
+        pytest.param(
+            {"std": 255, "outputs": "output0", "range": "0 400"}, "shared_quantization_scale", marks=slow
+        ),
+    ],
+)
+def test_an_rknn_file_on_our_simulator(yolo, bus, monkeypatch, settings, cause):
+    use_simulators(monkeypatch)
+    model = convert(
+        yolo, "net.rknn", **{"quantized": 1, "outputs": ",".join(HEADS), "range": "-20 12"} | settings
+    )
+    assert "--reference" in error_of("verify", "-m", model, bus, status=2)
+    report = verify(model, "-m", yolo, bus, agrees=cause is None)
+    assert report["target"]["runtime"].startswith("rknn")
+    assert report["cause"] == cause
+    if cause == "missing_normalisation":
+        assert "mean_values=[[0, 0, 0]] and std_values=[[255, 255, 255]]" in report["cure"]
+
+
+def test_the_onnx_file_does_not_stand_in_for_a_compiled_one():
+    compiled = convert(colour_model(), "net.rknn")
+    assert "nothing to check" in error_of("verify", "-m", compiled, "-m", "model.onnx", picture())
+
+
+@slow
+def test_qualcomms_simulator_of_the_htp_agrees(yolo, bus, monkeypatch):
+    provider = ROOT / ".deps/onnxruntime-qnn/onnxruntime_qnn/libonnxruntime_providers_qnn.so"
+    if not provider.exists():
+        pytest.skip("`scripts/setup.sh qnn` brings the simulator, on x86-64")
+    monkeypatch.setenv("INFERRY_QNN_LIBRARY", str(provider))
+    report = verify(yolo, bus, "-r", "qnn:htp", agrees=True)
+    assert report["target"]["runtime"] == "qnn:htp"
+    assert report["box_overlap"] > 0.95
+
+
 def test_layers_finds_the_first_that_differs(yolo, bus):
     target = Graph(yolo).scale("model.7.conv.weight", 1.02).save()
     layers = verify(target, "--reference", yolo, bus, "--as-exported", "--layers", agrees=True)["layers"]
@@ -351,7 +410,7 @@ def test_an_engine_is_checked_against_the_model_that_it_holds():
 
 
 def test_a_runtime_that_is_missing_is_never_passed_by_its_fallback():
-    assert "strict" in error_of("verify", "-m", colour_model(), picture(), "-r", "snpe")
+    assert "nothing to check" in error_of("verify", "-m", colour_model(), picture(), "-r", "snpe")
 
 
 def test_tensors_are_compared_where_there_is_no_task():
