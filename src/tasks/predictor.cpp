@@ -50,6 +50,19 @@ void isolated(Step&& step, Blame&& blame) {
              wanted);
 }
 
+ImageTransform transform_for(const Plan& plan, const Job& job) {
+  const bool is_replaced = job.intervention != nullptr && job.intervention->picture;
+  return plan.transform_for(job.input.picture.upright_size(), job.region,
+                            is_replaced ? &*job.intervention->picture : nullptr);
+}
+
+void check_picture(const Plan& plan) {
+  if (picture_port(plan.ports) == nullptr)
+    fail_usage(
+        "the model has no input of 1 or 3 channels for a picture; give it tensors in an .npy or .npz file");
+  if (!plan.unread.empty()) throw UsageError(plan.unread);
+}
+
 bool looks_at_inputs(const Job& job) { return job.intervention != nullptr && job.intervention->on_inputs; }
 
 Tensor output_item(const Tensor& output, std::size_t slot, std::size_t slots, std::size_t axis) {
@@ -159,11 +172,7 @@ Predictor::Item Predictor::prepare(const Plan& plan, Job& job) {
   const Input& input = job.input;
   if (!input.picture.empty()) check_frame(input.picture);
   const bool has_picture = !input.picture.empty() && !plan.task.prepares;
-  if (has_picture && picture_port(plan.ports) == nullptr) {
-    fail_usage(
-        "the model has no input of 1 or 3 channels for a picture; give it tensors in an .npy or .npz file");
-  }
-  if (has_picture && !plan.unread.empty()) throw UsageError(plan.unread);
+  if (has_picture) check_picture(plan);
 
   Item item{&job, {}};
   if (plan.task.prepares && job.region) {
@@ -192,9 +201,7 @@ Predictor::Item Predictor::prepare(const Plan& plan, Job& job) {
         item.transform = ImageTransform::stretch(size_of_picture(tensor), size_of_picture(tensor));
     } else if (port.role == Role::picture && has_picture) {
       item.has_picture = true;
-      const bool is_replaced = job.intervention != nullptr && job.intervention->picture;
-      item.transform = plan.transform_for(input.picture.upright_size(), job.region,
-                                          is_replaced ? &*job.intervention->picture : nullptr);
+      item.transform = transform_for(plan, job);
       tensor.shape = picture_shape(port.info, 1, item.transform.tensor);
     } else if (port.role == Role::constant || port.role == Role::state) {
       const Tensor* remembered = job.state == nullptr ? nullptr : find_named(*job.state, port.info.name);

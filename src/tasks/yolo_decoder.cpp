@@ -75,6 +75,7 @@ float distance(const Matrix& boxes, std::int64_t cell, int side) {
 /// How the keypoints of one picture's outputs are coded. Decoded ones follow their cells, as boxes do.
 class KeypointCodings {
  public:
+  KeypointCodings() = default;
   KeypointCodings(const YoloForm& form, const Level& finest, const BoxCoding& boxes, Size size) {
     const Matrix& parts = finest.parts;
     const auto width = static_cast<float>(size.width);
@@ -104,8 +105,8 @@ class KeypointCodings {
 
  private:
   KeypointCoding coding_;
-  bool on_grid_;
-  bool from_centre_;
+  bool on_grid_ = false;
+  bool from_centre_ = false;
 };
 
 }  // namespace
@@ -178,14 +179,13 @@ void YoloDecoder::operator()(std::span<const Tensor> outputs, const ImageTransfo
     }
   }
 
-  std::optional<KeypointCodings> keypoints;
-  if (task_ == TaskKind::pose) keypoints.emplace(form_, finest, coding, transform.tensor);
   PartsReader reader(task_, keypoint_numbers_, outputs.back(), transform);
+  const KeypointCodings codings =
+      task_ == TaskKind::pose ? KeypointCodings(form_, finest, coding, transform.tensor) : KeypointCodings();
   selection_.report(candidates, transform, result,
                     [&](const kernels::Candidate& found, Detection& detection) {
                       const Level& level = arranged->levels[found.level];
-                      reader.add(level.parts, found.cell,
-                                 keypoints ? keypoints->at(level, found.cell) : KeypointCoding{}, detection);
+                      reader.add(level.parts, found.cell, codings.at(level, found.cell), detection);
                     });
 }
 

@@ -78,7 +78,9 @@ void compare_parts(const Detection& reference, const Detection& target, Agreemen
 void compare_objects(const Detections& reference, const Detections& target, float conf, bool have_boxes,
                      Agreement& agreement) {
   for (const Pair& pair : pair_up(reference, target)) {
-    agreement.difference.add(pair.high() > 0 ? 1 - pair.overlap * pair.low() / pair.high() : 0, pair.high());
+    // A softmax leaves one or two classes nearly all of the weight, and their luck would decide.
+    const float weight = have_boxes ? pair.high() : std::sqrt(pair.high());
+    agreement.difference.add(pair.high() > 0 ? 1 - pair.overlap * pair.low() / pair.high() : 0, weight);
     if (pair.high() < conf || pair.high() == 0) continue;
     const bool is_matched = pair.low() >= least_score_ratio * pair.high();
     agreement.matched.add(is_matched ? 1 : 0, pair.high());
@@ -171,7 +173,8 @@ std::vector<Figure> Agreement::figures(double tolerance) const {
   add("agreement", matched, 1 - tolerance, true);
   add("box_overlap", box_overlap, 1 - tolerance, true);
   add("mask_overlap", mask_overlap, 1 - tolerance, true);
-  add("score_drift", score_drift, tolerance / 2, false);
+  // Classes compete in a softmax, so one step of a quantized logit moves a score much further.
+  add("score_drift", score_drift, box_overlap.weight > 0 ? tolerance / 2 : tolerance * 1.5, false);
   add("keypoint_drift", keypoint_drift, tolerance / 4, false);
   add("tensor_error", tensor_error, tolerance, false);
   return all;

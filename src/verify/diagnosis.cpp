@@ -68,16 +68,16 @@ class Doctor {
     }
 
     outcome_ = usual_outcome();
+    const double at_first = outcome_.difference();
     for (int faults = 0; faults < most_faults && outcome_.difference() >= negligible; ++faults) {
       if (!mend_one_more()) break;
     }
     if (findings_.empty() ? is_within : on_all(target_, mended_).is_within(tolerance_)) return findings_;
 
-    const std::optional<Finding> other = beyond_mending(worst);
-    // What a trial mended only in part may be a side effect of the real fault.
-    if (other) return {*other};
-    findings_.push_back(unknown());
-    std::ranges::rotate(findings_, findings_.end() - 1);
+    // What a trial mended only a little may be a side effect of the real fault.
+    const bool is_mostly_mended = outcome_.difference() < 0.6 * at_first;
+    if (auto finding = is_mostly_mended ? std::nullopt : beyond_mending(worst)) return {*finding};
+    findings_.insert(is_mostly_mended ? findings_.end() : findings_.begin(), unknown());
     return findings_;
   }
 
@@ -159,7 +159,9 @@ class Doctor {
   }
 
   std::optional<Finding> built_in_normalisation() {
-    if (tasks::picture_port(target_.plan().ports) == nullptr) return std::nullopt;
+    const tasks::Port* picture = tasks::picture_port(target_.plan().ports);
+    if (picture == nullptr || is_float(picture->info.type))
+      return std::nullopt;  // The trials have settled it.
     std::vector<Answer> found;
     for (const Sample* sample : telling_) found.push_back(target_.answer(*sample, {.faint = true}));
     const auto difference_from = [&](const std::string& name, const Trial& trial) {
@@ -172,7 +174,9 @@ class Doctor {
                  sum.difference.value(), name);
       return sum.difference.weight > 0 ? sum.difference.value() : 1;
     };
-    double least = most_left * difference_from(faint_name, {.faint = true});
+    // Quantized nonsense follows float nonsense only loosely, but unrelated results have nothing in common.
+    const double from_healthy = difference_from(faint_name, {.faint = true});
+    double least = from_healthy > 0.97 ? 0.9 : most_left * from_healthy;
     std::optional<Finding> best;
     for (const Imitation& imitation : imitations_for(reference_.recipe())) {
       const double difference = difference_from(imitation.name, imitation.trial);

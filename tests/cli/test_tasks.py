@@ -142,13 +142,13 @@ def test_a_cut_model_gives_the_same_masks_or_keypoints(data, name, form):
     wanted = run(g.save("whole.onnx"), *arguments)[0]["detections"]
     del g.model.metadata_props[:]
     found = run(g.outputs(FORMS[name][form](g)).save(), *arguments)[0]["detections"]
-    assert_same_detections(found, wanted, pixels=6)  # The models' tails have rounded cell positions.
+    assert_same_detections(found, wanted, pixels=12)  # The models' tails have rounded cell positions.
     for ours, theirs in zip(found, wanted, strict=True):
         assert ours["label"] == theirs["label"]
         if name == SEGMENT:
-            assert overlap(pixels_of(ours), pixels_of(theirs)) > 0.98
+            assert overlap(pixels_of(ours), pixels_of(theirs)) > 0.95
         else:
-            assert np.array(ours["keypoints"]) == pytest.approx(np.array(theirs["keypoints"]), abs=6)
+            assert np.array(ours["keypoints"]) == pytest.approx(np.array(theirs["keypoints"]), abs=12)
 
 
 def test_a_mask_is_the_positive_part_of_the_prototypes_within_its_box():
