@@ -51,7 +51,8 @@ bool graph_agrees(const Evidence& evidence, const Tensor& output, const Guess& g
   const auto origins = evidence.origins(output);
   if (origins.empty() || origins.front() == "Constant") return false;
   const bool is_raw = origins.front() == "Conv" || !guess.arranged.flat;
-  const auto branches = std::ssize(origins) / (guess.arranged.flat ? guess.grids() : 1);
+  const int of_parts = guess.form.parts > 0 && guess.form.apart == 0 ? 1 : 0;
+  const auto branches = std::ssize(origins) / (guess.arranged.flat ? guess.grids() : 1) - of_parts;
   const bool has_constant = std::ranges::count(origins, "Constant") > 0;
   const bool has_exp = evidence.traits.ops.contains("Exp");
   switch (guess.form.head) {

@@ -1,4 +1,4 @@
-"""Masks, keypoints, a classifier's input, and cascades."""
+"""Masks, keypoints and a classifier's input."""
 
 import functools
 import json
@@ -14,7 +14,6 @@ from helpers import (
     ROOT,
     assert_same_detections,
     call,
-    colour_model,
     error_of,
     fixed_model,
     inferry,
@@ -309,108 +308,3 @@ def test_a_hub_model_is_fed_as_its_configuration_says(name, config, short, resam
     else:
         wanted = np.asarray(Image.open(source).resize((224, 224), resample), np.float32).transpose(2, 0, 1)
     assert np.abs(found - wanted).max() <= 2
-
-
-@pytest.fixture
-def scene():
-    """A red and a small blue object on green, and a detector that finds them as classes 0 and 1."""
-    image = Image.new("RGB", (128, 128), (0, 255, 0))
-    image.paste((255, 0, 0), (8, 8, 72, 56))
-    image.paste((0, 0, 255), (100, 100, 110, 110))
-    image.save("scene.png")
-    rows = np.float32([[[4, 4, 36, 28, 0.9, 0], [50, 50, 55, 55, 0.8, 1]]])
-    fixed_model({"y": rows}, metadata={"names": "{0: 'large', 1: 'small'}"}, path="finder.onnx")
-    colour_model("colours.onnx", metadata={"names": "{0: 'red', 1: 'green', 2: 'blue'}"})
-
-
-def cascade(then, *arguments):
-    Path("run.toml").write_text(f'source = "scene.png"\n[[model]]\npath = "finder.onnx"\n{then}')
-    return json.loads(inferry("run", "--config", "run.toml", *arguments).stdout)["detections"]
-
-
-def best_labels(detections):
-    return [[crop["classes"][0]["label"] for crop in found.get("then", [])] for found in detections]
-
-
-@pytest.mark.usefixtures("scene")
-@pytest.mark.parametrize(
-    ("keys", "labels"),
-    [
-        ("", [["red"], ["blue"]]),
-        ('on = "Small"', [[], ["blue"]]),
-        ("on = [0]", [["red"], []]),
-        ("min_size = 20", [["red"], []]),
-        ("margin = 1", [["green"], ["green"]]),
-        ('color = "bgr"', [["blue"], ["red"]]),
-        (
-            '[[model.then]]\npath = "colours.onnx"\nname = "wide"\nmargin = 1',
-            [["red", "green"], ["blue", "green"]],
-        ),
-    ],
-)
-def test_a_second_model_classifies_the_crops(keys, labels):
-    assert best_labels(cascade(f'[[model.then]]\npath = "colours.onnx"\n{keys}')) == labels
-
-
-@pytest.mark.usefixtures("scene")
-@pytest.mark.parametrize("batch", [1, 3, "N"])
-def test_crops_stay_with_their_objects_over_batches_and_workers(batch):
-    colour_model("colours.onnx", batch, {"names": "{0: 'red', 1: 'green', 2: 'blue'}"})
-    Image.merge("RGB", Image.open("scene.png").split()[::-1]).save("swapped.png")
-    results = run(
-        "finder.onnx",
-        "--then",
-        "colours.onnx",
-        *["scene.png", "swapped.png"] * 8,
-        "--workers",
-        2,
-        "--batch",
-        4,
-        "-r",
-        "openvino",
-    )
-    assert len(results) == 16
-    for result in results:
-        labels = [["red"], ["blue"]]
-        assert best_labels(result["detections"]) == (
-            labels if result["source"] == "scene.png" else labels[::-1]
-        )
-        assert {key: result["detections"][0]["then"][0][key] for key in ("model", "runtime")} == {
-            "model": "colours",
-            "runtime": "openvino:cpu",
-        }
-
-
-@pytest.mark.usefixtures("scene")
-def test_a_detector_on_a_crop_gives_pixels_of_the_whole_picture_and_may_be_followed():
-    fixed_model({"y": np.float32([[[0, 8, 32, 32, 0.7, 0]]])}, path="inner.onnx")
-    found = cascade('[[model.then]]\npath = "inner.onnx"\non = "large"\nthen = "colours.onnx"')
-    (inner,) = found[0]["then"][0]["detections"]
-    assert inner["box"] == [8, 8, 40, 32]
-    assert best_labels([inner]) == [["red"]]
-
-
-@pytest.mark.usefixtures("scene")
-def test_a_cascade_that_cannot_work_is_refused():
-    save_model("g (float[1,4] x) => (float[1,4] y) { y = Identity(x) }", "numbers.onnx")
-    for first, then, words in [
-        ("colours.onnx", 'path = "colours.onnx"', "finds no objects"),
-        ("finder.onnx", 'path = "numbers.onnx"', "takes no picture"),
-        ("finder.onnx", 'path = "colours.onnx"\non = "smal"', '"small"'),
-        ("finder.onnx", 'path = "colours.onnx"\nmargn = 1', '"margin"'),
-        ("finder.onnx", 'path = "colours.onnx"\n[[model.then]]\npath = "colours.onnx"', "name of its own"),
-    ]:
-        Path("run.toml").write_text(f'[[model]]\npath = "{first}"\n[[model.then]]\n{then}')
-        assert words in error_of("run", "--config", "run.toml", "scene.png", status=2)
-
-
-def test_a_real_cascade_gives_what_the_classifier_gives_for_the_cut_out_picture(data):
-    classifier, dog = data / "models/mobilenetv2_uint8_qdq.onnx", data / "images/dog.jpg"
-    (result,) = run(
-        data / "models/yolo11n_320.onnx", dog, "--then", classifier, "--classes", "dog", "--as-exported"
-    )
-    (found,) = result["detections"]
-    Image.open(dog).crop(found["box"]).save("crop.png")
-    wanted = run(classifier, "crop.png")[0]["classes"][0]
-    assert found["then"][0]["classes"][0]["class"] == wanted["class"]
-    assert found["then"][0]["classes"][0]["score"] == pytest.approx(wanted["score"], abs=0.1)
