@@ -220,6 +220,7 @@ class Doctor {
     if (const std::optional<Size> right = reference_.recipe().size; size && right && size != right)
       explanation += fmt::format(" The target works at {}x{} and the reference at {}x{}.", size->width,
                                  size->height, right->width, right->height);
+    if (cases_.back().sample->crop != 0) explanation += " So few pictures may be unlucky ones; try more.";
     const auto failure =
         std::ranges::find_if(cases_, [](const Case& one) { return !one.target.error.empty(); });
     if (failure != cases_.end())

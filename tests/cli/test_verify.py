@@ -379,5 +379,13 @@ def test_the_worst_pictures_are_written_side_by_side(yolo, bus):
     )  # Only the reference finds anything.
 
 
+@slow
+def test_less_padding_is_no_fault_unless_the_tolerance_is_tight(data, yolo):
+    arguments = [yolo, data / "video/car-detection.mp4", "--max-frames", 10]
+    verify(*arguments, agrees=True)
+    report = verify(*arguments, "--tolerance", 0.01, agrees=False)
+    assert (causes(report), report["cure"]) == (["specialisation"], "--as-exported")
+
+
 def test_finding_nothing_proves_nothing(yolo):
     assert "prove nothing" in error_of("verify", "-m", yolo, picture(colour=(114, 114, 114)), "--as-exported")
