@@ -1,5 +1,5 @@
 # Each layer may use those before it; docs/architecture.md has the picture.
-set(layers core graph runtime kernels media tasks sdk pipeline)
+set(layers core graph runtime kernels media tasks sdk pipeline verify)
 list(TRANSFORM layers APPEND /*.cpp OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
 

@@ -12,11 +12,15 @@ namespace inferry {
 
 /// A whole run as data, as a TOML run file or a command line describes it; see docs/pipeline.md.
 struct INFERRY_API RunFile {
-  struct ModelEntry {
+  struct INFERRY_API ModelEntry {
     /// One network, in one or more formats. A file without models gives one entry without paths.
     std::vector<std::filesystem::path> paths{};
     std::string name{};
     ModelOptions options{};
+    std::vector<ModelEntry> then{};  ///< The models that look at the crops of what this one finds.
+    CascadeOptions cascade{};        ///< For one of those.
+
+    Model open() const;
   };
   struct SourceEntry {
     std::string source{};  ///< Empty for the plugins' own, which is what a file without sources gives.

@@ -30,6 +30,7 @@ Command devices_command();
 Command build_command();
 Command bench_command();
 Command eval_command();
+Command verify_command();
 Command check_op_command();
 Command new_plugin_command();
 

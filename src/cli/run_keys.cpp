@@ -17,6 +17,7 @@ void KeyFlags::declare_for_run(Command& command) {
   const auto add = [&](const char* names, const char* value, const char* help) {
     declare(command, "Scheduling", names, value, help);
   };
+  add("--then", "MODEL", "Run this model on the crop of each object; repeatable");
   add("--live", "", "Keep only the newest picture; files play in real time");
   add("--max-age", "SECONDS", "Drop live inputs that have waited longer");
   add("--fps", "RATE", "Take only this many frames from each second");

@@ -16,14 +16,27 @@ std::size_t label_width(const std::vector<Scored>& rows) {
   return width;
 }
 
+/// Its track, and the best of what each model of a cascade saw in it.
+std::string remarks_on(const Detection& found) {
+  std::string remarks = found.track ? fmt::format("  #{}", *found.track) : "";
+  const auto add_best = [&](const auto& scored) {
+    if (!scored.empty()) remarks += fmt::format("  {} {:.2f}", scored[0].label, scored[0].score);
+  };
+  for (const auto& crop : found.then) {
+    add_best(crop.classes);
+    add_best(crop.detections);
+  }
+  return remarks;
+}
+
 std::string rows_for(const std::vector<Detection>& detections) {
   if (detections.empty()) return "  nothing found\n";
   const std::size_t width = label_width(detections);
   std::string rows = fmt::format("  {:<{}}  score     x1     y1     x2     y2\n", "label", width);
   for (const Detection& found : detections) {
     const Box& box = found.box;
-    rows += fmt::format("  {:<{}}  {:5.2f} {:6.0f} {:6.0f} {:6.0f} {:6.0f}\n", printable(found.label), width,
-                        found.score, box.x1, box.y1, box.x2, box.y2);
+    rows += fmt::format("  {:<{}}  {:5.2f} {:6.0f} {:6.0f} {:6.0f} {:6.0f}{}\n", printable(found.label),
+                        width, found.score, box.x1, box.y1, box.x2, box.y2, printable(remarks_on(found)));
   }
   return rows;
 }
@@ -59,6 +72,8 @@ std::string as_table(const Result& result) {
   if (result.text) table += fmt::format("  \"{}\"\n", printable(*result.text));
   if (!result.custom.empty()) table += fmt::format("  {}\n", result.custom);
   switch (result.task) {
+    case TaskKind::segment:
+    case TaskKind::pose:
     case TaskKind::detect: return table + rows_for(result.detections);
     case TaskKind::classify: return table + rows_for(result.classes);
     case TaskKind::raw: return table + rows_for(result.outputs);

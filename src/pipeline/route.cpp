@@ -40,9 +40,10 @@ void Route::prepare_watch(const std::vector<Stage>& stages, const std::vector<co
   bool gets_too_much = false;  // For another source's sake.
   for (const std::size_t stage : plan.stages) {
     const Recipe& recipe = *recipes[stage];
-    if (recipe.task != TaskKind::detect && recipe.task != TaskKind::custom) continue;
+    const bool is_detector = finds_objects(recipe.task.value());
+    if (!is_detector && recipe.task != TaskKind::custom) continue;
     detectors.push_back({stages[stage].name, &recipe});
-    gets_too_much |= recipe.task == TaskKind::detect && recipe.conf > stages[stage].least_conf;
+    gets_too_much |= is_detector && recipe.conf > stages[stage].least_conf;
     std::ranges::copy(reported_labels(recipe), std::back_inserter(labels));
   }
   if (gets_too_much || is_watched(plan.options))

@@ -153,6 +153,12 @@ constexpr std::array<Key<SourceOptions>, 13> source_keys{{
     {"gone_after", [](const Setting& s, SourceOptions& o) { o.gone_after = s.as_seconds(); }},
 }};
 
+constexpr std::array<Key<CascadeOptions>, 3> cascade_keys{{
+    {"on", [](const Setting& s, CascadeOptions& o) { o.on = s.as_texts(); }},
+    {"margin", [](const Setting& s, CascadeOptions& o) { o.margin = s.as_number<float>(0, 10); }},
+    {"min_size", [](const Setting& s, CascadeOptions& o) { o.min_size = s.as_number<float>(0); }},
+}};
+
 constexpr std::array<Key<RunFile>, 7> run_keys{{
     {"workers", [](const Setting& s, RunFile& run) { run.options.workers = s.as_number<int>(0, most); }},
     {"threads", [](const Setting& s, RunFile& run) { run.options.threads = s.as_number<int>(0, most); }},
@@ -175,17 +181,20 @@ std::vector<Setting> entries_of(const Setting& table) {
   return entries;
 }
 
-ModelEntry read_model(const Setting& table, const ModelOptions& defaults) {
-  ModelEntry model{.options = defaults};
+ModelEntry read_model(const Setting& table, ModelEntry model, bool follows = false) {
   if (table.kind != Kind::table) model.paths.emplace_back(location(table));
   for (const Setting& entry : entries_of(table)) {
     if (entry.name() == "name") {
       model.name = entry.as_text();
     } else if (entry.name() == "path") {
       for (const Setting& path : each_of(entry)) model.paths.emplace_back(location(path));
-    } else if (!apply_to_model(entry, model.options)) {
+    } else if (entry.name() == "then") {
+      for (const Setting& next : each_of(entry)) model.then.push_back(read_model(next, {}, true));
+    } else if (!(follows && apply_key(cascade_keys, entry, model.cascade)) &&
+               !apply_to_model(entry, model.options)) {
       std::vector<std::string> known = tasks::recipe_keys();
-      known.insert(known.end(), {"name", "path"});
+      known.insert(known.end(), {"name", "path", "then"});
+      if (follows) reject_key(entry, known, model_keys, cascade_keys);
       reject_key(entry, known, model_keys);
     }
   }
@@ -237,6 +246,12 @@ std::string read_sink(const Setting& table) {
 }
 
 void apply_to_run(const Setting& setting, RunFile& run) {
+  if (setting.name() == "then") {
+    for (const Setting& next : each_of(setting)) {
+      for (ModelEntry& model : run.models) model.then.push_back(read_model(next, {}, true));
+    }
+    return;
+  }
   // This stands in where there is no model, so that a wrong key or value is still told.
   ModelOptions no_model;
 
@@ -250,7 +265,7 @@ void apply_to_run(const Setting& setting, RunFile& run) {
   }
   if (known) return;
   std::vector<std::string> keys = tasks::recipe_keys();
-  keys.insert(keys.end(), {"model", "source", "sink"});
+  keys.insert(keys.end(), {"model", "then", "source", "sink"});
   reject_key(setting, keys, run_keys, model_keys, source_keys);
 }
 
@@ -269,7 +284,7 @@ RunFile RunFile::read(const std::filesystem::path& file) {
       apply_to_run(setting, run);
     }
   }
-  const ModelOptions model_defaults = run.models[0].options;
+  const ModelEntry model_defaults = run.models[0];
 
   if (!parts["model"].empty()) run.models.clear();
   if (!parts["source"].empty()) run.sources.clear();
@@ -290,7 +305,7 @@ Pipeline RunFile::make_pipeline() const {
   Pipeline pipeline(options);
   for (ModelEntry model : models) {
     if (model.options.threads == 0) model.options.threads = options.threads;
-    pipeline.add_model(Model::from_files(model.paths, model.options), model.name);
+    pipeline.add_model(model.open(), model.name);
   }
   for (const SourceEntry& source : sources) pipeline.add_source(source.source, source.options);
   for (const std::string& sink : sinks) pipeline.add_sink(sink);

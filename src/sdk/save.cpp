@@ -72,6 +72,8 @@ void Model::save(const std::filesystem::path& file, const SaveOptions& options) 
   const std::string extension = extension_of(file);
   if (extension != ".ferry" && extension != ".onnx")
     fail_usage("{}: a model is saved as .ferry or .onnx; use one of those names", file.string());
+  if (!deployment.followers().empty())
+    fail_usage("{}: a file holds one model, and this is a cascade; save each on its own", file.string());
   for (const Artifact& artifact : deployment.network().artifacts()) {
     std::error_code ignored;
     if (fs::equivalent(file, artifact.path, ignored) &&

@@ -4,17 +4,33 @@
 
 namespace inferry::tasks {
 
-/// What stands behind a `Model`: its network, its plugins, and a plan for each of its artifacts.
-/// Safe to use from any number of threads.
+/// What stands behind a `Model`: its network, its plugins, a plan for each of its artifacts, and the models
+/// that follow it in a cascade. Safe to use from any number of threads; copies share everything.
 class Deployment {
  public:
+  struct Follower {
+    std::shared_ptr<Deployment> deployment;
+    CascadeOptions options;
+  };
+
   Deployment(std::vector<runtime::Artifact> artifacts, const ModelOptions& options);
 
-  runtime::Network& network() { return network_; }
-  const Plugins& plugins() const { return plugins_; }
+  /// The same network, with plans of its own.
+  Deployment with_recipe(const Recipe& changes) const;
+  Deployment followed_by(const Deployment& next, CascadeOptions options) const;
+
+  /// Another network, with this one's followers.
+  Deployment with_artifacts(std::vector<runtime::Artifact> artifacts) const;
+
+  /// Those that it was opened with, and any changes to the recipe.
+  ModelOptions options() const;
+
+  runtime::Network& network() { return loaded_->network; }
+  const Plugins& plugins() const { return loaded_->plugins; }
+  const std::vector<Follower>& followers() const { return followers_; }
 
   /// The user's options over the recipe file that lies beside the artifact.
-  const Recipe& stated(const runtime::Artifact& artifact) const { return stated_.at(&artifact); }
+  const Recipe& stated(const runtime::Artifact& artifact) const { return reading_->stated.at(&artifact); }
 
   /// Made on first use, which may compile and run the network with `concurrency`.
   /// With `conf`, it is a second plan, which differs from the model's own in that alone.
@@ -25,15 +41,26 @@ class Deployment {
   const Plan& plan(runtime::Concurrency concurrency);
 
  private:
+  struct Loaded {
+    Loaded(std::vector<runtime::Artifact> artifacts, const ModelOptions& options);
+
+    Plugins plugins;
+    runtime::Network network;
+    std::mutex mutex;  ///< For `told`, and for the plans of every reading.
+    std::vector<std::unique_ptr<PluginHost>> told;
+  };
+  struct Reading {
+    Recipe given{};  ///< The options' recipe, under any changes.
+    std::map<const runtime::Artifact*, Recipe> stated{};
+    std::map<std::pair<const runtime::Artifact*, std::optional<float>>, Plan> plans{};
+  };
+
+  void read_with(const Recipe& given);
   TaskChoice choose_task(const Recipe& stated) const;
 
-  Plugins plugins_;
-  runtime::Network network_;
-  std::map<const runtime::Artifact*, Recipe> stated_;
-
-  std::mutex mutex_;
-  std::map<std::pair<const runtime::Artifact*, std::optional<float>>, Plan> plans_;
-  std::vector<std::unique_ptr<PluginHost>> told_;
+  std::shared_ptr<Loaded> loaded_;
+  std::shared_ptr<Reading> reading_;
+  std::vector<Follower> followers_;
 };
 
 }  // namespace inferry::tasks

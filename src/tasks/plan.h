@@ -30,6 +30,16 @@ struct Plan {
   std::optional<Specialisation> specialisation{};  ///< If set, it is how pictures are run.
   std::string unspecialised{};                     ///< Else why not, where the model is a YOLO.
 
+  /// An 8-bit model can make a whole step of half a level. So as exported it gets OpenCV's very pixels, and
+  /// then gives its exporter's very results.
+  bool rounds_as_opencv = false;
+  float score_step =
+      0;  ///< If set, the scores as exported share a quantization scale of this with the boxes.
+
+  /// How a picture of that size, or a region of it, becomes the input.
+  /// With other picture keys `instead`, it is the whole input of the recipe.
+  ImageTransform transform_for(Size picture, const std::optional<Rect>& region, const Recipe* instead) const;
+
   /// What to compile. Pictures fix their input's shape, which runtimes reward.
   runtime::VariantKey variant(bool for_pictures, bool batched, runtime::Concurrency concurrency) const;
 
@@ -44,6 +54,7 @@ struct PlanRequest {
   Recipe stated;                     ///< By the user's options and recipe file.
   TaskChoice task{};
   bool may_specialise = true;
+  bool must_resize = false;  ///< So it is specialised even for a device that runs no faster for it.
 };
 
 /// What is stated beats the model's metadata, which beats what its graph and shapes show.

@@ -8,7 +8,9 @@
 #include "core/frame.h"
 #include "core/log.h"
 #include "core/tensor.h"
+#include "kernels/exact_resize.h"
 #include "kernels/peaks.h"
+#include "tasks/cascade.h"
 
 namespace inferry::tasks {
 namespace {
@@ -48,6 +50,21 @@ void isolated(Step&& step, Blame&& blame) {
              wanted);
 }
 
+ImageTransform transform_for(const Plan& plan, const Job& job) {
+  const bool is_replaced = job.intervention != nullptr && job.intervention->picture;
+  return plan.transform_for(job.input.picture.upright_size(), job.region,
+                            is_replaced ? &*job.intervention->picture : nullptr);
+}
+
+void check_picture(const Plan& plan) {
+  if (picture_port(plan.ports) == nullptr)
+    fail_usage(
+        "the model has no input of 1 or 3 channels for a picture; give it tensors in an .npy or .npz file");
+  if (!plan.unread.empty()) throw UsageError(plan.unread);
+}
+
+bool looks_at_inputs(const Job& job) { return job.intervention != nullptr && job.intervention->on_inputs; }
+
 Tensor output_item(const Tensor& output, std::size_t slot, std::size_t slots, std::size_t axis) {
   if (slots == 1) return output;
   if (axis >= output.shape.size() || output.shape[axis] != static_cast<std::int64_t>(slots)) {
@@ -71,13 +88,21 @@ State next_state(const Plan& plan, std::span<const Tensor> outputs, std::size_t 
 }  // namespace
 
 Predictor::Predictor(Deployment& deployment, runtime::Concurrency concurrency, int batch, unsigned worker)
-    : deployment_(deployment), concurrency_(concurrency), batch_(batch), worker_(worker) {}
+    : deployment_(deployment), concurrency_(concurrency), batch_(batch), worker_(worker) {
+  for (const Deployment::Follower& follower : deployment.followers())
+    cascades_.push_back(std::make_unique<Cascade>(follower, concurrency, batch, worker));
+}
+
+Predictor::~Predictor() = default;
 
 const Plan& Predictor::plan_for(const runtime::Target& target) {
   const Plan*& plan = plans_[&target];
-  if (plan == nullptr) plan = &deployment_.plan(target, concurrency_);
-  if (plan->recipe.task == TaskKind::detect && plan->recipe.conf > least_conf_)
-    plan = &deployment_.plan(target, concurrency_, least_conf_);
+  if (plan == nullptr) {
+    const Plan& made = deployment_.plan(target, concurrency_);
+    for (const auto& cascade : cascades_) cascade->check(made, target.artifact->name);
+    const bool is_too_strict = finds_objects(made.recipe.task.value()) && made.recipe.conf > least_conf_;
+    plan = is_too_strict ? &deployment_.plan(target, concurrency_, least_conf_) : &made;
+  }
   if (plan->task.table != nullptr && !task_) task_.emplace(*plan, worker_);
   return *plan;
 }
@@ -104,6 +129,7 @@ void Predictor::warm_up() {
         target, plan,
         picture_port(plan.ports) != nullptr && !plan.task.prepares ? std::optional(Size{}) : std::nullopt);
   });
+  for (const auto& cascade : cascades_) cascade->warm_up();
 }
 
 void Predictor::predict(std::span<Job* const> jobs) {
@@ -113,6 +139,7 @@ void Predictor::predict(std::span<Job* const> jobs) {
   } catch (const std::exception&) {
     for (Job* job : open) job->error = std::current_exception();
   }
+  for (const auto& cascade : cascades_) cascade->predict(jobs);
 }
 
 void Predictor::predict_on(const runtime::Target& target, std::vector<Job*>& open) {
@@ -146,14 +173,17 @@ Predictor::Item Predictor::prepare(const Plan& plan, Job& job) {
   const Input& input = job.input;
   if (!input.picture.empty()) check_frame(input.picture);
   const bool has_picture = !input.picture.empty() && !plan.task.prepares;
-  if (has_picture && picture_port(plan.ports) == nullptr) {
-    fail_usage(
-        "the model has no input of 1 or 3 channels for a picture; give it tensors in an .npy or .npz file");
-  }
-  if (has_picture && !plan.unread.empty()) throw UsageError(plan.unread);
+  if (has_picture) check_picture(plan);
 
-  Item item{&job, plan.task.prepares ? assign_to_ports(plan.ports, task_->preprocess(input), false)
-                                     : assign_to_ports(plan.ports, input.tensors, has_picture)};
+  Item item{&job, {}};
+  if (plan.task.prepares && job.region) {
+    const Size size{job.region->width, job.region->height};
+    item.transform = ImageTransform::stretch(size, size).within(input.picture.upright_size(), *job.region);
+    item.cut = input;
+    item.cut->picture = kernels::to_upright_rgb(input.picture, item.transform);
+  }
+  item.tensors = plan.task.prepares ? assign_to_ports(plan.ports, task_->preprocess(item.seen()), false)
+                                    : assign_to_ports(plan.ports, input.tensors, has_picture);
   for (std::size_t i = 0; i < plan.ports.size(); ++i) {
     const Port& port = plan.ports[i];
     Tensor& tensor = item.tensors[i];
@@ -168,13 +198,11 @@ Predictor::Item Predictor::prepare(const Plan& plan, Job& job) {
             "picture");
       }
       tensor.layout = port.info.layout;
-      item.transform = ImageTransform::stretch(size_of_picture(tensor), size_of_picture(tensor));
+      if (!item.cut)
+        item.transform = ImageTransform::stretch(size_of_picture(tensor), size_of_picture(tensor));
     } else if (port.role == Role::picture && has_picture) {
-      const Size source = input.picture.upright_size();
       item.has_picture = true;
-      const Size size =
-          plan.specialisation ? plan.specialisation->size_for(source) : plan.recipe.size.value_or(source);
-      item.transform = ImageTransform::from_recipe(plan.recipe, source, size);
+      item.transform = transform_for(plan, job);
       tensor.shape = picture_shape(port.info, 1, item.transform.tensor);
     } else if (port.role == Role::constant || port.role == Role::state) {
       const Tensor* remembered = job.state == nullptr ? nullptr : find_named(*job.state, port.info.name);
@@ -188,8 +216,9 @@ Predictor::Item Predictor::prepare(const Plan& plan, Job& job) {
   return item;
 }
 
-void Predictor::fill_input(runtime::Execution& execution, const Port& port, std::size_t index,
+void Predictor::fill_input(runtime::Execution& execution, const Plan& plan, std::size_t index,
                            std::span<const Item> batch, std::size_t slots) {
+  const Port& port = plan.ports[index];
   const bool is_batch = slots > 1 && port.batch_axis;
   const std::size_t axis = port.batch_axis.value_or(0);
   Shape shape = batch[0].tensors[index].shape;
@@ -203,12 +232,20 @@ void Predictor::fill_input(runtime::Execution& execution, const Port& port, std:
       copy_values(item.tensors[index], part);
       continue;
     }
-    if (execution.preprocess(index, slot, item.job->input.picture, item.transform)) continue;
+    const Frame& picture = item.job->input.picture;
+    if (!looks_at_inputs(*item.job) && execution.preprocess(index, slot, picture, item.transform)) continue;
     // A static input keeps its memory, and nothing but pictures is written to it.
     const bool is_padded =
         is_static(execution.executable().inputs[index].shape) &&
         std::exchange(last_target_[part.data], item.transform.target) == item.transform.target;
-    preprocessor_.run(item.job->input.picture, item.transform, part, is_padded);
+    if (plan.rounds_as_opencv && kernels::is_opencvs(picture, item.transform)) {
+      ImageTransform rest = item.transform;
+      rest.picture = {rest.target.width, rest.target.height};
+      rest.source = ImageTransform::stretch(rest.picture, rest.picture).source;
+      preprocessor_.run(kernels::resize_as_opencv(picture, rest.picture), rest, part, is_padded);
+    } else {
+      preprocessor_.run(picture, item.transform, part, is_padded);
+    }
   }
 }
 
@@ -221,7 +258,11 @@ void Predictor::execute(const runtime::Target& target, const Plan& plan, std::sp
   const std::size_t slots = first.alone || plan.batch == dynamic ? batch.size() : plan.batch;
 
   Stopwatch watch;
-  for (std::size_t i = 0; i < plan.ports.size(); ++i) fill_input(execution, plan.ports[i], i, batch, slots);
+  for (std::size_t i = 0; i < plan.ports.size(); ++i) fill_input(execution, plan, i, batch, slots);
+  if (looks_at_inputs(*first.job)) {
+    last_target_.clear();  // It may change the padding.
+    first.job->intervention->on_inputs(execution.inputs());
+  }
   const double preprocessing = watch.lap() / static_cast<double>(batch.size());
   execution.execute();
   const double executing = watch.lap() / static_cast<double>(batch.size());
@@ -234,6 +275,7 @@ void Predictor::execute(const runtime::Target& target, const Plan& plan, std::sp
         outputs[i] = output_item(execution.outputs()[is_cut ? i : plan.read_outputs[i]], slot, slots, 0);
       }
       if (is_cut) add_boxes(target, *plan.specialisation, outputs);
+      if (job.intervention != nullptr && job.intervention->on_outputs) job.intervention->on_outputs(outputs);
       job.result.runtime = target.name;
       job.result.timing.preprocess += preprocessing;
       job.result.timing.execute = executing + watch.lap();
@@ -270,7 +312,7 @@ void Predictor::decode(const Plan& plan, const Item& item, std::span<const Tenso
   result.detections.clear();  // If a box branch failed on one runtime, its batch starts again on the next.
   result.task = plan.recipe.task.value();
   if (plan.task.decodes) {
-    task_->decode(input, outputs, item.has_picture ? &item.transform : nullptr, result);
+    task_->decode(item.seen(), outputs, item.has_picture || item.cut ? &item.transform : nullptr, result);
   } else if (item.has_picture && plan.specialisation) {
     plan.specialisation->decoder()(outputs, item.transform, result);
   } else if (plan.decode) {

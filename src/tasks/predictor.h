@@ -13,19 +13,35 @@ namespace inferry::tasks {
 /// What a stateful model remembers of one source, by input name. Empty stands for zeros.
 using State = std::vector<Tensor>;
 
+/// Looks into or changes one job's way through a model, to test what might be wrong with it.
+struct Intervention {
+  std::optional<Recipe> picture{};  ///< Complete picture keys to use instead. No padding is left out.
+  std::function<void(std::span<const Tensor> inputs)>
+      on_inputs{};  ///< The runtime's own, once they are filled.
+  std::function<void(std::vector<Tensor>& outputs)> on_outputs{};  ///< Before they are decoded.
+};
+
 /// One input on its way through a model. Afterwards it has a result or an error.
 struct Job {
   Input input{};
   State* state = nullptr;  ///< Null for an input that stands alone.
   Result result{};
   std::exception_ptr error{};
+  std::optional<Rect>
+      region{};  ///< The model sees only this of the picture; results are in pixels of the whole.
+  const Intervention* intervention = nullptr;  ///< Only for a job that is predicted alone.
 };
 
-/// One thread's means to take inputs to results: prepare, execute, decode.
+class Cascade;
+
+/// One thread's means to take inputs to results: prepare, execute, decode, and then any cascade.
 class Predictor {
  public:
   /// `batch` is the most jobs that are executed together, where the model's batch is dynamic.
   Predictor(Deployment& deployment, runtime::Concurrency concurrency, int batch = 1, unsigned worker = 0);
+  Predictor(const Predictor&) = delete;
+  Predictor& operator=(const Predictor&) = delete;
+  ~Predictor();
 
   /// Makes a detector report scores down to `conf`, if that is below its own. Call it first.
   void reach_down_to(float conf) { least_conf_ = conf; }
@@ -45,6 +61,9 @@ class Predictor {
     ImageTransform transform{};
     bool has_picture = false;
     bool alone = false;  ///< It brings a batch of its own, or something that a batch would have to share.
+    std::optional<Input> cut{};  ///< The region as a picture of its own, for a plugin that prepares it.
+
+    const Input& seen() const { return cut ? *cut : job->input; }
   };
 
   const Plan& plan_for(const runtime::Target& target);
@@ -52,7 +71,7 @@ class Predictor {
                                     std::optional<Size> picture);
   void predict_on(const runtime::Target& target, std::vector<Job*>& open);
   Item prepare(const Plan& plan, Job& job);
-  void fill_input(runtime::Execution& execution, const Port& port, std::size_t index,
+  void fill_input(runtime::Execution& execution, const Plan& plan, std::size_t index,
                   std::span<const Item> batch, std::size_t slots);
   void execute(const runtime::Target& target, const Plan& plan, std::span<const Item> batch);
   void add_boxes(const runtime::Target& target, const Specialisation& specialisation,
@@ -69,6 +88,7 @@ class Predictor {
   std::map<std::tuple<const runtime::Target*, int, int>, runtime::Execution> executions_;
   std::map<std::pair<const runtime::Target*, const BoxBranch*>, BoxPatches> patches_;
   std::optional<PluginTask> task_;
+  std::vector<std::unique_ptr<Cascade>> cascades_;
   kernels::Preprocessor preprocessor_;
   std::map<const void*, Rect> last_target_;
   bool has_warned_of_pixels_ = false;

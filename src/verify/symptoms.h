@@ -1,0 +1,27 @@
+// Faults that no trial can undo, and that show in the target's outputs or results instead.
+#pragma once
+
+#include "verify/reference.h"
+
+namespace inferry::verification {
+
+/// For each value, whether all of its channel lie where a sigmoid puts probabilities. A channel is an index
+/// of the second axis or of the last.
+std::vector<bool> squeezed_in(const Shape& shape, std::span<const float> values);
+Finding second_sigmoid();
+
+/// An output that is mostly so squeezed. The sigmoid may have spoilt the boxes too, beyond undoing.
+std::optional<Finding> squeezed_scores(const std::vector<Tensor>& outputs);
+
+/// An output that holds boxes in pixels and scores, in steps that are too coarse for a probability.
+std::optional<Finding> crushed_scores(const Runner& target, const std::vector<Tensor>& outputs);
+
+/// In a target that may use float16: outputs that are not finite, or a layer of the reference that would not
+/// be.
+std::optional<Finding> overflowed(Runner& target, Reference& reference, const Sample& sample,
+                                  const std::vector<Tensor>& outputs);
+
+/// A YOLOv5 that finds the right objects with the wrong sizes, or whose graph holds other anchors.
+std::optional<Finding> resized_boxes(const Runner& target, Reference& reference, double same_centres);
+
+}  // namespace inferry::verification
