@@ -155,28 +155,41 @@ def compare_stages(data: Path, video: Path, rounds: int) -> None:
     ratio("16 sources over the bare runtime", figures["16 sources, fps"], figures["bare runtime, fps"])
 
 
+def accuracy(data: Path, model: Path, *options: str) -> float:
+    labelled: Command = ["--coco", data / "coco/instances.json", data / "coco/images"]
+    return float(
+        json.loads(output_of([INFERRY, "eval", "-q", "--json", "-m", model, *labelled, *options]))["map50_95"]
+    )
+
+
 def compare_accuracy(data: Path, names: list[str]) -> None:
     print("\nmAP50-95 as exported, and specialised")
     for name in names:
-        command: Command = [
-            INFERRY,
-            "eval",
-            "-q",
-            "--json",
-            "-m",
-            data / f"models/{name}.onnx",
-            "--coco",
-            data / "coco/instances.json",
-            data / "coco/images",
-        ]
+        model = data / f"models/{name}.onnx"
         print(
-            f"  {name:<30}",
-            *(
-                f"{json.loads(output_of([*command, *more]))['map50_95']:.4f}"
-                for more in (["--as-exported"], [])
-            ),
+            f"  {name:<30} {accuracy(data, model, '--as-exported'):.4f} {accuracy(data, model):.4f}",
             flush=True,
         )
+
+
+def compare_int8(data: Path, video: Path, rounds: int) -> None:
+    original, quantized = data / "models/yolov8n.onnx", Path("yolov8n_int8.onnx")
+    output_of([INFERRY, "convert", "-q", "-m", original, "--to", "int8", "--calibrate", data / "coco/images"])
+    print("\nyolov8n through `convert --to int8`: frames a second; mAP50-95")
+    for runtime in ("onnxruntime", "openvino"):
+        commands: dict[str, Command] = {
+            kind: [INFERRY, "run", "-m", model, video, "-r", runtime]
+            for kind, model in (("float", original), ("int8", quantized))
+        }
+        for command in commands.values():
+            output_of([*command, "-q", "--max-frames", "2"])  # It fills the cache.
+        runs = interleaved(rounds, {kind: partial(watch, command) for kind, command in commands.items()})
+        fps = {kind: [run.fps for run in each] for kind, each in runs.items()}
+        for kind, model in (("float", original), ("int8", quantized)):
+            print(
+                f"  {f'{kind} on {runtime}':<30} {spread(fps[kind]):<22} {accuracy(data, model, '-r', runtime):.4f}"
+            )
+        ratio("int8 over float", fps["int8"], fps["float"])
 
 
 def draw(rates: dict[str, float], path: Path) -> None:
@@ -199,7 +212,10 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder of models/, video/ and coco/")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument(
-        "--only", nargs="+", default=[*MODELS, "stages", "accuracy"], help="models, stages or accuracy"
+        "--only",
+        nargs="+",
+        default=[*MODELS, "stages", "accuracy", "int8"],
+        help="models, stages, accuracy or int8",
     )
     arguments = parser.parse_args()
     data: Path = arguments.data.resolve()
@@ -240,6 +256,8 @@ def main() -> None:
             compare_stages(data, video, arguments.rounds)
         if "accuracy" in arguments.only:
             compare_accuracy(data, [*MODELS, "yolox_nano", "yolov8n_320_int8"])
+        if "int8" in arguments.only:
+            compare_int8(data, video, arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,10 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/inferry)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(inferry_cli rknn_infer PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
 
+if(SKBUILD)  # A wheel holds no links, so the library would be in it under each of its three names.
+  set_property(TARGET inferry PROPERTY VERSION)
+  set_property(TARGET inferry PROPERTY SOVERSION)
+endif()
 install(TARGETS inferry inferry_plugin EXPORT inferry)
 install(TARGETS inferry_cli rknn_infer)
 install(DIRECTORY include/ TYPE INCLUDE)
@@ -16,3 +20,23 @@ export(EXPORT inferry NAMESPACE inferry:: FILE lib/cmake/inferry/inferryConfig.c
 # Programs keep working with every later release.
 write_basic_package_version_file(inferryConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/inferryConfigVersion.cmake DESTINATION ${package_dir})
+
+# Paths count from the .pc file, so the installation can be moved.
+file(RELATIVE_PATH pkgconfig_to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+file(RELATIVE_PATH prefix_to_include ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+string(REGEX REPLACE "/$" "" pkgconfig_to_prefix ${pkgconfig_to_prefix})
+foreach(name inferry inferry-plugin)
+  configure_file(packaging/${name}.pc.in ${name}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()
+
+if(SKBUILD)
+  set(share ${SKBUILD_DATA_DIR}/share)
+else()
+  set(share ${CMAKE_INSTALL_DATAROOTDIR})
+endif()
+install(FILES packaging/completions/inferry.bash DESTINATION ${share}/bash-completion/completions RENAME inferry)
+install(FILES packaging/completions/inferry.fish DESTINATION ${share}/fish/vendor_completions.d)
+# Debian's zsh looks into the second under /usr, and all others into the first.
+install(FILES packaging/completions/_inferry DESTINATION ${share}/zsh/site-functions)
+install(FILES packaging/completions/_inferry DESTINATION ${share}/zsh/vendor-completions)

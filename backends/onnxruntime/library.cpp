@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <cstdlib>
+#include <sstream>
 #include <stdexcept>
 
 namespace inferry::onnxruntime {
@@ -13,10 +14,18 @@ constexpr const char* library_variable = "INFERRY_ONNXRUNTIME_LIBRARY";
 std::vector<std::string> library_candidates(const runtime::Host& host) {
   if (const char* chosen = std::getenv(library_variable); chosen != nullptr && *chosen != '\0')
     return {chosen};
+  std::vector<std::string> folders{host.vendor_folder};
+  const char* listed = std::getenv("INFERRY_LIBRARY_PATH");
+  std::istringstream list(listed == nullptr ? "" : listed);
+  for (std::string folder; std::getline(list, folder, ':');) folders.push_back(folder);
+
   std::vector<std::string> candidates;
   std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator(host.vendor_folder, ignored)) {
-    if (entry.path().filename().string().starts_with("libonnxruntime.so")) candidates.push_back(entry.path());
+  for (const std::string& folder : folders) {
+    for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
+      if (entry.path().filename().string().starts_with("libonnxruntime.so"))
+        candidates.push_back(entry.path());
+    }
   }
   candidates.insert(candidates.end(), {"libonnxruntime.so.1", "libonnxruntime.so"});
   return candidates;

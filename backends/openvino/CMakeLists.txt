@@ -14,6 +14,6 @@ if(OpenVINO_DIR STREQUAL "${wheel}/cmake")
     ${libs}/libopenvino.so* ${libs}/libopenvino_onnx_frontend.so* ${libs}/libopenvino_ir_frontend.so*
     ${libs}/libopenvino_*_plugin.so ${libs}/libtbb*.so* ${libs}/libhwloc.so* ${libs}/cache.json
     ${wheel}-*.dist-info/licenses/LICENSE ${wheel}-*.dist-info/licenses/licensing/*)
-else()
+elseif(NOT SKBUILD)  # The Python package says at run time where the wheel is.
   set_target_properties(backend_openvino PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 endif()

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
+
+#include "inferry/log.h"
 
 namespace inferry::cli {
 
@@ -24,13 +27,22 @@ struct Command {
   std::function<int()> execute;  ///< Returns the exit status.
 };
 
+/// By -v and -q, which every command has.
+LogLevel chosen_log_level();
+
 Command run_command();
 Command inspect_command();
 Command devices_command();
 Command build_command();
 Command bench_command();
 Command eval_command();
+Command verify_command();
 Command check_op_command();
 Command new_plugin_command();
+Command convert_command();
+
+/// Prints what may stand for the last of `words`, the arguments typed so far, one a line; "WORD<tab>HELP".
+/// Nothing is printed where the shell should offer files.
+void print_completions(std::span<const Command> commands, std::span<const std::string> words);
 
 }  // namespace inferry::cli

@@ -19,6 +19,9 @@ constexpr const char* examples = R"(Examples:
   inferry inspect yolov8n.onnx
   inferry run --help)";
 
+std::vector<std::string> verbose;
+std::vector<std::string> quiet;
+
 void declare(CLI::App& app, const Command& command) {
   CLI::App& parser = *app.add_subcommand(command.name, command.job)->footer(command.examples);
   for (const Parameter& parameter : command.parameters) {
@@ -37,10 +40,6 @@ void declare(CLI::App& app, const Command& command) {
     if (option->get_positional()) option->expected(1, -1)->allow_extra_args();
     option->group(parameter.group);
   }
-  parser.add_flag_callback(
-      "-v,--verbose", [] { set_log_level(LogLevel::debug); }, "Log more");
-  parser.add_flag_callback(
-      "-q,--quiet", [] { set_log_level(LogLevel::warning); }, "Log only warnings and errors");
 }
 
 int dispatch(int argc, char** argv) {
@@ -50,8 +49,17 @@ int dispatch(int argc, char** argv) {
   app.footer(examples);
   app.get_formatter()->column_width(32);
 
-  const std::array commands{run_command(),   inspect_command(), devices_command(),  build_command(),
-                            bench_command(), eval_command(),    check_op_command(), new_plugin_command()};
+  std::array commands{run_command(),      inspect_command(),   devices_command(), build_command(),
+                      convert_command(),  bench_command(),     eval_command(),    verify_command(),
+                      check_op_command(), new_plugin_command()};
+  for (Command& command : commands) {
+    command.parameters.push_back({"-v,--verbose", "", "Log more", &verbose});
+    command.parameters.push_back({"-q,--quiet", "", "Log only warnings and errors", &quiet});
+  }
+  if (argc > 2 && std::string_view(argv[1]) == "__complete") {
+    print_completions(commands, std::vector<std::string>(argv + 2, argv + argc));
+    return 0;
+  }
   for (const Command& command : commands) declare(app, command);
 
   try {
@@ -67,10 +75,17 @@ int dispatch(int argc, char** argv) {
     fmt::print(stderr, "{}", app.help());
     return wrong_usage;
   }
+  set_log_level(chosen_log_level());
   return std::ranges::find(commands, app.get_subcommands()[0]->get_name(), &Command::name)->execute();
 }
 
 }  // namespace
+
+LogLevel chosen_log_level() {
+  if (!verbose.empty()) return LogLevel::debug;
+  return quiet.empty() ? LogLevel::info : LogLevel::warning;
+}
+
 }  // namespace inferry::cli
 
 int main(int argc, char** argv) {

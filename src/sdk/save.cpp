@@ -1,9 +1,10 @@
-// Model::save: engine files, and ONNX with every op lowered.
+// Writing models: engine files, and ONNX with every op lowered.
 #include <algorithm>
 
 #include "core/error.h"
 #include "core/log.h"
 #include "graph/ops/rewrite.h"
+#include "inferry/convert.h"
 #include "runtime/engine_file.h"
 #include "sdk/model_access.h"
 
@@ -12,13 +13,16 @@ namespace {
 
 using runtime::Artifact;
 
-std::string lowered_onnx(tasks::Deployment& deployment) {
+const Artifact& onnx_of(tasks::Deployment& deployment) {
   const auto& artifacts = deployment.network().artifacts();
   const auto onnx = std::ranges::find(artifacts, runtime::Format::onnx, &Artifact::format);
   if (onnx == artifacts.end() || (onnx->engine && !onnx->engine->portable))
     fail("there is no ONNX model to write; give the original with -m");
-  const Recipe& stated = deployment.stated(*onnx);
-  graph::Graph graph = runtime::edited_graph(*onnx, {stated.shape, stated.outputs});
+  return *onnx;
+}
+
+std::string lowered_onnx(tasks::Deployment& deployment, const runtime::VariantKey& variant) {
+  graph::Graph graph = runtime::edited_graph(onnx_of(deployment), variant);
   if (!graph.weight_folder().empty()) fail("the weights are over 2 GB, which one ONNX file cannot hold");
   for (const graph::BoundOp& op : graph::bind_ops(graph, deployment.network().compiler().ops(),
                                                   [](const inferry_op&) { return true; })) {
@@ -27,6 +31,25 @@ std::string lowered_onnx(tasks::Deployment& deployment) {
            op.node->title());
   }
   return graph.serialize();
+}
+
+std::string lowered_onnx(tasks::Deployment& deployment) {
+  const Recipe& stated = deployment.stated(onnx_of(deployment));
+  return lowered_onnx(deployment, {stated.shape, stated.outputs});
+}
+
+/// The recipe for a graph that ends in the maps of `verdict`.
+Recipe for_head_maps(Recipe recipe, const tasks::Verdict& verdict) {
+  if (recipe.head == Head::end2end) recipe.iou = recipe.iou.value_or(1);  // It was trained to need no NMS.
+  recipe.head = verdict.form.head;
+  recipe.activation = Activation::sigmoid;
+  recipe.anchors = verdict.anchors;
+  return recipe;
+}
+
+void refuse_to_overwrite(const fs::path& file) {
+  fail_usage("{}: it is the model that is being read, and would be overwritten; write elsewhere",
+             file.string());
 }
 
 void add_compiled_forms(tasks::Deployment& deployment, const runtime::Target& target,
@@ -72,16 +95,40 @@ void Model::save(const std::filesystem::path& file, const SaveOptions& options) 
   const std::string extension = extension_of(file);
   if (extension != ".ferry" && extension != ".onnx")
     fail_usage("{}: a model is saved as .ferry or .onnx; use one of those names", file.string());
+  if (!deployment.followers().empty())
+    fail_usage("{}: a file holds one model, and this is a cascade; save each on its own", file.string());
   for (const Artifact& artifact : deployment.network().artifacts()) {
     std::error_code ignored;
     if (fs::equivalent(file, artifact.path, ignored) &&
         (!artifact.engine || !artifact.engine->portable || !options.portable)) {
-      fail_usage("{}: it is the model that is being read, and would be overwritten; write elsewhere",
-                 file.string());
+      refuse_to_overwrite(file);
     }
   }
   write_file(file, extension == ".onnx" ? about(file.string(), [&] { return lowered_onnx(deployment); })
                                         : engine_file(deployment, options.portable));
+}
+
+Recipe save_for_converter(const Model& model, const std::filesystem::path& file) {
+  tasks::Deployment& deployment = detail::ModelAccess::deployment(model);
+  const Artifact& onnx = onnx_of(deployment);
+  if (deployment.network().artifacts().size() > 1)
+    fail_usage("{}: it is open in several formats; convert the ONNX model alone", onnx.name);
+  if (std::error_code ignored; fs::equivalent(file, onnx.path, ignored)) refuse_to_overwrite(file);
+
+  const runtime::Concurrency concurrency = deployment.network().default_concurrency();
+  const tasks::Plan& plan = deployment.plan(concurrency);
+  Recipe recipe = model.recipe();
+  runtime::VariantKey variant = plan.variant(true, false, concurrency);
+  if (plan.specialisation) {
+    const tasks::Specialisation& cut = *plan.specialisation;
+    variant = cut.main_variant(cut.sizes()[0], std::max<std::int64_t>(plan.batch, 1), concurrency);
+    variant.outputs = cut.verdict().maps;  // With their box branches, which an accelerator computes whole.
+    recipe = for_head_maps(std::move(recipe), cut.verdict());
+  }
+  write_file(file, about(onnx.name, [&] { return lowered_onnx(deployment, variant); }));
+  recipe.outputs.clear();
+  recipe.shape.clear();
+  return recipe;
 }
 
 }  // namespace inferry

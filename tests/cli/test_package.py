@@ -1,4 +1,5 @@
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -59,3 +60,50 @@ def test_the_exported_symbols_are_the_promised_ones():
     ).stdout
     names = {re.sub(r"\[abi:\w+\]|\(.*", "", line) for line in listed.splitlines()}
     assert sorted(names) == (Path(__file__).parent / "exported_symbols.txt").read_text().splitlines()
+
+
+def test_pkg_config_builds_a_c_plugin_and_a_program(prefix, monkeypatch):
+    monkeypatch.setenv("PKG_CONFIG_PATH", str(next(prefix.glob("lib*/pkgconfig"))))
+
+    def flags(*question):
+        return shlex.split(call("pkg-config", *question).stdout)
+
+    plugin = ROOT / "examples/plugins/csv.c"
+    call("cc", "-shared", "-fPIC", plugin, "-o", "csv.so", *flags("--cflags", "--libs", "inferry-plugin"))
+    detector = fixed_model({"y": np.float32([[[16, 32, 48, 56, 0.5, 0]]])}, path="detector.onnx")
+    assert (
+        "picture.png,"
+        in call(prefix / "bin/inferry", "run", "-m", detector, picture(), "-p", "./csv.so").stdout
+    )
+
+    Path("main.cpp").write_text(
+        "#include <inferry/devices.h>\nint main() { return inferry::version().empty(); }"
+    )
+    call("c++", "-std=c++20", "main.cpp", *flags("--cflags", "--libs", "inferry"))
+
+
+SHELLS = {
+    "bash": """source "$0/share/bash-completion/completions/inferry"; read -ra COMP_WORDS <<< "$1"
+        [[ $1 != *" " ]] || COMP_WORDS+=(""); COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+        _inferry inferry; printf '%s\\n' "${COMPREPLY[@]}" """,
+    "fish": "source $argv[1]/share/fish/vendor_completions.d/inferry.fish; complete -C $argv[2] | cut -f1",
+    "zsh": """_describe() { print -l ${offers%%:*} }; _files() { }; words=("${(@s: :)1}"); CURRENT=$#words
+        source "$0/share/zsh/site-functions/_inferry" """,
+}
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+def test_shells_complete_commands_flags_and_choices(prefix, monkeypatch, shell):
+    if not shutil.which(shell):
+        pytest.skip(f"{shell} is absent; `scripts/setup.sh packages` installs it")
+    monkeypatch.setenv("PATH", str(prefix / "bin"), prepend=":")
+
+    def offers(line):
+        return set(call(shell, "-c", SHELLS[shell], prefix, f"inferry {line}").stdout.split())
+
+    assert offers("") >= {"run", "convert", "new-plugin"}
+    assert offers("run -m x.onnx --as-") == {"--as-exported"}
+    assert offers("convert --to ") == {"int8", "rknn", "dlc"}
+    assert offers("run --profile p") == {"power-saving"}
+    assert offers("bench -r openv") == {"openvino"}
+    assert offers("run --labels ") <= {path.name for path in Path().iterdir()}

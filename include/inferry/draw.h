@@ -1,0 +1,11 @@
+#pragma once
+
+#include "inferry/export.h"
+#include "inferry/result.h"
+
+namespace inferry {
+
+/// The result's picture as upright RGB in new memory, with the result drawn on it.
+INFERRY_API Frame draw(const Result& result);
+
+}  // namespace inferry

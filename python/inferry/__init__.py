@@ -1,0 +1,41 @@
+"""Takes a trained model to the device it must run on.
+
+>>> import inferry
+>>> for found in inferry.Model("yolov8n.onnx").predict("photo.jpg").detections:
+...     print(found.label, found.score, found.box)
+"""
+
+from inferry._devices import Device, Runtime, runtimes
+from inferry._errors import Error, UsageError
+from inferry._inputs import Input
+from inferry._library import native as _library
+from inferry._model import Model, RuntimeChoice, TensorInfo
+from inferry._pipeline import Pipeline, SourceStats, Stats
+from inferry._results import Box, Classification, Crop, Detection, Keypoint, Mask, Result, Timing
+from inferry._session import Session
+
+__version__ = _library.version
+
+__all__ = [
+    "Box",
+    "Classification",
+    "Crop",
+    "Detection",
+    "Device",
+    "Error",
+    "Input",
+    "Keypoint",
+    "Mask",
+    "Model",
+    "Pipeline",
+    "Result",
+    "Runtime",
+    "RuntimeChoice",
+    "Session",
+    "SourceStats",
+    "Stats",
+    "TensorInfo",
+    "Timing",
+    "UsageError",
+    "runtimes",
+]

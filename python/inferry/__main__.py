@@ -1,0 +1,3 @@
+from _inferry_command import main
+
+main()

@@ -1,0 +1,133 @@
+"""--to int8: ONNX Runtime's quantizer, on all of the network but its tail."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnxruntime import quantization
+
+from inferry._convert import files, graph
+from inferry._convert.files import Recipe
+from inferry._convert.job import Job, about, for_checking, picture_input, predict, tensor_for
+from inferry._errors import Error, UsageError
+from inferry._library import logger
+from inferry._model import Model
+
+Feed = dict[str, NDArray[Any]]
+
+PER_CHANNEL_OPSET = 13
+
+
+class Reader:
+    """What the quantizer calls a CalibrationDataReader."""
+
+    def __init__(self, feeds: Iterator[Feed]) -> None:
+        self._feeds = feeds
+
+    def get_next(self) -> Feed | None:
+        return next(self._feeds, None)
+
+
+def _tail_of(model: onnx.ModelProto) -> list[str]:
+    """The nodes after the last layers with weights. They join values of any size, such as boxes and scores."""
+    producers = {name: node for node in model.graph.node for name in node.output}
+
+    def has_weights(node: onnx.NodeProto) -> bool:
+        source = producers.get(node.input[0]) if node.input else None
+        while source is not None and source.op_type in ("Reshape", "Transpose"):
+            source = producers.get(source.input[0])
+        averages = source is not None and source.op_type == "Softmax"  # As YOLOv8 does over its distances.
+        return node.op_type in ("Conv", "ConvTranspose", "Gemm", "MatMul") and not averages
+
+    tail: set[str] = set()
+    pending = [output.name for output in model.graph.output]
+    while pending:
+        node = producers.get(pending.pop())
+        if node is not None and node.name not in tail and not has_weights(node):
+            tail.add(node.name)
+            pending += [] if node.op_type == "Shape" else node.input
+    return sorted(tail)
+
+
+def _quantize(job: Job, model: onnx.ModelProto, feeds: Iterator[Feed]) -> Path:
+    source, target = job.scratch / "float.onnx", job.scratch / "int8.onnx"
+    onnx.save(onnx.shape_inference.infer_shapes(model), source)
+    logging.getLogger().setLevel(logging.ERROR)  # The quantizer advises on steps that do not apply.
+    try:
+        quantization.quantize_static(
+            source,
+            target,
+            Reader(feeds),
+            per_channel=True,
+            activation_type=quantization.QuantType.QUInt8,
+            nodes_to_exclude=_tail_of(model),
+        )
+    except Error:
+        raise
+    except Exception as error:
+        raise Error(
+            f"{job.request.model}: ONNX Runtime's quantizer failed ({' '.join(str(error).split())})"
+        ) from None
+
+    return target
+
+
+def _float_model(job: Job) -> onnx.ModelProto:
+    job.model.save(lowered := job.scratch / "lowered.onnx")
+    model = onnx.load(lowered)
+    if graph.is_quantized(model):
+        raise UsageError(f"{job.request.model}: it is quantized already; convert the float model")
+    graph.widen_floats(model)
+    with about(job.request.model):
+        model = graph.with_opset(model, max(graph.opset_of(model), PER_CHANNEL_OPSET))
+    graph.constants_to_weights(model)
+    uses = Counter(node.name for node in model.graph.node)
+    for index, node in enumerate(model.graph.node):  # The quantizer tells nodes apart by their names.
+        if not node.name or uses[node.name] > 1:
+            node.name = f"{node.name or node.op_type}#{index}"
+    return model
+
+
+def _tells_its_recipe(model: onnx.ModelProto, recipe: Recipe) -> bool:
+    try:
+        return Model(model.SerializeToString(), as_exported=True).recipe == recipe
+    except Error:
+        return False
+
+
+def convert(job: Job) -> None:
+    model = _float_model(job)
+    recipe = {key: value for key, value in job.recipe.items() if key not in ("outputs", "shape")}
+    job.recipe_file.plan({} if _tells_its_recipe(model, recipe) else recipe, recipe)
+
+    picture = picture_input(model)
+    others = job.other_inputs(model, recipe)
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(picture.type.tensor_type.elem_type)
+    batch = max(graph.shape_of(picture)[0], 1)
+    chosen = job.calibration()
+
+    def feeds() -> Iterator[Feed]:
+        for each in chosen:
+            tensor = tensor_for(model, recipe, each.frame())
+            yield {
+                picture.name: (tensor if dtype.kind == "f" else np.rint(tensor))
+                .astype(dtype)
+                .repeat(batch, 0)
+            } | others
+
+    logger.info("ONNX Runtime quantizes it, calibrated with %d pictures", len(chosen))
+    file = _quantize(job, model, feeds())
+    converted = Model(file, **recipe | for_checking(recipe), as_exported=job.checks_as_exported)
+    job.check(
+        "the 8-bit model",
+        lambda _, frame: predict(converted, frame),
+        "calibrate with more pictures like those it will see",
+    )
+    files.put(file, job.request.output)
+    job.recipe_file.write()
+    logger.info("wrote %s", job.request.output)

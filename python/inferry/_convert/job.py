@@ -1,0 +1,210 @@
+"""What every conversion starts from: the model, its recipe, its pictures and what it finds in them."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from inferry import _options
+from inferry._convert import agreement, graph, pictures
+from inferry._convert.files import Recipe, RecipeFile
+from inferry._convert.request import Request
+from inferry._errors import Error, UsageError
+from inferry._library import call, logger, native
+from inferry._model import Model, prepared
+from inferry._results import Result, from_native
+from inferry._session import Session
+
+Tensors = Mapping[str, NDArray[Any]]
+
+CHECKED = 12
+"""Pictures for the check. They are kept out of the calibration where there are enough."""
+
+
+def predict(model: Model, frame: native.Frame, tensors: Tensors | None = None) -> Result:
+    return from_native(call(model._native.predict, native.Input.of(frame, tensors or {}, None, None)))
+
+
+def for_checking(recipe: Recipe) -> Recipe:
+    """The keys that make any model with this recipe report comparable results."""
+    if recipe["task"] == "classify":
+        return {"top_k": 3, "conf": 0}
+    return {} if recipe["task"] == "raw" else {"conf": agreement.REPORTED}
+
+
+@contextmanager
+def about(name: object) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        raise type(error)(f"{name}: {error}") from None
+
+
+class Job:
+    def __init__(self, request: Request, scratch: Path) -> None:
+        self.request = request
+        self.scratch = scratch
+        self.read_every_picture = True
+        self.recipe_file = RecipeFile(request.output)
+        self.model = Model(request.model, **request.options)
+        self.recipe = self.model.recipe
+        if "size" not in self.recipe or self.recipe["task"] == "custom" or "feedback" in self.recipe:
+            raise UsageError(
+                f"{request.model}: convert takes a model of pictures, without state or a plugin's task; "
+                "give --size if it takes pictures of any size"
+            )
+        folder = next(parent for parent in request.output.absolute().parents if parent.exists())
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise Error(f"{request.output}: its folder cannot be written; choose another with -o")
+
+    @cached_property
+    def _pictures(self) -> list[pictures.Picture]:
+        if not self.request.pictures:
+            return []
+        chosen, self.read_every_picture = pictures.choose(
+            self.request.pictures, self.request.samples + CHECKED
+        )
+        return chosen
+
+    def calibration(self) -> list[pictures.Picture]:
+        chosen = self._pictures[: self.request.samples]
+        if len(chosen) < 20:
+            logger.warning(
+                "only %d pictures calibrate it; 20 or more, as it will see them, do better", len(chosen)
+            )
+        return chosen
+
+    @cached_property
+    def checks_as_exported(self) -> bool:
+        """A fixed graph runs at another size only once it is rewritten."""
+        shape = next(tensor.shape for tensor in self.model.inputs if len(tensor.shape) == 4)
+        height, width = shape[1:3] if self.recipe["layout"] == "nhwc" else shape[2:]
+        return not (width and height) or self.recipe["size"] == f"{width}x{height}"
+
+    @cached_property
+    def expected(self) -> list[tuple[native.Frame, Result]]:
+        """Pictures for the check, with the original's results. Those in which it finds nothing are passed over."""
+        options = self.request.options | for_checking(self.recipe) | {"as_exported": self.checks_as_exported}
+        original = Model(self.request.model, **options)
+        found: list[tuple[native.Frame, Result]] = []
+        for picture in reversed(self._pictures):
+            result = predict(original, frame := picture.frame())
+            if result.classes or result.outputs or agreement.confident(result):
+                found.append((frame, result))
+            if len(found) == CHECKED:
+                break
+        return found
+
+    def check(self, what: str, results_for: Callable[[int, native.Frame], Result], cure: str) -> None:
+        """Compares the results for each of the `expected` pictures with the original's."""
+        if not self.expected:
+            logger.warning(
+                "the results of %s are not checked, for %s",
+                what,
+                "the original is sure of nothing in these pictures"
+                if self._pictures
+                else "--calibrate gives no pictures",
+            )
+            return
+        tally = agreement.Agreement()
+        try:
+            for index, (frame, original) in enumerate(self.expected):
+                tally.add(original, results_for(index, frame))
+        except Error as error:
+            self.reject(f"the outputs of {what} cannot be read ({error})", cure)
+            return
+        finding = f"{tally} between {what} and the original, in {len(self.expected)} pictures"
+        if tally.suffices:
+            logger.info("%s", finding)
+        else:
+            self.reject(f"only {finding}", cure)
+
+    def reject(self, finding: str, cure: str) -> None:
+        if self.request.insists:
+            raise Error(
+                f"{self.request.model}: {finding}, so it is not written; {cure}, or keep it with --no-check"
+            )
+        logger.warning("%s", finding)
+
+    def other_inputs(self, model: onnx.ModelProto, recipe: Recipe) -> dict[str, NDArray[Any]]:
+        """What inferry feeds the inputs beside the picture, such as DETR's mask."""
+        names = [value.name for value in graph.inputs_of(model)]
+        if len(names) == 1:
+            return {}
+        keys = {key: recipe[key] for key in ("size", "layout", "std", "constants") if key in recipe}
+        echo = Model(graph.echo_of(model), task="raw", **keys)
+        with about(self.request.model):
+            fed = dict(zip(names, echo.predict(np.zeros((8, 8, 3), np.uint8)).outputs.values(), strict=True))
+        del fed[picture_input(model).name]
+        return fed
+
+    def for_accelerator(self, opset: int) -> tuple[onnx.ModelProto, Recipe]:
+        """The graph as a maker's converter wants it, with one NCHW input; and the recipe that reads it."""
+        file = self.scratch / "cut.onnx"
+        recipe = _options.recipe_keys(call(self.model._native.save_for_converter, file))
+        model = onnx.load(file)
+        is_cut = [output.name for output in model.graph.output] != [
+            output.name for output in self.model.outputs
+        ]
+        graph.widen_floats(model)
+        graph.fix_inputs(model, self.other_inputs(model, recipe))
+        recipe.pop("constants", None)
+        with about(self.request.model):
+            model = graph.with_opset(model, min(graph.opset_of(model), opset))
+        if recipe.pop("layout") == "nhwc":
+            graph.take_channels_first(model)
+        if (batch := graph.shape_of(model.graph.input[0])[0]) != 1:
+            raise UsageError(
+                f"{self.request.model}: its batch is fixed at {batch}; export it with a batch of 1"
+            )
+
+        is_split = (
+            not is_cut
+            and recipe.get("head") == "yolov8"
+            and not self.request.options.get("as_exported")
+            and graph.split_outputs(model)
+        )
+
+        session = Session(Model(model.SerializeToString()))
+        graph.declare_outputs(
+            model, session.run(np.zeros(graph.shape_of(model.graph.input[0]), session.inputs[0].dtype))
+        )
+        if is_cut:
+            _end_in_probabilities(model, recipe)
+            logger.info("cut at its %d head maps, which inferry decodes", len(model.graph.output))
+        elif is_split:
+            logger.info("its output is split, so that boxes and scores have a scale each")
+        elif "head" in recipe and recipe["head"] != "detr" and self.request.quantizes:
+            logger.warning("its head cannot be cut off, so boxes and scores may have to share a scale")
+        return model, recipe
+
+
+def picture_input(model: onnx.ModelProto) -> onnx.ValueInfoProto:
+    return next(value for value in graph.inputs_of(model) if len(graph.shape_of(value)) == 4)
+
+
+def tensor_for(model: onnx.ModelProto, recipe: Recipe, frame: native.Frame) -> NDArray[np.float32]:
+    """What inferry's preprocessing makes of a picture for the model."""
+    shape = graph.shape_of(picture_input(model))
+    channels, height, width = (shape[3], *shape[1:3]) if recipe.get("layout") == "nhwc" else shape[1:]
+    return prepared(
+        frame, recipe | ({"size": f"{width}x{height}"} if width and height else {}), channels or 3
+    )
+
+
+def _end_in_probabilities(model: onnx.ModelProto, recipe: Recipe) -> None:
+    """Logits reach far below anything that matters, so 8 bits serve them much worse than probabilities."""
+    grids_seen = set()
+    for output in model.graph.output:
+        grid = tuple(graph.shape_of(output)[2:])
+        holds_boxes = grid not in grids_seen  # They come first; YOLOv5 takes the sigmoid of those too.
+        grids_seen.add(grid)
+        if recipe["head"] == "yolov5" or not holds_boxes:
+            graph.append_sigmoid(model, output)
+    recipe["activation"] = "none"

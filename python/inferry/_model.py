@@ -1,0 +1,197 @@
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inferry import _inputs, _options
+from inferry._errors import UsageError
+from inferry._inputs import Input, InputLike, Picture, Pixels
+from inferry._library import Caller, call, native
+from inferry._options import PathLike
+from inferry._results import Result, from_native
+
+if TYPE_CHECKING:
+    from inferry._pipeline import Pipeline, Sinks, Sources
+
+Stored = PathLike | Sequence[PathLike] | bytes
+Attributes = Mapping[str, int | float | str | Sequence[int] | Sequence[float]]
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int | None, ...]
+    """None stands for an axis that is not known until the model runs."""
+    quantization: tuple[float, int] | None
+    """Scale and zero point: real value = (stored value - zero point) * scale."""
+
+
+@dataclass(frozen=True)
+class RuntimeChoice:
+    name: str
+    """As "runtime:device"."""
+    version: str
+    rejected: dict[str, str]
+    """The runtimes that were passed over, with the reasons."""
+
+
+def described(tensors: list[dict[str, Any]]) -> list[TensorInfo]:
+    return [
+        TensorInfo(
+            tensor["name"],
+            np.dtype(tensor["dtype"]),
+            tuple(None if axis < 0 else axis for axis in tensor["shape"]),
+            tensor["quantization"],
+        )
+        for tensor in tensors
+    ]
+
+
+def _paths(model: PathLike | Sequence[PathLike]) -> list[str]:
+    names = [os.fspath(path) for path in ([model] if isinstance(model, str | os.PathLike) else model)]
+    return [str(Path(name).expanduser()) if name.startswith("~/") else name for name in names]
+
+
+def opener(model: Stored, options: _options.Options) -> "partial[Model]":
+    """What opens the model in any process that sees the same files."""
+    if not isinstance(model, bytes):
+        model = [name if "://" in name else Path(name).absolute() for name in _paths(model)]
+    return partial(Model, model, **_options.anchored(options))
+
+
+def prepared(picture: native.Frame, recipe: _options.Options, channels: int) -> NDArray[np.float32]:
+    """The tensor that the library makes of a picture by a complete recipe."""
+    width, height = map(int, recipe["size"].split("x"))
+    shape = (1, height, width, channels) if recipe.get("layout") == "nhwc" else (1, channels, height, width)
+    tensor = np.empty(shape, np.float32)
+    native.preprocess(picture, _options.to_native(recipe).recipe(), tensor)
+    return tensor
+
+
+class Model:
+    """A network and the runtimes that may run it. Any number of threads may use it.
+
+    `model` is a file, an exported folder, "hf://OWNER/REPO/FILE", a list of one network's files in several
+    formats, or an ONNX file's bytes. The options are the keys of recipes and run files, such as
+    `runtime="openvino"`, `conf=0.4` or `classes=["person"]`. Those of pipelines and sources are defaults for
+    `stream`. A model is pickled as the way to open it again.
+    """
+
+    def __init__(self, model: Stored, /, **options: Any) -> None:
+        self._reopen = opener(model, options)
+        keys = _options.to_native(self._reopen.keywords)
+        if isinstance(model, bytes):
+            self._native = call(native.Model.of_bytes, model, keys)
+        else:
+            self._native = call(native.Model.open, _paths(model), keys)
+        self._defaults = _options.for_pipelines(self._reopen.keywords)
+        self._call = Caller()
+
+    def predict(self, source: InputLike, /, *, pixels: Pixels | None = None) -> Result:
+        """Runs the model on a picture's path, URL, encoded bytes, array or Pillow image, or on named tensors.
+
+        An array is taken as RGB: for OpenCV's, pass `pixels="bgr"`. It is not copied, and `Result.draw` shows
+        what it holds by then.
+        """
+        given, name = _inputs.to_native(source, pixels)
+        result = self._call(self._native.predict, given)
+        result.source = name
+        return from_native(result, source.attachment if isinstance(source, Input) else None)
+
+    def stream(self, sources: "Sources", /, sinks: "Sinks" = (), **options: Any) -> "Pipeline":
+        """A pipeline with this model: iterate over it for the results of videos, folders or your own frames."""
+        from inferry._pipeline import Pipeline
+
+        return Pipeline(self, sources, sinks, **options)
+
+    def preprocess(self, picture: Picture, /, *, pixels: Pixels | None = None) -> NDArray[np.float32]:
+        """The tensor that the model as exported gets for a picture, with a batch of one."""
+        recipe = self.recipe
+        if "size" not in recipe:
+            raise UsageError("the model takes no pictures of a known size; give it one with size=")
+        shape = next(tensor.shape for tensor in self.inputs if len(tensor.shape) == 4)
+        channels = shape[3 if recipe["layout"] == "nhwc" else 1] or 3
+        return prepared(_inputs.to_frame(picture, pixels)[0], recipe, channels)
+
+    def with_recipe(self, **keys: Any) -> "Model":
+        """This model with other recipe keys, such as `conf`. The two share their weights."""
+        keys = _options.anchored(keys)
+        _options.check_scope(keys, "recipe")
+        changed = call(self._native.with_recipe, _options.to_native(keys).recipe())
+        return self._derived(changed, Model.with_recipe, **keys)
+
+    def then(
+        self,
+        model: "Model",
+        /,
+        *,
+        name: str = "",
+        on: str | int | Sequence[str | int] = (),
+        margin: float = 0,
+        min_size: float = 0,
+    ) -> "Model":
+        """A cascade: `model` runs on the crop of each object of the classes `on`, and fills `Detection.then`."""
+        classes = [str(one) for one in ([on] if isinstance(on, str | int) else on)]
+        cascade = call(self._native.then, model._native, name, classes, margin, min_size)
+        return self._derived(
+            cascade, Model.then, model, name=name, on=classes, margin=margin, min_size=min_size
+        )
+
+    def with_node_replaced(self, node: str, op: str, attributes: Attributes | None = None) -> "Model":
+        """A model in which a node, named by itself or its output, is a registered op instead."""
+        edited = call(self._native.with_node_replaced, node, op, dict(attributes or {}))
+        return self._derived(edited, Model.with_node_replaced, node, op, attributes)
+
+    def with_op_after(self, tensor: str, op: str, attributes: Attributes | None = None) -> "Model":
+        """A model in which whatever read that tensor reads a registered op's result of it instead."""
+        edited = call(self._native.with_op_after, tensor, op, dict(attributes or {}))
+        return self._derived(edited, Model.with_op_after, tensor, op, attributes)
+
+    def save(self, file: PathLike, /, *, portable: bool = True) -> None:
+        """As .ferry, a compiled engine file; as .onnx, the model with every custom op lowered."""
+        call(self._native.save, file, portable)
+
+    @property
+    def inputs(self) -> list[TensorInfo]:
+        return described(call(self._native.info)["inputs"])
+
+    @property
+    def outputs(self) -> list[TensorInfo]:
+        return described(call(self._native.info)["outputs"])
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        return dict(call(self._native.info)["metadata"])
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        """How `predict` reads this model, with the keys of a recipe file."""
+        return _options.recipe_keys(call(self._native.recipe))
+
+    @property
+    def runtime(self) -> RuntimeChoice:
+        """Which runtime is in use, and why not the earlier ones. Compiles the network if nothing has yet."""
+        return RuntimeChoice(*call(self._native.runtime))
+
+    def _derived(
+        self, made: native.Model, method: Callable[..., "Model"], /, *arguments: Any, **keys: Any
+    ) -> "Model":
+        model = object.__new__(Model)
+        model._native, model._defaults, model._call = made, self._defaults, Caller()
+        model._reopen = partial(method, self, *arguments, **keys)
+        return model
+
+    def __reduce__(self) -> tuple[Callable[[], "Model"], tuple[()]]:
+        return self._reopen, ()
+
+    def __repr__(self) -> str:
+        origin = self._reopen.args[0]
+        if isinstance(origin, Model):
+            return f"<inferry.Model made from {origin!r}>"
+        return f"<inferry.Model {'in memory' if isinstance(origin, bytes) else ', '.join(map(str, origin))}>"

@@ -1,0 +1,106 @@
+"""Keyword arguments are the keys of a run file. The library reads their values, so both take one path."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from inferry._errors import UsageError
+from inferry._library import native
+
+Options = Mapping[str, Any]
+PathLike = str | os.PathLike[str]
+
+NAME_LISTS = ("labels", "classes", "outputs")
+REPEATED = ("plugin", "plugins", "set", "ops", "shape", "constants", "feedback")
+FILES = ("labels", "recipe_file", "plugin", "plugins")
+
+PLACES = {
+    "model": "Model()",
+    "recipe": "Model() or Model.with_recipe()",
+    "pipeline": "Pipeline()",
+    "source": "Pipeline() or add_source()",
+}
+
+
+def is_many(value: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim > 0
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | os.PathLike)
+
+
+def _text(value: Any) -> str:
+    if is_many(value):
+        return ",".join(map(_text, value))
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    return os.fsdecode(value) if isinstance(value, bytes | os.PathLike) else str(value)
+
+
+def _set(target: native.Options, key: str, value: Any) -> None:
+    if key == "labels" and isinstance(
+        value, Mapping
+    ):  # As Ultralytics' `names` and the hub's `id2label` are.
+        numbered = {int(number): name for number, name in value.items()}
+        value = [numbered.get(number, "") for number in range(max(numbered, default=-1) + 1)]
+    if isinstance(value, Mapping):
+        for name, entry in value.items():
+            target.set(key, f"{name}={_text(entry)}")
+    elif key in NAME_LISTS and is_many(value):
+        target.set_names(key, [_text(name) for name in value])
+    else:
+        for each in value if key in REPEATED and is_many(value) else [value]:
+            target.set(key, _text(each))
+
+
+def to_native(options: Options, target: native.Options | None = None) -> native.Options:
+    if target is None and options.get("then") is not None:
+        raise UsageError("then: a cascade is made of two models, with first.then(second)")
+    target = target or native.Options()
+    for key in sorted(
+        options, key=lambda key: key != "recipe_file"
+    ):  # The keys beside a recipe file beat it.
+        if options[key] is not None:
+            _set(target, key, options[key])
+    return target
+
+
+def _scopes(options: Options) -> dict[str, str]:
+    """What each key concerns. One that says nothing concerns nothing."""
+    scopes = {key: to_native({key: value}).scope() for key, value in options.items()}
+    return {key: scope for key, scope in scopes.items() if _text(options[key]) not in ("None", "false", "")}
+
+
+def check_scope(options: Options, *allowed: str) -> None:
+    for key, scope in _scopes(options).items():
+        if scope not in allowed:
+            raise UsageError(f"{key}: it has no effect here; give it to {PLACES[scope]}")
+
+
+def for_pipelines(options: Options) -> dict[str, Any]:
+    return {key: options[key] for key, scope in _scopes(options).items() if scope in ("pipeline", "source")}
+
+
+def anchored(options: Options) -> dict[str, Any]:
+    """The same options for another process, which may work in another folder."""
+
+    def anchor(value: Any, is_file: bool) -> Any:
+        if isinstance(value, Mapping):
+            return dict(value)
+        if is_many(value):
+            return [anchor(item, is_file) for item in value]
+        exists = is_file and isinstance(value, str | os.PathLike) and os.path.isfile(value)  # noqa: PTH113
+        return Path(value).absolute() if exists else value
+
+    return {
+        key: anchor(value, key in FILES and not (key == "labels" and is_many(value)))
+        for key, value in options.items()
+    }
+
+
+def recipe_keys(recipe: native.Recipe) -> dict[str, Any]:
+    keys: dict[str, Any] = json.loads(recipe.to_json())
+    return keys

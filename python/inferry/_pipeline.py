@@ -1,0 +1,275 @@
+import atexit
+import os
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from types import TracebackType
+from typing import Any
+
+import numpy as np
+
+from inferry import _options
+from inferry._errors import Error, UsageError
+from inferry._feeder import Feeder, Producer
+from inferry._inputs import Input, Pixels
+from inferry._library import POLL_SECONDS, call, forward_log, native
+from inferry._model import Model
+from inferry._options import PathLike
+from inferry._results import Result, from_native
+
+Source = PathLike | Producer
+Sources = Source | Sequence[Source]
+Sink = PathLike | Callable[[Result], object]
+Sinks = Sink | Sequence[Sink]
+
+
+@dataclass(frozen=True)
+class SourceStats:
+    """Once a run has ended, read = processed + dropped + failed."""
+
+    source: str
+    read: int
+    processed: int
+    dropped: int
+    failed: int
+    error: str
+    """The first failure's message."""
+
+
+@dataclass(frozen=True)
+class Stats:
+    sources: list[SourceStats]
+    seconds: float
+    workers: int
+    threads: int
+    """Of each worker."""
+    cut_short: bool
+
+    @property
+    def ok(self) -> bool:
+        return not any(source.failed for source in self.sources)
+
+
+def _is_input(item: object) -> bool:
+    return (
+        isinstance(item, Input | Mapping | bytes)
+        or hasattr(item, "__array_interface__")
+        or hasattr(item, "__array__")
+    )
+
+
+def _each_source(sources: Any) -> list[Any]:
+    """A list of paths and producers is several sources; a list of pictures or tensors is one."""
+    is_list = isinstance(sources, list | tuple) and not any(map(_is_input, sources))
+    return list(sources) if is_list else [sources]
+
+
+_running: "weakref.WeakSet[Pipeline]" = weakref.WeakSet()
+
+
+@atexit.register
+def _close_all() -> None:
+    for pipeline in list(_running):
+        pipeline.close()
+
+
+class Pipeline:
+    """Takes any number of sources through a model to sinks, on all cores. It runs once.
+
+    Iterate over it for the results, which come in order within each source, or call `run`. A failed input
+    stops no other; when all are done, `Error` is raised unless `ignore_errors` is set. Without
+    `keep_pictures`, results cannot be drawn and take little memory. Several models are given by name.
+    The other options are a run file's keys for the run and for all its sources.
+    """
+
+    def __init__(
+        self,
+        model: Model | Mapping[str, Model],
+        sources: Sources | None = None,
+        sinks: Sinks = (),
+        *,
+        pixels: Pixels | None = None,
+        ignore_errors: bool = False,
+        keep_pictures: bool = True,
+        **options: Any,
+    ) -> None:
+        _options.check_scope(options, "pipeline", "source")
+        models = {"": model} if isinstance(model, Model) else model
+        defaults = {**(model._defaults if isinstance(model, Model) else {}), **options}
+        run = native.Run.empty(_options.to_native(defaults))
+        for name, each in models.items():
+            run.add_model(each._native, name)
+        self._prepare(run, defaults, ignore_errors, keep_pictures)
+        each_source = [] if sources is None else _each_source(sources)
+        if sources is not None and not each_source:
+            each_source = [
+                iter(())
+            ]  # An empty list gives no results, and does not mean the plugins' sources.
+        for source in each_source:
+            self.add_source(source, pixels=pixels)
+        for sink in [sinks] if isinstance(sinks, str | os.PathLike) or callable(sinks) else sinks:
+            self.add_sink(sink)
+
+    @classmethod
+    def from_file(
+        cls, file: PathLike, /, *, ignore_errors: bool = False, keep_pictures: bool = True, **options: Any
+    ) -> "Pipeline":
+        """The pipeline that a run file describes. The options beat the file's keys."""
+        pipeline = cls.__new__(cls)
+        run = call(native.Run.of, _options.to_native(options, native.Options.read(file)))
+        pipeline._prepare(run, options, ignore_errors, keep_pictures)
+        return pipeline
+
+    def _prepare(
+        self, run: native.Run, defaults: _options.Options, ignore_errors: bool, keep_pictures: bool
+    ) -> None:
+        self._run = run
+        self._defaults = defaults
+        self._ignore_errors = ignore_errors
+        self._keep_pictures = keep_pictures
+        self._feeders: dict[str, Feeder] = {}
+        self._callbacks: list[Callable[[Result], object]] = []
+        self._started = self._closed = False
+
+    def add_source(
+        self,
+        source: Source,
+        /,
+        *,
+        name: str = "",
+        models: Sequence[str] = (),
+        pixels: Pixels | None = None,
+        **options: Any,
+    ) -> None:
+        """Adds what the command takes as a source, or your own inputs.
+
+        Those come from an iterable, or from a function that is called until it returns None. It runs on a
+        thread of its own, and its arrays are copied, so it may fill one buffer again and again.
+        """
+        _options.check_scope(options, "source")
+        keys = _options.to_native({**self._defaults, **options})
+        models = [models] if isinstance(models, str) else list(models)
+        if isinstance(source, str | os.PathLike):
+            self._run.add_source(os.fspath(source), keys, name, models)
+            return
+        is_batch = isinstance(source, np.ndarray) and source.ndim == 4
+        if (_is_input(source) and not is_batch) or not (isinstance(source, Iterable) or callable(source)):
+            raise UsageError(
+                f"a source is a path, an iterable or a function, not {type(source).__name__}; "
+                "for one input, use Model.predict"
+            )
+        name = name or f"python:{len(self._feeders)}"
+        if name in self._feeders:
+            raise UsageError(f"{name}: two sources have this name; give each its own")
+        self._feeders[name] = Feeder(name, source, pixels, self._run.add_feed(name, keys, models))
+
+    def add_sink(self, sink: Sink, /) -> None:
+        """Adds what the command takes after -o, or a function, which gets each result on the calling thread."""
+        if isinstance(sink, str | os.PathLike):
+            self._run.add_sink(os.fspath(sink))
+        elif callable(sink) and not self._started:
+            self._callbacks.append(sink)
+        else:
+            raise UsageError("a sink is a path or a function, and is added before the pipeline starts")
+
+    def run(self) -> Stats:
+        """Runs to the end, for the sinks alone."""
+        self._start(keeps_results=bool(self._callbacks))
+        for _ in self:
+            pass
+        return self.stats
+
+    def stop(self) -> None:
+        """Ends the run soon; what is finished still arrives. Any thread may call it."""
+        self._run.stop()
+
+    def close(self) -> None:
+        """Ends the run, drops the results that are not taken yet, and waits until its files are closed."""
+        self._closed = True
+        self._run.abandon()
+        _running.discard(self)
+        forward_log()
+
+    @property
+    def stats(self) -> Stats:
+        """The counters so far."""
+        facts = self._run.stats()
+        sources = [SourceStats(*counters) for counters in facts.pop("sources")]
+        for index, own in enumerate(sources):
+            if own.source in self._feeders and (unread := self._feeders[own.source].unread):
+                more = len(unread)
+                sources[index] = replace(
+                    own, read=own.read + more, failed=own.failed + more, error=own.error or unread[0]
+                )
+        return Stats(sources, **facts)
+
+    def __iter__(self) -> "Pipeline":
+        if self._closed:
+            raise UsageError("the pipeline has ended; make a new one for each run")
+        return self
+
+    def __next__(self) -> Result:
+        if self._closed:
+            raise StopIteration
+        try:
+            self._start(keeps_results=True)
+            while not self._run.finished():
+                result = self._run.next(POLL_SECONDS)
+                forward_log()
+                if result is not None:
+                    return self._deliver(result)
+        except BaseException:
+            self.close()
+            raise
+        self.close()
+        self._raise_failures()
+        raise StopIteration
+
+    def __enter__(self) -> "Pipeline":
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.close()
+
+    def __del__(self) -> None:
+        if getattr(self, "_started", False):  # The feeders hold the run, so it would go on unread.
+            self._run.abandon()
+
+    def _start(self, keeps_results: bool) -> None:
+        if self._started or self._closed:
+            return
+        self._started = True
+        _running.add(self)
+        try:
+            call(self._run.start, keeps_results)
+        except BaseException:
+            self.close()
+            raise
+        for feeder in self._feeders.values():
+            feeder.start(self._run, keeps_results)
+
+    def _deliver(self, result: native.Result) -> Result:
+        attachment = None
+        if feeder := self._feeders.get(result.source):
+            name, attachment = feeder.note_of(result.frame)
+            result.source = name or result.source
+        if not self._keep_pictures:
+            result.drop_picture()
+        typed = from_native(result, attachment)
+        for callback in self._callbacks:
+            try:
+                callback(typed)
+            except StopIteration as error:  # It would pass for the end of the results.
+                raise RuntimeError("a sink raised StopIteration") from error
+        return typed
+
+    def _raise_failures(self) -> None:
+        for feeder in self._feeders.values():
+            if feeder.failure is not None:
+                raise feeder.failure
+        failed = [source for source in self.stats.sources if source.failed]
+        if failed and not self._ignore_errors:
+            count = sum(source.failed for source in failed)
+            raise Error(failed[0].error + (f" ({count} inputs failed in all)" if count > 1 else ""))

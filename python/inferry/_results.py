@@ -1,0 +1,242 @@
+"""Results are read from the JSON that the command prints, so the two cannot differ."""
+
+import json
+import tempfile
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inferry._errors import UsageError
+from inferry._library import forward_log, native
+from inferry._options import PathLike
+
+Json = dict[str, Any]
+
+
+class Box(NamedTuple):
+    """Corners, in pixels of the upright picture."""
+
+    x1: float
+    y1: float
+    x2: float
+    y2: float
+
+
+class Keypoint(NamedTuple):
+    x: float
+    y: float
+    score: float
+
+
+@dataclass(frozen=True, slots=True)
+class Mask:
+    """An object's pixels in the whole picture, in COCO's run-length encoding."""
+
+    size: tuple[int, int]
+    """Height and width."""
+    counts: str = field(repr=False)
+
+    def to_numpy(self) -> NDArray[np.bool_]:
+        runs: list[int] = []
+        value = shift = 0
+        for letter in self.counts:  # Five bits a letter, the lowest first; from the fourth on, differences.
+            bits = ord(letter) - ord("0")
+            value |= (bits & 0x1F) << shift
+            shift += 5
+            if not bits & 0x20:
+                value -= 1 << shift if bits & 0x10 else 0
+                runs.append(value + (runs[-2] if len(runs) > 2 else 0))
+                value = shift = 0
+        inside = np.repeat(np.arange(len(runs)) % 2 == 1, runs)
+        return np.ascontiguousarray(inside.reshape(self.size, order="F"))
+
+
+@dataclass(frozen=True, slots=True)
+class Classification:
+    label: str
+    class_id: int
+    score: float
+
+
+@dataclass(frozen=True, slots=True)
+class Detection:
+    label: str
+    class_id: int
+    score: float
+    box: Box
+    track: int | None = None
+    keypoints: tuple[Keypoint, ...] = ()
+    mask: Mask | None = None
+    then: tuple["Crop", ...] = ()
+    """What each later model of a cascade made of this object."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Findings:
+    model: str
+    """The model's name, in a cascade or a pipeline that names its models."""
+    runtime: str
+    """What computed this, as "runtime:device"."""
+    detections: list[Detection]
+    """Best first."""
+    classes: list[Classification]
+    """Best first."""
+    outputs: dict[str, NDArray[Any]]
+    """With task="raw": the tensors, with quantization undone."""
+    custom: Any
+    """What a plugin's task added."""
+
+    @property
+    def boxes(self) -> NDArray[np.float32]:
+        """The detections' corners, as [N, 4]."""
+        return np.array([found.box for found in self.detections], np.float32).reshape(-1, 4)
+
+    @property
+    def scores(self) -> NDArray[np.float32]:
+        """Of the detections, or else of the classes."""
+        return np.array([found.score for found in self._scored()], np.float32)
+
+    @property
+    def class_ids(self) -> NDArray[np.int64]:
+        """Of the detections, or else of the classes."""
+        return np.array([found.class_id for found in self._scored()], np.int64)
+
+    def _scored(self) -> list[Detection] | list[Classification]:
+        return self.detections or self.classes
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Crop(_Findings):
+    """What a later model of a cascade found in an object. Positions are in pixels of the whole picture."""
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    """In seconds. `read` and `latency` are measured only in a pipeline."""
+
+    read: float
+    preprocess: float
+    execute: float
+    decode: float
+    latency: float
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result(_Findings):
+    """What a model made of one input. In a notebook it shows as the annotated picture."""
+
+    source: str
+    frame: int
+    time: float
+    width: int
+    """Of the upright picture; 0 where the input was none."""
+    height: int
+    clock: float | None
+    """From a live source, when it arrived, in seconds since 1970."""
+    text: str | None
+    state_reset: bool
+    timing: Timing
+    attachment: object
+
+    _native: native.Result | str
+    """Only the JSON is left in a result that was pickled."""
+
+    def to_json(self) -> str:
+        """One line, as the command prints it."""
+        return self._native if isinstance(self._native, str) else self._native.to_json()
+
+    def to_dict(self) -> Json:
+        line: Json = json.loads(self.to_json())
+        return line
+
+    def draw(self) -> NDArray[np.uint8]:
+        """The upright picture as RGB, with the results drawn on it."""
+        return self._with_picture().draw()
+
+    def save(self, file: PathLike) -> None:
+        """Writes what `draw` gives, as JPEG or PNG."""
+        try:
+            self._with_picture().save(file)
+        finally:
+            forward_log()
+
+    def _picture(self) -> native.Frame | None:
+        return None if isinstance(self._native, str) else self._native.picture()
+
+    def _with_picture(self) -> native.Result:
+        if isinstance(self._native, str) or self._picture() is None:
+            raise UsageError("the result has no picture: its input was none, or it was not kept")
+        return self._native
+
+    def _repr_jpeg_(self) -> bytes | None:
+        if self._picture() is None:
+            return None
+        with tempfile.TemporaryDirectory(prefix="inferry-") as folder:
+            self.save(file := Path(folder, "result.jpg"))
+            return file.read_bytes()
+
+    def __repr__(self) -> str:
+        most = 8
+        parts = [f"{found.label} {found.score:.2f}" for found in self._scored()]
+        parts += [f"{name} {array.dtype} {list(array.shape)}" for name, array in self.outputs.items()]
+        parts += [] if self.custom is None else [repr(self.custom)]
+        shown = ", ".join(parts[:most]) + (f" and {len(parts) - most} more" if len(parts) > most else "")
+        place = f" of {self.source!r}" if self.source else ""
+        return f"<inferry.Result{place}, frame {self.frame}, on {self.runtime}: {shown or 'nothing'}>"
+
+    def __getstate__(self) -> Json:
+        return vars(replace(self, _native=self.to_json()))
+
+
+def _detection(found: Json) -> Detection:
+    mask = found.get("mask")
+    return Detection(
+        found["label"],
+        found["class"],
+        found["score"],
+        Box(*found["box"]),
+        found.get("track"),
+        tuple(Keypoint(*point) for point in found.get("keypoints", ())),
+        Mask((mask["size"][0], mask["size"][1]), mask["counts"]) if mask else None,
+        tuple(Crop(**_findings(crop)) for crop in found.get("then", ())),
+    )
+
+
+def _tensor(tensor: Json) -> NDArray[Any]:
+    return np.array([np.nan if value is None else value for value in tensor["data"]]).reshape(tensor["shape"])
+
+
+def _findings(line: Json) -> Json:
+    return {
+        "model": line.get("model", ""),
+        "runtime": line["runtime"],
+        "detections": [_detection(found) for found in line.get("detections", ())],
+        "classes": [
+            Classification(one["label"], one["class"], one["score"]) for one in line.get("classes", ())
+        ],
+        "outputs": {name: _tensor(tensor) for name, tensor in line.get("outputs", {}).items()},
+        "custom": line.get("result"),
+    }
+
+
+def from_native(result: native.Result, attachment: object = None) -> Result:
+    line = json.loads(result.outline())
+    findings = _findings(line)
+    findings["outputs"] = result.outputs()
+    return Result(
+        **findings,
+        source=result.source,
+        frame=line["frame"],
+        time=line["time"],
+        width=line.get("width", 0),
+        height=line.get("height", 0),
+        clock=line.get("clock"),
+        text=line.get("text"),
+        state_reset=line.get("state_reset", False),
+        timing=Timing(*result.timing()),
+        attachment=attachment,
+        _native=result,
+    )

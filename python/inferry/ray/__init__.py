@@ -1,0 +1,122 @@
+"""Runs a model over an archive of pictures and videos on a Ray cluster; see docs/ray.md."""
+
+import json
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+try:
+    import ray
+    import ray.data
+except ImportError as error:
+    raise ImportError("inferry.ray needs Ray Data; install it with: pip install 'ray[data]'") from error
+
+from inferry import _options
+from inferry._errors import Error, UsageError
+from inferry._library import logger
+from inferry._media import IMAGES, VIDEOS, suffix_of
+from inferry._model import Model, Stored
+from inferry._options import PathLike
+from inferry.ray import _blueprint, _storage
+from inferry.ray._output import Output
+from inferry.ray._worker import Worker
+
+__all__ = ["Summary", "run"]
+
+_TASK_RETRIES = (
+    8  # Enough for machines that come and go; a file that crashes its worker must not loop for ever.
+)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """inputs = skipped + processed + failed."""
+
+    inputs: int
+    skipped: int
+    """An earlier run has their rows, be those results or errors."""
+    processed: int
+    failed: int
+    """Each has a row with an `error`."""
+
+
+def _tasks(inputs: list[str], pictures_per_task: int) -> list[list[str]]:
+    """A video is a task of its own. Those go first, so that no long one is left to run alone."""
+    is_still = [suffix_of(name) in IMAGES - VIDEOS for name in inputs]
+    stills = [name for name, still in zip(inputs, is_still, strict=True) if still]
+    videos = [[name] for name, still in zip(inputs, is_still, strict=True) if not still]
+    return videos + [
+        stills[first : first + pictures_per_task] for first in range(0, len(stills), pictures_per_task)
+    ]
+
+
+def _own_error(error: BaseException | None) -> Error | None:
+    """The error of inferry's that Ray has wrapped, if there is one."""
+    while error is not None and type(error) not in (Error, UsageError):
+        error = getattr(error, "cause", None) or error.__cause__
+    return error if isinstance(error, Error) else None
+
+
+def run(
+    model: Model | Stored,
+    sources: PathLike | Iterable[PathLike],
+    output: PathLike,
+    *,
+    format: Literal["parquet", "jsonl"] = "parquet",
+    cpus_per_actor: int = 1,
+    gpus_per_actor: float = 0,
+    actors: int | None = None,
+    pictures_per_task: int = 256,
+    retry_errors: bool = False,
+    **options: Any,
+) -> Summary:
+    """Writes a row for each picture or frame of `sources` into the folder `output`.
+
+    The sources are files, folders with all that is below them, globs, lists, or s3://, gs:// and http(s)://
+    addresses. Every node must see them, the model and `output`. A file that fails becomes a row with an
+    `error`. Inputs that `output` already holds are skipped, so an interrupted run is simply started again.
+    The options are those of `Model`, and of its sources, such as `fps`.
+    """
+    if min(cpus_per_actor, pictures_per_task, 1 if actors is None else actors) < 1 or cpus_per_actor % 1:
+        raise UsageError("cpus_per_actor, actors and pictures_per_task must be whole numbers of 1 or more")
+    if "threads" in options or "stats" in options:
+        raise UsageError(
+            "threads and stats are for one process; use cpus_per_actor, and the summary that this returns"
+        )
+    _options.to_native(options)  # A wrong key is told before the cluster is.
+    blueprint = _blueprint.of(model, options)
+    inputs = _storage.list_inputs(sources)
+    folder = Output(_storage.absolute(output), format)
+    finished = folder.begin(blueprint.digest(), set(map(_storage.shown, inputs)) if retry_errors else set())
+    waiting = [name for name in inputs if _storage.shown(name) not in finished]
+    failed = 0
+    if waiting:
+        if not ray.is_initialized():
+            ray.init()
+        slots = max(int(ray.cluster_resources().get("CPU", 0) // cpus_per_actor), 1)
+        if gpus_per_actor:
+            slots = max(min(slots, int(ray.cluster_resources().get("GPU", 0) // gpus_per_actor)), 1)
+        tasks = _tasks(waiting, min(pictures_per_task, math.ceil(len(waiting) / (4 * (actors or slots)))))
+        most = min(actors or len(tasks), len(tasks))
+        logger.info("%d of %d inputs are left, as %d tasks", len(waiting), len(inputs), len(tasks))
+        reports = ray.data.from_items(
+            [{"inputs": json.dumps(task)} for task in tasks], override_num_blocks=len(tasks)
+        ).map(
+            Worker,
+            fn_constructor_args=(blueprint, folder, int(cpus_per_actor)),
+            compute=ray.data.ActorPoolStrategy(min_size=1, max_size=most, initial_size=min(most, slots)),
+            num_cpus=cpus_per_actor,
+            num_gpus=gpus_per_actor,
+            max_task_retries=_TASK_RETRIES,
+        )
+        try:
+            failed = sum(int(report["failed"]) for report in reports.iter_rows())
+        except Exception as error:
+            if own := _own_error(error):
+                raise own from None
+            raise
+        folder.tidy()
+    if failed:
+        logger.warning("%d inputs failed; their rows in %s have an error", failed, folder.location)
+    return Summary(len(inputs), len(inputs) - len(waiting), len(waiting) - failed, failed)

@@ -1,0 +1,91 @@
+"""One actor: one model, and a pipeline for each task."""
+
+import json
+import os
+import socket
+import tempfile
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from inferry._errors import Error
+from inferry._media import suffix_of
+from inferry._model import Model
+from inferry._results import Result
+from inferry.ray import _storage
+from inferry.ray._blueprint import Blueprint
+from inferry.ray._output import Output
+
+
+def _line(result: Result, source: str) -> str:
+    assert not isinstance(result._native, str)
+    result._native.source = source
+    return result.to_json()
+
+
+def _error_line(source: str, error: str) -> str:
+    texts = {"source": source, "error": error}
+    return json.dumps({key: os.fsencode(text).decode(errors="replace") for key, text in texts.items()})
+
+
+class Worker:
+    def __init__(self, blueprint: Blueprint, output: Output, threads: int) -> None:
+        self._blueprint = blueprint
+        self._output = output
+        self._threads = threads
+
+    @cached_property
+    def _model(self) -> Model:
+        """Opened by the first task: an error there ends the run, where one in `__init__` restarts the actor."""
+        node = socket.gethostname()
+        wanted = self._output.digest()
+        if wanted is None:
+            raise Error(
+                f"{self._output.location}: the node {node} does not see it; use a folder that all nodes share"
+            )
+        if self._blueprint.digest() != wanted:
+            raise Error(
+                f"the node {node} has other files for the model than this one; give every node the same"
+            )
+        model = self._blueprint.open(self._threads)
+        _ = model.recipe  # A model that cannot be read must not pass for an archive of bad files.
+        return model
+
+    def __call__(self, task: dict[str, Any]) -> dict[str, int]:
+        inputs: list[str] = json.loads(task["inputs"])
+        failed: list[str] = []
+        model = self._model
+        with tempfile.TemporaryDirectory(prefix="inferry-") as scratch:
+            self._output.write(
+                list(map(_storage.shown, inputs)), self._lines(model, inputs, Path(scratch), failed), failed
+            )
+        return {"failed": len(failed)}
+
+    def _lines(self, model: Model, inputs: list[str], scratch: Path, failed: list[str]) -> Iterator[str]:
+        names: dict[str, str] = {}
+        errors: dict[str, str] = {}
+        for index, location in enumerate(inputs):
+            name = _storage.shown(location)
+            file = (
+                Path(location)
+                if _storage.is_local(location)
+                else scratch / f"{index}{suffix_of(name.partition('?')[0])}"
+            )
+            try:
+                if not _storage.is_local(location):
+                    _storage.fetch(location, file)
+                names[str(file)] = name
+            except Error as error:
+                errors[name] = str(error)
+
+        options = self._blueprint.source_options
+        with model.stream(list(names), ignore_errors=True, keep_pictures=False, **options) as pipeline:
+            for result in pipeline:
+                yield _line(result, names[result.source])
+        for source in pipeline.stats.sources:
+            if source.source in names and (source.failed or not source.processed):
+                name = names[source.source]
+                errors[name] = source.error.replace(source.source, name) or f"{name}: it holds no picture"
+        failed += errors
+        yield from (_error_line(name, error) for name, error in errors.items())

@@ -1,0 +1,194 @@
+// Options, models and sessions.
+#include <nanobind/stl/variant.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "binding.h"
+#include "inferry/convert.h"
+
+namespace inferry::python {
+namespace {
+
+namespace fs = std::filesystem;
+using Names = std::vector<std::string>;
+
+/// A session that Python's threads may share, and that never reads memory of an earlier run.
+class SharedSession {
+ public:
+  explicit SharedSession(Model model)
+      : model_(std::move(model)),
+        session_(model_),
+        runtime_(session_.runtime()),
+        inputs_(session_.inputs().begin(), session_.inputs().end()),
+        outputs_(session_.outputs().begin(), session_.outputs().end()) {
+    for (std::size_t i = 0; i < outputs_.size(); ++i) {
+      if (session_.outputs()[i].data != nullptr) certain_.push_back(outputs_[i].name);
+    }
+  }
+
+  /// Returns copies of the outputs that are not among `bound`, whose memory is the runtime's.
+  std::vector<Tensor> run(const std::vector<Tensor>& bound) {
+    const std::lock_guard lock(mutex_);
+    Names names;
+    names.reserve(bound.size());
+    for (const Tensor& tensor : bound) names.push_back(tensor.name);
+    const auto is_bound = [&](const std::string& name) { return std::ranges::count(names, name) > 0; };
+    if (!std::ranges::all_of(last_bound_, is_bound))
+      session_ = Session(model_);  // Nothing else undoes a binding.
+    last_bound_ = names;
+
+    for (const Tensor& tensor : bound) session_.bind(tensor.name, tensor);
+    session_.execute();
+    std::vector<Tensor> others;
+    for (const Tensor& output : session_.outputs()) {
+      if (!is_bound(output.name)) others.push_back(output.clone());
+    }
+    return others;
+  }
+
+  const std::string& runtime() const { return runtime_; }
+  const std::vector<TensorInfo>& inputs() const { return inputs_; }
+  const std::vector<TensorInfo>& outputs() const { return outputs_; }
+
+  /// The outputs whose shapes are known before a run.
+  const Names& certain() const { return certain_; }
+
+ private:
+  Model model_;
+  Session session_;
+  std::string runtime_;
+  std::vector<TensorInfo> inputs_;
+  std::vector<TensorInfo> outputs_;
+  Names certain_;
+  Names last_bound_;
+  std::mutex mutex_;
+};
+
+ModelOptions model_options(const RunFile& run) {
+  ModelOptions options = run.models.at(0).options;
+  options.threads = run.options.threads;
+  return options;
+}
+
+nb::list to_list(const std::vector<TensorInfo>& tensors) {
+  nb::list list;
+  for (const TensorInfo& tensor : tensors) list.append(to_dict(tensor));
+  return list;
+}
+
+nb::dict info_of(const Model& model) {
+  const ModelInfo info = without_gil([&] { return model.info(); });
+  nb::dict facts;
+  facts["inputs"] = to_list(info.inputs);
+  facts["outputs"] = to_list(info.outputs);
+  facts["metadata"] = info.metadata;
+  return facts;
+}
+
+nb::tuple runtime_of(const Model& model) {
+  const RuntimeChoice choice = without_gil([&] { return model.runtime(); });
+  nb::dict rejected;
+  for (const RuntimeAttempt& attempt : choice.rejected) rejected[nb::cast(attempt.runtime)] = attempt.reason;
+  return nb::make_tuple(choice.runtime, choice.version, rejected);
+}
+
+/// Names may hold commas, which `RunFile::set` would split them at.
+void set_names(RunFile& run, const std::string& key, const Names& names) {
+  for (RunFile::ModelEntry& model : run.models) {
+    Recipe& recipe = model.options.recipe;
+    (key == "labels" ? recipe.labels : key == "classes" ? recipe.classes : recipe.outputs) = names;
+  }
+}
+
+/// The widest thing that the keys so far concern. A run file takes every key everywhere, and Python must not.
+std::string scope_of(const RunFile& run) {
+  const ModelOptions& model = run.models.at(0).options;
+  const ModelOptions usual;
+  if (!model.runtimes.empty() || model.strict || model.as_exported || model.profile != usual.profile ||
+      model.precision != usual.precision || !model.plugins.empty() || !model.settings.empty() ||
+      !model.op_forms.empty()) {
+    return "model";
+  }
+  if (!model.recipe.to_toml().empty()) return "recipe";
+  const PipelineOptions& own = run.options;
+  return own.workers != 0 || own.threads != 0 || own.batch != 0 || !own.stats.empty() ? "pipeline" : "source";
+}
+
+void bind_options(nb::module_& module) {
+  nb::class_<Recipe>(module, "Recipe")
+      .def_static("read", &Recipe::read)
+      .def("to_json", &Recipe::to_json)
+      .def("to_toml", &Recipe::to_toml);
+
+  nb::class_<RunFile>(module, "Options")
+      .def("__init__", [](RunFile* self) { new (self) RunFile{.models = {{}}}; })
+      .def_static("read", &RunFile::read)
+      .def("set", [](RunFile& run, const std::string& key, const std::string& value) { run.set(key, value); })
+      .def("set_names", set_names)
+      .def("scope", scope_of)
+      .def("recipe", [](const RunFile& run) { return run.models.at(0).options.recipe; });
+}
+
+void bind_session(nb::module_& module) {
+  nb::class_<SharedSession>(module, "Session")
+      .def_static(
+          "open", [](const Model& model) { return new SharedSession(model); }, WithoutGil())
+      .def("runtime", &SharedSession::runtime)
+      .def("inputs", [](const SharedSession& session) { return to_list(session.inputs()); })
+      .def("outputs", [](const SharedSession& session) { return to_list(session.outputs()); })
+      .def("certain", &SharedSession::certain)
+      .def(
+          "run",
+          [](SharedSession& session, const Arrays& arrays) {
+            std::vector<Tensor> bound;
+            for (const auto& [name, array] : arrays) bound.push_back(borrow(name, array));
+            nb::dict others;
+            for (const Tensor& output : without_gil([&] { return session.run(bound); }))
+              others[nb::cast(output.name)] = to_numpy(output);
+            return others;
+          },
+          nb::arg().noconvert());
+}
+
+}  // namespace
+
+void bind_model(nb::module_& module) {
+  bind_options(module);
+  nb::class_<Model>(module, "Model")
+      .def_static(
+          "open",
+          [](const std::vector<fs::path>& paths, const RunFile& run) {
+            return Model::from_files(paths, model_options(run));
+          },
+          WithoutGil())
+      .def_static("of_bytes",
+                  [](const nb::bytes& bytes, const RunFile& run) {
+                    const ModelBytes model{{static_cast<const std::byte*>(bytes.data()), bytes.size()}};
+                    return without_gil([&] { return Model(model, model_options(run)); });
+                  })
+      .def(
+          "predict", [](const Model& model, const Input& input) { return model.predict(input); },
+          WithoutGil(), nb::keep_alive<0, 2>())
+      .def(
+          "then",
+          [](const Model& model, const Model& next, const std::string& name, const Names& on, float margin,
+             float min_size) {
+            return model.then(next, {name, on, margin, min_size});
+          },
+          WithoutGil())
+      .def("with_recipe", &Model::with_recipe, WithoutGil())
+      .def("with_node_replaced", &Model::with_node_replaced, WithoutGil())
+      .def("with_op_after", &Model::with_op_after, WithoutGil())
+      .def(
+          "save",
+          [](const Model& model, const fs::path& file, bool portable) { model.save(file, {portable}); },
+          WithoutGil())
+      .def("save_for_converter", save_for_converter, WithoutGil())
+      .def("recipe", &Model::recipe, WithoutGil())
+      .def("info", info_of)
+      .def("runtime", runtime_of);
+  bind_session(module);
+}
+
+}  // namespace inferry::python

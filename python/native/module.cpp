@@ -1,0 +1,124 @@
+// The module itself: errors, the log, devices, and leaving the interpreter in one piece.
+#include <nanobind/stl/tuple.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+
+#include "binding.h"
+
+namespace inferry::python {
+namespace {
+
+std::atomic<int> calls_in_flight;
+
+/// A call that Ctrl-C left behind would crash once the runtimes' static objects are destroyed.
+void skip_destructors_if_busy() {
+  if (calls_in_flight == 0) return;
+  on_exit(
+      [](int status, void* /*unused*/) {
+        std::fflush(nullptr);
+        _exit(status);
+      },
+      nullptr);
+}
+
+class LogQueue {
+ public:
+  using Messages = std::vector<std::tuple<int, std::string, std::string>>;
+
+  void add(const LogMessage& message) {
+    constexpr std::size_t most = 10'000;
+    const std::lock_guard lock(mutex_);
+    if (messages_.size() < most)
+      messages_.emplace_back(static_cast<int>(message.level), message.origin, message.text);
+  }
+
+  Messages take() {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(messages_, {});
+  }
+
+ private:
+  std::mutex mutex_;
+  Messages messages_;
+};
+
+void bind_log(nb::module_& module) {
+  auto* const queue = new LogQueue;  // Never destroyed: runtimes log while the process exits.
+  set_log_callback([queue](const LogMessage& message) { queue->add(message); });
+  module.def("take_log", [queue] { return queue->take(); });
+  module.def("set_log_level", [](int level) { set_log_level(static_cast<LogLevel>(level)); });
+}
+
+template <class Exception>
+void translate_to(const char* name) {
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* type) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const Exception& error) {
+          PyErr_SetObject(static_cast<PyObject*>(type), nb::cast(std::string(error.what())).ptr());
+        }
+      },
+      nb::object(nb::module_::import_("inferry._errors").attr(name)).release().ptr());
+}
+
+template <class Status>
+nb::dict status_of(const Status& status) {
+  nb::dict facts;
+  facts["name"] = status.name;
+  facts["usable"] = status.usable;
+  facts["problem"] = status.problem;
+  return facts;
+}
+
+nb::list runtime_list() {
+  nb::list all;
+  for (const RuntimeStatus& runtime : without_gil(runtimes)) {
+    nb::list devices;
+    for (const DeviceStatus& device : runtime.devices) {
+      nb::dict facts = status_of(device);
+      facts["description"] = device.description;
+      devices.append(facts);
+    }
+    nb::dict facts = status_of(runtime);
+    facts["version"] = runtime.version;
+    facts["devices"] = devices;
+    all.append(facts);
+  }
+  return all;
+}
+
+}  // namespace
+
+GilReleased::GilReleased() : state_((++calls_in_flight, PyEval_SaveThread())) {}
+
+GilReleased::~GilReleased() {
+  --calls_in_flight;
+  try {
+    PyEval_RestoreThread(state_);
+  } catch (...) {
+    // Before 3.14, an interpreter that is shutting down unwinds the thread, which would end in abort().
+    while (true) pause();
+  }
+}
+
+}  // namespace inferry::python
+
+NB_MODULE(_native, module) {
+  using namespace inferry::python;
+  nb::set_leak_warnings(false);  // A daemon thread may hold a model to the end.
+  Py_AtExit(skip_destructors_if_busy);
+  translate_to<inferry::Error>("Error");
+  translate_to<inferry::UsageError>("UsageError");  // The last is tried first.
+
+  module.attr("version") = std::string(inferry::version());
+  module.def("runtimes", runtime_list);
+  bind_log(module);
+  bind_data(module);
+  bind_model(module);
+  bind_pipeline(module);
+}

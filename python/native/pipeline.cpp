@@ -1,0 +1,155 @@
+// A pipeline whose results wait in a queue until Python takes them.
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "binding.h"
+
+namespace inferry::python {
+namespace {
+
+class Run {
+ public:
+  explicit Run(Pipeline pipeline) : pipeline_(std::move(pipeline)) {}
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+
+  ~Run() {
+    abandon();
+    if (waiter_.joinable()) waiter_.join();
+  }
+
+  Pipeline& pipeline() { return pipeline_; }
+
+  void start(bool keeps_results) {
+    if (keeps_results) pipeline_.add_sink([this](const Result& result) { keep(result); });
+    pipeline_.start();
+    const std::lock_guard lock(mutex_);
+    waiter_ = std::thread([this] { await_end(); });
+  }
+
+  /// Empty if none came in that time, or none will.
+  std::optional<Result> next(double seconds) {
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, std::chrono::duration<double>(seconds),
+                      [&] { return ended_ || !results_.empty(); });
+    if (results_.empty()) return std::nullopt;
+    Result result = std::move(results_.front());
+    results_.pop_front();
+    changed_.notify_all();
+    return result;
+  }
+
+  /// Whether the run has ended and every result is taken. Throws what a sink failed with.
+  bool finished() {
+    const std::lock_guard lock(mutex_);
+    if (!ended_ || !results_.empty()) return false;
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+    return true;
+  }
+
+  /// Stops the run without anybody taking its results, and waits until its files are closed.
+  void abandon() {
+    pipeline_.stop();
+    std::unique_lock lock(mutex_);
+    abandoned_ = true;
+    results_.clear();
+    changed_.notify_all();
+    if (waiter_.joinable()) changed_.wait(lock, [&] { return ended_; });
+  }
+
+  Stats stats() {
+    const std::lock_guard lock(mutex_);
+    return waiter_.joinable() ? pipeline_.stats() : Stats{};
+  }
+
+ private:
+  /// Results hold pictures, so a slow reader must hold back the workers.
+  static constexpr std::size_t capacity = 4;
+
+  void keep(const Result& result) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return abandoned_ || results_.size() < capacity; });
+    if (!abandoned_) results_.push_back(result);
+    changed_.notify_all();
+  }
+
+  void await_end() {
+    std::exception_ptr failure;
+    try {
+      pipeline_.wait();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    const std::lock_guard lock(mutex_);
+    failure_ = failure;
+    ended_ = true;
+    changed_.notify_all();
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Result> results_;
+  bool ended_ = false;
+  bool abandoned_ = false;
+  std::exception_ptr failure_;
+  Pipeline pipeline_;
+  std::thread waiter_;
+};
+
+SourceOptions source_options(const RunFile& run, const std::string& name,
+                             const std::vector<std::string>& models) {
+  SourceOptions options = run.source_defaults;
+  options.name = name;
+  options.models = models;
+  return options;
+}
+
+nb::dict stats_of(Run& run) {
+  const Stats stats = without_gil([&] { return run.stats(); });
+  nb::list sources;
+  for (const SourceStats& source : stats.sources)
+    sources.append(nb::make_tuple(source.source, source.read, source.processed, source.dropped, source.failed,
+                                  source.error));
+  nb::dict facts;
+  facts["sources"] = sources;
+  facts["seconds"] = stats.seconds;
+  facts["workers"] = stats.workers;
+  facts["threads"] = stats.threads;
+  facts["cut_short"] = stats.cut_short;
+  return facts;
+}
+
+}  // namespace
+
+void bind_pipeline(nb::module_& module) {
+  using Names = std::vector<std::string>;
+  nb::class_<Feed>(module, "Feed")
+      .def(
+          "push", [](Feed& feed, const Input& input) { return feed.push(input); }, WithoutGil())
+      .def("close", &Feed::close, WithoutGil());
+
+  nb::class_<Run>(module, "Run")
+      .def_static("empty", [](const RunFile& file) { return new Run(Pipeline(file.options)); })
+      .def_static(
+          "of", [](const RunFile& file) { return new Run(file.make_pipeline()); }, WithoutGil())
+      .def("add_model", [](Run& run, const Model& model,
+                           const std::string& name) { run.pipeline().add_model(model, name); })
+      .def("add_source",
+           [](Run& run, const std::string& source, const RunFile& file, const std::string& name,
+              const Names& models) { run.pipeline().add_source(source, source_options(file, name, models)); })
+      .def("add_feed",
+           [](Run& run, const std::string& name, const RunFile& file, const Names& models) {
+             return run.pipeline().add_feed(name, source_options(file, "", models));
+           })
+      .def("add_sink", [](Run& run, const std::string& sink) { run.pipeline().add_sink(sink); })
+      .def("start", &Run::start, WithoutGil())
+      .def("next", &Run::next, WithoutGil())
+      .def("finished", &Run::finished)
+      .def("stop", [](Run& run) { run.pipeline().stop(); })
+      .def("abandon", &Run::abandon, WithoutGil())
+      .def("stats", stats_of);
+}
+
+}  // namespace inferry::python

@@ -1,0 +1,39 @@
+# For the Python package in build/python, and its tests.
+setup_python() {
+  setup_test
+  apt_install python3-dev
+  once python pip_install nanobind opencv-python-headless openvino
+}
+
+# rknn-toolkit2 pins old packages, so it has an environment of its own. PyPI's PyTorch brings gigabytes of
+# CUDA along, so conda-forge's build for the CPU comes first; the toolkit refuses its 2.4.
+make_rknn() {
+  local conda rknn="$deps/rknn"
+  say "installing rknn-toolkit2"
+  rm -rf "$rknn"
+  if conda=$(command -v micromamba || command -v mamba || command -v conda); then
+    "$conda" create --quiet --yes --prefix "$PWD/$rknn" --override-channels --channel conda-forge \
+      python=3.11 pip 'pytorch=2.3=cpu*' 'numpy<2' >/dev/null
+  else
+    python3 -m venv "$rknn"
+  fi
+  "$rknn/bin/python" -m pip --quiet --disable-pip-version-check install \
+    "rknn-toolkit2==$(pinned rknn-toolkit2)" 'setuptools<81'
+}
+
+setup_rknn() {
+  setup_python
+  apt_install libgl1 libglib2.0-dev  # For the toolkit's OpenCV. The second names the library on every release.
+  once rknn make_rknn
+}
+
+setup_ray() {
+  setup_python
+  apt_install iproute2 util-linux
+  once ray pip_install 'ray[data]'
+}
+
+setup_packages() {
+  setup_python
+  apt_install dpkg-dev fish git zsh
+}

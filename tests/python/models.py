@@ -1,0 +1,46 @@
+"""Small models and helpers for the tests of the Python package."""
+
+import subprocess
+import sys
+import textwrap
+import time
+
+import numpy as np
+
+from helpers import call, fixed_model, save_model
+
+COLOURS = ["red", "green", "blue"]
+
+
+def detector(path="detector.onnx"):
+    rows = np.float32([[[16, 32, 48, 56, 0.9, 1], [0, 0, 8, 8, 0.3, 0]]])
+    return fixed_model({"y": rows}, metadata={"names": '["cat", "dog"]'}, path=path)
+
+
+def endless_model(path="endless.onnx"):
+    """It counts to its input."""
+    graph = """g (int64[1] n) => (float[1] y) <float[1] zero = {0}, bool yes = {1}> {
+        y = Loop(n, yes, zero) <body = step (int64 i, bool go, float[1] sum) => (bool on, float[1] next) {
+            on = Identity(go)
+            next = Cos(sum) }> }"""
+    return save_model(graph, path)
+
+
+def solid(colour, size=(16, 16)):
+    return np.full((size[1], size[0], 3), colour, np.uint8)
+
+
+def python(program, *arguments, interpreter=sys.executable, **options):
+    return call(interpreter, "-c", textwrap.dedent(program), *arguments, **options)
+
+
+def start_python(program):
+    command = [sys.executable, "-uc", textwrap.dedent(program)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)

@@ -1,0 +1,272 @@
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from PIL import Image
+
+import inferry
+from helpers import ROOT, assert_same_detections, call, colour_model, error_of, run, save_model, video
+from helpers import inferry as command
+from inferry._convert import graph
+from test_specialisation import tiny_yolo
+
+RKNN_PYTHON = ROOT / ".deps/rknn/bin/python"
+
+# Keeps what it is given, and simulates with the float graph. FAULT spoils it as the real one can be spoilt.
+FAKE_TOOLKIT = """
+import json, os, shutil
+import numpy as np, onnxruntime
+
+class RKNN:
+    def __init__(self, verbose): self.fault = os.environ.get("FAULT")
+    def config(self, **config): self.given = config
+    def load_onnx(self, model): self.session = onnxruntime.InferenceSession(model)
+    def init_runtime(self): print("\\x1b[31mE RKNN: [12:00:00.000] an op runs on the CPU\\x1b[0m")
+    def release(self): shutil.copytree(".", os.environ["KEPT"], dirs_exist_ok=True)
+    def export_rknn(self, path): json.dump(self.given, open(path, "w"))
+    def build(self, quantize, dataset):
+        if self.fault == "crash" or (self.fault == "rule" and "disable_rules" not in self.given):
+            raise ValueError("add disable_rules=['a_rule'] to the config")
+    def inference(self, inputs, data_format):
+        pixels = (inputs[0] - np.float32(self.given["mean_values"])) / np.float32(self.given["std_values"])
+        outputs = self.session.run(None, {self.session.get_inputs()[0].name: pixels.transpose(0, 3, 1, 2)})
+        return [output * (self.fault != "zeros") for output in outputs]
+"""
+
+
+def photos(count=24, size=(400, 300)):
+    Path("photos").mkdir(exist_ok=True)
+    for index in range(count):
+        blocks = np.random.default_rng(index).integers(0, 255, (12, 16, 3), np.uint8)
+        Image.fromarray(blocks).resize(size).save(f"photos/{index}.bmp")
+    return "photos"
+
+
+def executable(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text)
+    Path(path).chmod(0o755)
+    return path
+
+
+@pytest.fixture
+def toolkit(tmp_path, monkeypatch):
+    executable("toolkit/rknn/api.py", FAKE_TOOLKIT)
+    monkeypatch.setenv("KEPT", str(tmp_path / "kept"))
+    python = executable("python", f'#!/bin/sh\nPYTHONPATH="{tmp_path}/toolkit" exec "{sys.executable}" "$@"')
+    return ["--to", "rknn", "--target", "RK3588", "--python", f"./{python}"]
+
+
+def convert(model, *arguments, **options):
+    return command("convert", "-m", model, *arguments, **options)
+
+
+def test_int8_leaves_the_tail_in_floats_and_carries_the_recipe():
+    flags = ["--color", "bgr", "--labels", "a,b,ç", "--iou", 1]
+    said = convert(tiny_yolo(), "--to", "int8", "--calibrate", photos(), "--samples", 20, *flags).stderr
+    assert "calibrated with 20 pictures" in said
+    assert "objects agree" in said
+    nodes = onnx.load("model_int8.onnx").graph.node
+    producers = {name: node.op_type for node in nodes for name in node.output}
+    assert all(
+        producers[node.input[0]] == producers[node.input[1]] == "DequantizeLinear"
+        for node in nodes
+        if node.op_type == "Conv"
+    )
+    assert producers[onnx.load("model.onnx").graph.output[0].name] == "Concat"
+    assert (
+        inferry.Model("model_int8.onnx").recipe
+        == inferry.Model("model.onnx", color="bgr", labels="a,b,ç", iou=1).recipe
+    )
+
+
+def test_int8_feeds_other_inputs_and_calibrates_from_video():
+    text = """g (float16[N,16,16,3] x, float16[1] gain) => (float16[N,3] y) <float16[3,3] w = {15360,0,0,0,15360,0,0,0,15360}> {
+        mean = ReduceMean<axes = [1, 2], keepdims = 0>(x)
+        scaled = Mul(mean, gain)
+        y = MatMul(scaled, w) }"""
+    flags = ["--constants", "gain=40", "--std", 255, "--mean", 0]
+    convert(save_model(text), "--to", "int8", "--calibrate", video(frames=40), "-o", "out/", *flags)
+    wanted, found = (
+        run(*model, "clip.mp4")[0]["classes"][0]
+        for model in (["model.onnx", *flags], ["out/model_int8.onnx"])
+    )
+    assert found == pytest.approx(wanted, abs=0.05)
+
+
+def test_a_bad_picture_is_told_and_stops_nothing():
+    photos(2)
+    Path("photos/bad.jpg").write_text("no picture")
+    assert "bad.jpg" in error_of("convert", "-m", colour_model(), "--to", "dlc", "--calibrate", "photos")
+    assert len(list(Path("model_int8_dlc/calibration").iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "said"),
+    [
+        ("--to tflite", 2, "--to int8|rknn|dlc"),
+        ("--to int8", 2, "--calibrate IMAGES"),
+        ("--to rknn", 2, "--target"),
+        ("--to dlc --conf 7", 2, "conf"),
+        ("--to dlc -o x.onnx", 2, "saved as .dlc"),
+        ("--to int8 --calibrate . -o model.onnx", 2, "would be overwritten"),
+        ("--to rknn --target rk3588 --python ./gone", 2, "no such Python"),
+        (f"--to rknn --target rk3588 --python {sys.executable}", 1, "cannot import rknn-toolkit2"),
+    ],
+)
+def test_wrong_requests(arguments, status, said):
+    assert said in error_of("convert", "-m", colour_model(), *arguments.split(), status=status)
+    assert {path.name for path in Path().iterdir()} <= {"cache", "model.onnx"}
+
+
+def test_a_python_without_the_package_is_named(monkeypatch):
+    monkeypatch.delenv("PYTHONPATH")
+    monkeypatch.setenv("INFERRY_PYTHON", sys.executable)
+    assert "pip install" in error_of("convert", "-m", colour_model(), "--to", "dlc")
+
+
+def test_rknn_gets_a_cut_graph_plain_pixels_and_the_recipe(toolkit, monkeypatch):
+    monkeypatch.setenv("FAULT", "rule")
+    flags = {"mean": "10,20,30", "std": "200", "color": "bgr", "labels": 'a "b",c,d'}
+    said = convert(
+        tiny_yolo(), *toolkit, "--calibrate", photos(1), *(f"--{k}={v}" for k, v in flags.items())
+    ).stderr
+    assert "warning: rknn-toolkit2 says: an op runs on the CPU\n" in said
+    assert "objects agree between the simulator and the original" in said
+    given = json.loads(Path("model_rk3588.rknn").read_text())
+    assert (given["target_platform"], given["disable_rules"]) == ("rk3588", ["a_rule"])
+    assert not Path("model_rk3588.toml").exists()
+
+    normalised = (np.load("kept/calibration0.npy").transpose(0, 2, 3, 1) - given["mean_values"]) / given[
+        "std_values"
+    ]
+    wanted = inferry.Model("model.onnx", **flags).preprocess("photos/0.bmp").transpose(0, 2, 3, 1)
+    np.testing.assert_allclose(normalised, wanted, atol=0.51 / 200)
+
+    assert len(onnx.load("kept/model.onnx").graph.output) == 6
+    Path("embedded.toml").write_text(given["custom_string"])
+    found = run(
+        "kept/model.onnx", "photos", "--recipe-file", "embedded.toml", "--mean", flags["mean"], "--std", 200
+    )
+    original = run("model.onnx", "photos", "--as-exported", *(f"--{k}={v}" for k, v in flags.items()))
+    assert_same_detections(found[0]["detections"], original[0]["detections"])
+    assert {one["label"] for one in found[0]["detections"]} <= {'a "b"', "c", "d"}
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"), [("zeros", "only 0 of"), ("crash", "rknn-toolkit2 failed (ValueError")]
+)
+def test_a_spoilt_rknn_is_not_written(toolkit, monkeypatch, fault, said):
+    monkeypatch.setenv("FAULT", fault)
+    Path("model_rk3588.rknn").write_text("an earlier one")
+    assert said in error_of("convert", "-m", tiny_yolo(), *toolkit, "--calibrate", photos(2))
+    assert Path("model_rk3588.rknn").read_text() == "an earlier one"
+    if fault == "zeros":
+        assert "test pattern" in error_of("convert", "-m", "model.onnx", *toolkit)
+        assert (
+            "warning: only 0 of"
+            in convert("model.onnx", *toolkit, "--calibrate", "photos", "--no-check").stderr
+        )
+
+
+def test_labels_that_do_not_fit_lie_beside_it_and_the_users_recipe_is_kept(toolkit):
+    names = [letter * 400 for letter in "äbc"]
+    Path("names.txt").write_text("\n".join(names))
+    convert(colour_model(), *toolkit, "--labels", "names.txt", "-o", "model.rknn")
+    assert "labels" not in json.loads(Path("model.rknn").read_text())["custom_string"]
+    assert inferry.Model("model.onnx").recipe["labels"] == names
+
+    Path("own.toml").write_text('color = "bgr"')
+    assert "other values for color" in error_of(
+        "convert", "-m", "model.onnx", *toolkit, "-o", "own.rknn", status=2
+    )
+    assert Path("own.toml").read_text() == 'color = "bgr"'
+
+
+def test_custom_ops_and_new_opsets_are_lowered():
+    text = """<ir_version: 10, opset_import: ["" : 21, "inferry" : 1]> g (float[1,8,8,3] x) => (float[1,3] y) {
+        a = inferry.HSwish(x)
+        b = Gelu<approximate = "tanh">(a)
+        c = Gelu(b)
+        axes = Constant<value = int64[2] {1, 2}>()
+        y = ReduceMean<keepdims = 0>(c, axes) }"""
+    onnx.save(onnx.parser.parse_model(text), "model.onnx")
+    Path("model.toml").write_text('task = "classify"')
+    convert("model.onnx", "--to", "dlc", "--calibrate", photos(1))
+    written = onnx.load("model_int8_dlc/model.onnx")
+    onnx.checker.check_model(written, full_check=True)
+    assert ([(entry.domain, entry.version) for entry in written.opset_import], written.ir_version) == (
+        [("", 17)],
+        8,
+    )
+    scores = [
+        inferry.Model(path).predict("photos/0.bmp").scores
+        for path in ("model.onnx", "model_int8_dlc/model.onnx")
+    ]
+    np.testing.assert_allclose(*scores, atol=1e-5)
+    assert graph.shape_of(written.graph.input[0]) == [1, 3, 8, 8]
+
+
+@pytest.mark.parametrize("tools", ["qairt-converter qairt-quantizer", "snpe-onnx-to-dlc snpe-dlc-quantize"])
+def test_dlc_prints_the_commands_that_it_runs_where_the_sdk_is(tools, monkeypatch, tmp_path):
+    for variable in ("QAIRT_SDK_ROOT", "SNPE_ROOT", "QNN_SDK_ROOT"):
+        monkeypatch.delenv(variable, raising=False)
+    # Each stand-in adds its arguments to the file that it read.
+    stand_in = '#!/bin/sh\nfor last; do :; done\n{ [ "$1" != --input_dlc ] || cat "$2"; echo "${0##*/} $*"; } > "$last"'
+    for tool in [*tools.split(), "snpe-dlc-graph-prepare"]:
+        executable(f"sdk/bin/x86_64-linux-clang/{tool}", stand_in)
+    arguments = ["--to", "dlc", "--target", "sm8550", "--calibrate", photos(1), "-o", "it's here/net.dlc"]
+    printed = convert(tiny_yolo(), *arguments).stdout
+    folder = Path("it's here/net_dlc")
+    [raw] = (folder / "calibration.txt").read_text().split()
+    wanted = inferry.Model("model.onnx").preprocess("photos/0.bmp").transpose(0, 2, 3, 1)
+    np.testing.assert_array_equal(np.fromfile(folder / raw, np.float32), wanted.ravel())
+    original = run("model.onnx", "photos", "--as-exported")[0]["detections"]
+    assert_same_detections(run(folder / "model.onnx", "photos")[0]["detections"], original)
+    assert (folder / "model.toml").read_text() == Path("it's here/net.toml").read_text()
+
+    monkeypatch.setenv("SNPE_ROOT", "sdk")
+    assert convert("model.onnx", *arguments).stdout == ""
+    made = Path("it's here/net.dlc").read_text()
+    assert [line.split()[0] for line in made.splitlines()] == [*tools.split(), "snpe-dlc-graph-prepare"]
+    if tools.startswith("qairt"):
+        Path("it's here/net.dlc").unlink()
+        monkeypatch.setenv("PATH", str(tmp_path / "sdk/bin/x86_64-linux-clang"), prepend=":")
+        call("sh", "-c", printed)
+        assert Path("it's here/net.dlc").read_text() == made
+
+
+def test_a_dlcs_recipe_serves_the_original_beside_it_too():
+    before = run(tiny_yolo(), photos(1))
+    convert("model.onnx", "--to", "dlc", "-o", "model.dlc")
+    assert "yolov8" in Path("model.toml").read_text()
+    assert run("model.onnx", "photos") == before
+
+
+@pytest.mark.slow
+def test_int8_loses_little_accuracy(data):
+    original = data / "models/yolov8n.onnx"
+    convert(original, "--to", "int8", "--calibrate", data / "coco/images")
+    labelled = ["--coco", data / "coco/instances.json", data / "coco/images", "--json"]
+    before, after = (
+        json.loads(command("eval", "-m", model, *labelled).stdout)["map50_95"]
+        for model in (original, "yolov8n_int8.onnx")
+    )
+    assert before - after <= 0.015
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["yolov5n_fp16", "yolov8n", "yolo11n_320"])
+def test_rockchips_toolkit_converts_and_its_simulator_agrees(data, name):
+    if not RKNN_PYTHON.exists():
+        pytest.skip("rknn-toolkit2 is absent; `scripts/setup.sh rknn` installs it")
+    arguments = ["--to", "rknn", "--target", "rk3588", "--calibrate", data / "coco/images", "--samples", 20]
+    said = convert(data / f"models/{name}.onnx", *arguments, "--python", RKNN_PYTHON).stderr
+    print(said)
+    assert "objects agree between the simulator and the original, in 12 pictures" in said
+    written = Path(f"{name}_rk3588.rknn").read_bytes()
+    assert written.startswith(b"RKNN")
+    assert b"letterbox" in written

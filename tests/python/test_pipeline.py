@@ -1,0 +1,155 @@
+import gc
+import itertools
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import inferry
+from helpers import colour_model, frames_in, lines_of, picture, run, save_model, video
+from models import COLOURS, detector, solid, wait_until
+
+
+@pytest.fixture
+def colours():
+    return inferry.Model(colour_model(), labels=COLOURS, mean=0, std=255)
+
+
+def labels(results):
+    return [result.classes[0].label for result in results]
+
+
+def endless():
+    return itertools.repeat(solid(0))
+
+
+def test_it_iterates_over_what_the_command_prints():
+    sources = [video(frames=30), Path(picture("photos/a.png")).parent]
+    seen = []
+    pipeline = inferry.Model(colour_model(), fps=5).stream(sources, ["out.jsonl", seen.append])
+    results = list(pipeline)
+    order = {"key": lambda line: (line["source"], line["frame"])}
+    assert sorted((r.to_dict() for r in results), **order) == sorted(
+        run("model.onnx", *sources, "--fps", 5), **order
+    )
+    assert [r.to_dict() for r in seen] == lines_of(Path("out.jsonl").read_text())
+    assert pipeline.stats.sources[0] == inferry.SourceStats("clip.mp4", 30, 6, 24, 0, "")
+    with pytest.raises(inferry.UsageError, match="make a new one"):
+        list(pipeline)
+
+
+def test_sources_are_iterables_or_functions_and_may_reuse_their_buffer(colours):
+    def generate():
+        buffer = solid(0)
+        for index in range(60):
+            buffer[:] = np.eye(3)[index % 3] * 200
+            yield buffer
+
+    frames = generate()
+    for source in (
+        generate(),
+        generate,
+        lambda: next(frames, None),
+        np.array([f.copy() for f in generate()]),
+    ):
+        assert labels(colours.stream(source, workers=2)) == COLOURS * 20
+    assert labels(colours.stream([solid((9, 0, 0)), solid((0, 9, 0))], pixels="bgr")) == ["blue", "green"]
+    assert list(colours.stream([])) == []
+    with pytest.raises(inferry.UsageError, match=r"Model\.predict"):
+        colours.stream(solid(0))
+
+
+def test_inputs_keep_their_names_times_and_attachments(colours):
+    picture("a.png"), picture("c.png")
+    given = ["a.png", "gone.png", inferry.Input(picture="c.png", time=2.5, attachment={"id": 7}), solid(0)]
+    pipeline = inferry.Pipeline(colours, ignore_errors=True)
+    pipeline.add_source(iter(given), name="gate")
+    results = list(pipeline)
+    assert [(r.source, r.attachment) for r in results] == [
+        ("a.png", None),
+        ("c.png", {"id": 7}),
+        ("gate", None),
+    ]
+    assert results[1].time == 2.5
+    [counters] = pipeline.stats.sources
+    assert (counters.read, counters.processed, counters.failed, counters.error[:9]) == (4, 3, 1, "gone.png:")
+
+
+def test_state_follows_each_python_source():
+    graph = "g (float[1,1] x, float[1,1] sum) => (float[1,1] y, float[1,1] next) { y = Add(x, sum) next = Identity(y) }"
+    model = inferry.Model(save_model(graph), feedback={"next": "sum"})
+    sums = {}
+    for result in model.stream([[{"x": [[1]]}] * 3, [{"x": [[10]]}] * 3]):
+        sums.setdefault(result.source, []).append(result.outputs["y"].item())
+    assert sums == {"python:0": [1, 2, 3], "python:1": [10, 20, 30]}
+
+
+def test_a_bad_file_stops_no_other_and_is_raised_at_the_end(colours):
+    picture("photos/a.png"), picture("photos/c.png")
+    Path("photos/b.png").write_text("no picture")
+    seen = []
+    with pytest.raises(inferry.Error, match=r"^photos/b\.png: "):
+        colours.stream("photos", seen.append).run()
+    assert [result.source for result in seen] == ["photos/a.png", "photos/c.png"]
+    assert not colours.stream("photos", ignore_errors=True).run().ok
+
+
+def test_a_sources_exception_comes_after_its_results_and_ends_the_others(colours):
+    def breaks():
+        yield from [solid(0)] * 20
+        raise KeyError("the camera")
+
+    seen = []
+    with pytest.raises(KeyError, match="the camera"):
+        seen.extend(result.source for result in colours.stream([breaks, endless()]))
+    assert seen.count("python:0") == 20
+
+
+def test_a_sinks_failure_ends_the_run(colours):
+    with pytest.raises(ZeroDivisionError):
+        colours.stream(endless(), lambda result: 1 / (5 - result.frame)).run()
+    with pytest.raises(inferry.Error, match="/dev/full"):
+        colours.stream(endless(), "/dev/full").run()
+
+
+def test_a_slow_reader_holds_back_the_source(colours):
+    taken = itertools.count()
+    with colours.stream((solid(0) for _ in taken), workers=2) as pipeline:
+        for result in itertools.islice(pipeline, 2000):
+            assert pipeline.stats.sources[0].read < result.frame + 600
+
+
+def test_leaving_the_loop_closes_the_files_and_ends_the_threads():
+    model = inferry.Model(detector())
+    gc.disable()
+    try:
+        for result in model.stream(itertools.repeat(solid(0, (64, 64))), "out.mp4"):
+            if result.frame == 9:
+                break
+        assert frames_in("out.mp4") >= 10
+    finally:
+        gc.enable()
+    wait_until(lambda: not any(thread.name.startswith("inferry") for thread in threading.enumerate()))
+
+
+def test_another_thread_stops_it(colours):
+    pipeline = colours.stream(endless(), keep_pictures=False)
+    assert next(pipeline)._repr_jpeg_() is None
+    threading.Thread(target=pipeline.stop).start()
+    assert 1 + len(list(pipeline)) == pipeline.stats.sources[0].processed
+
+
+def test_several_models_and_run_files(colours):
+    pipeline = inferry.Pipeline({"colour": colours, "pets": inferry.Model(detector())}, picture())
+    pipeline.add_source(video(), models="pets", max_frames=2)
+    assert sorted((r.source, r.model) for r in pipeline) == [("clip.mp4", "pets")] * 2 + [
+        ("picture.png", "colour"),
+        ("picture.png", "pets"),
+    ]
+    Path("run.toml").write_text('model = "detector.onnx"\nsource = "clip.mp4"\nmax_frames = 3')
+    assert [len(result.detections) for result in inferry.Pipeline.from_file("run.toml", conf=0.5)] == [
+        1,
+        1,
+        1,
+    ]
