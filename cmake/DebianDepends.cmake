@@ -1,20 +1,32 @@
 # CPack reads this before it makes each package.
 #
-# A .deb depends on what the library and the command link. CPack's own search would also look into the backends,
-# which are loaded only where their vendors' libraries are, and it cannot cross-build.
-if(NOT CPACK_GENERATOR STREQUAL DEB)
+# A .deb depends on the packages that hold what the library and the command link, at this machine's versions.
+# CPack's own search cannot cross-build, and would add vendors' libraries, which the backends can do without.
+if(NOT CPACK_GENERATOR STREQUAL "DEB")
   return()
 endif()
 
 list(GET CPACK_INSTALL_CMAKE_PROJECTS 0 build)
-file(WRITE ${build}/debian/control "")
-if(CPACK_DEBIAN_PACKAGE_ARCHITECTURE)
-  set(ENV{DEB_HOST_ARCH} ${CPACK_DEBIAN_PACKAGE_ARCHITECTURE})
-endif()
-execute_process(
-  COMMAND dpkg-shlibdeps -O --ignore-missing-info -llib lib/libinferry.so lib/inferry/bundled-ops.so bin/inferry
-  WORKING_DIRECTORY ${build} OUTPUT_VARIABLE found ERROR_VARIABLE said OUTPUT_STRIP_TRAILING_WHITESPACE)
-if(NOT found MATCHES "^shlibs:Depends=(.+)")
-  message(FATAL_ERROR "A .deb needs dpkg-shlibdeps, from dpkg-dev; `cpack -G TGZ` does without. ${said}")
-endif()
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "${CMAKE_MATCH_1}")
+execute_process(COMMAND ${CMAKE_COMMAND} -E env LC_ALL=C readelf --dynamic ${build}/lib/libinferry.so ${build}/bin/inferry
+  OUTPUT_VARIABLE tags COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "Shared library: \\[lib[^]]+\\]" libraries "${tags}")
+list(TRANSFORM libraries REPLACE ".*\\[(.*)\\]" "\\1")
+list(FILTER libraries EXCLUDE REGEX "^libinferry")
+list(REMOVE_DUPLICATES libraries)
+
+set(depends "")
+foreach(library IN LISTS libraries)
+  execute_process(COMMAND dpkg-query --search "*/lib/*-linux-gnu/${library}" "/usr/lib/${library}"
+    OUTPUT_VARIABLE owner ERROR_QUIET)
+  if(NOT owner MATCHES "^(([^: ]+)(:[^: ]+)?): ")
+    message(WARNING "No Debian package holds ${library}, so the .deb does not ask for it")
+    continue()
+  endif()
+  set(package ${CMAKE_MATCH_2})
+  execute_process(COMMAND dpkg-query --show "--showformat=\${Version}" ${CMAKE_MATCH_1} OUTPUT_VARIABLE version)
+  string(REGEX REPLACE "-[^-]*$" "" version "${version}")
+  list(APPEND depends "${package} (>= ${version})")
+endforeach()
+list(REMOVE_DUPLICATES depends)
+list(SORT depends)
+list(JOIN depends ", " CPACK_DEBIAN_PACKAGE_DEPENDS)

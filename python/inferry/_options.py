@@ -71,7 +71,8 @@ def to_native(options: Options, target: native.Options | None = None) -> native.
 def _scopes(options: Options) -> dict[str, str]:
     """What each key concerns. One that says nothing concerns nothing."""
     scopes = {key: to_native({key: value}).scope() for key, value in options.items()}
-    return {key: scope for key, scope in scopes.items() if _text(options[key]) not in ("None", "false", "")}
+    is_idle = {key: _text(value) in ("None", "false", "") for key, value in options.items()}
+    return {key: scope for key, scope in scopes.items() if scope != "source" or not is_idle[key]}
 
 
 def check_scope(options: Options, *allowed: str) -> None:

@@ -35,5 +35,5 @@ setup_ray() {
 
 setup_packages() {
   setup_python
-  apt_install dpkg-dev fish git zsh
+  apt_install fish git zsh
 }

@@ -1,5 +1,8 @@
+import functools
+import http.server
 import os
 import sys
+import threading
 
 import pytest
 
@@ -19,3 +22,22 @@ def _children_import_the_package(monkeypatch):
     monkeypatch.setenv(
         "PYTHONPATH", os.pathsep.join(path for path in sys.path if path.endswith("build/python"))
     )
+
+
+@pytest.fixture
+def site(tmp_path):
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def do_GET(self):
+            if "private" in self.path and self.headers["Authorization"] != "Basic YW5uOnBAc3M=":
+                self.send_response(401)
+                self.send_header("WWW-Authenticate", 'Basic realm="x"')
+                self.end_headers()
+            else:
+                super().do_GET()
+
+    with http.server.ThreadingHTTPServer(
+        ("127.0.0.1", 0), functools.partial(Handler, directory=tmp_path)
+    ) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield f"127.0.0.1:{server.server_port}"
+        server.shutdown()

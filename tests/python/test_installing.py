@@ -28,6 +28,7 @@ RUNTIMES = [
 @pytest.fixture(autouse=True)
 def _clean_environment(monkeypatch, _children_import_the_package, tmp_path):
     monkeypatch.delenv("PYTHONPATH")
+    monkeypatch.setenv("CXX", os.environ.get("CXX", "c++"))  # A wheel's build would call it g++.
     monkeypatch.setenv("SKBUILD_CMAKE_DEFINE", "INFERRY_WERROR=ON")
     monkeypatch.setenv("CMAKE_BUILD_PARALLEL_LEVEL", str(len(os.sched_getaffinity(0))))
     yield

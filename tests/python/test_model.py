@@ -1,10 +1,7 @@
-import functools
 import gc
-import http.server
 import io
 import logging
 import pickle
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -21,25 +18,6 @@ from models import COLOURS, detector, solid
 @pytest.fixture
 def colours():
     return inferry.Model(colour_model(), labels=COLOURS, mean=0, std=255)
-
-
-@pytest.fixture
-def site(tmp_path):
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def do_GET(self):
-            if "private" in self.path and self.headers["Authorization"] != "Basic YW5uOnBAc3M=":
-                self.send_response(401)
-                self.send_header("WWW-Authenticate", 'Basic realm="x"')
-                self.end_headers()
-            else:
-                super().do_GET()
-
-    with http.server.ThreadingHTTPServer(
-        ("127.0.0.1", 0), functools.partial(Handler, directory=tmp_path)
-    ) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield f"127.0.0.1:{server.server_port}"
-        server.shutdown()
 
 
 def best(model, source, **options):

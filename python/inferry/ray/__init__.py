@@ -51,13 +51,6 @@ def _tasks(inputs: list[str], pictures_per_task: int) -> list[list[str]]:
     ]
 
 
-def _own_error(error: BaseException | None) -> Error | None:
-    """The error of inferry's that Ray has wrapped, if there is one."""
-    while error is not None and type(error) not in (Error, UsageError):
-        error = getattr(error, "cause", None) or error.__cause__
-    return error if isinstance(error, Error) else None
-
-
 def run(
     model: Model | Stored,
     sources: PathLike | Iterable[PathLike],
@@ -110,12 +103,10 @@ def run(
             num_gpus=gpus_per_actor,
             max_task_retries=_TASK_RETRIES,
         )
-        try:
-            failed = sum(int(report["failed"]) for report in reports.iter_rows())
-        except Exception as error:
-            if own := _own_error(error):
-                raise own from None
-            raise
+        for report in reports.iter_rows():
+            if report["fatal"]:
+                raise (UsageError if report["is_usage"] else Error)(report["fatal"])
+            failed += int(report["failed"])
         folder.tidy()
     if failed:
         logger.warning("%d inputs failed; their rows in %s have an error", failed, folder.location)

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from inferry._errors import Error
+from inferry._errors import Error, UsageError
 from inferry._media import suffix_of
 from inferry._model import Model
 from inferry._results import Result
@@ -24,9 +24,9 @@ def _line(result: Result, source: str) -> str:
     return result.to_json()
 
 
-def _error_line(source: str, error: str) -> str:
-    texts = {"source": source, "error": error}
-    return json.dumps({key: os.fsencode(text).decode(errors="replace") for key, text in texts.items()})
+def _valid(text: str) -> str:
+    """A file's name need not be UTF-8."""
+    return os.fsencode(text).decode(errors="replace")
 
 
 class Worker:
@@ -52,15 +52,17 @@ class Worker:
         _ = model.recipe  # A model that cannot be read must not pass for an archive of bad files.
         return model
 
-    def __call__(self, task: dict[str, Any]) -> dict[str, int]:
+    def __call__(self, task: dict[str, Any]) -> dict[str, Any]:
+        """What concerns the whole run is reported as `fatal`, for Ray would bury an exception in its own."""
         inputs: list[str] = json.loads(task["inputs"])
         failed: list[str] = []
-        model = self._model
-        with tempfile.TemporaryDirectory(prefix="inferry-") as scratch:
-            self._output.write(
-                list(map(_storage.shown, inputs)), self._lines(model, inputs, Path(scratch), failed), failed
-            )
-        return {"failed": len(failed)}
+        try:
+            with tempfile.TemporaryDirectory(prefix="inferry-") as scratch:
+                lines = self._lines(self._model, inputs, Path(scratch), failed)
+                self._output.write(list(map(_storage.shown, inputs)), lines, failed)
+        except Error as error:
+            return {"failed": 0, "fatal": _valid(str(error)), "is_usage": isinstance(error, UsageError)}
+        return {"failed": len(failed), "fatal": "", "is_usage": False}
 
     def _lines(self, model: Model, inputs: list[str], scratch: Path, failed: list[str]) -> Iterator[str]:
         names: dict[str, str] = {}
@@ -88,4 +90,5 @@ class Worker:
                 name = names[source.source]
                 errors[name] = source.error.replace(source.source, name) or f"{name}: it holds no picture"
         failed += errors
-        yield from (_error_line(name, error) for name, error in errors.items())
+        for name, cause in errors.items():
+            yield json.dumps({"source": _valid(name), "error": _valid(cause)})
