@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -190,7 +191,10 @@ def test_custom_ops_and_new_opsets_are_lowered():
     text = """<ir_version: 10, opset_import: ["" : 21, "inferry" : 1]> g (float[1,8,8,3] x) => (float[1,3] y) {
         a = inferry.HSwish(x)
         b = Gelu<approximate = "tanh">(a)
-        c = Gelu(b)
+        rows, more = Split<axis = 1, num_outputs = 2>(b)
+        scales = Constant<value = float[4] {1, 2, 1, 1}>()
+        taller = Resize<mode = "linear", antialias = 0>(more, , scales)
+        c = Gelu(taller)
         axes = Constant<value = int64[2] {1, 2}>()
         y = ReduceMean<keepdims = 0>(c, axes) }"""
     onnx.save(onnx.parser.parse_model(text), "model.onnx")
@@ -208,6 +212,23 @@ def test_custom_ops_and_new_opsets_are_lowered():
     ]
     np.testing.assert_allclose(*scores, atol=1e-5)
     assert graph.shape_of(written.graph.input[0]) == [1, 3, 8, 8]
+
+    onnx.save(onnx.parser.parse_model(text.replace("antialias = 0", "antialias = 1")), "model.onnx")
+    assert "Resize cannot have antialias in opset 17" in error_of(
+        "convert", "-m", "model.onnx", "--to", "dlc"
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", ["yolov5n_fp16", "yolov8n", "yolo11n_320", "yolo26n", "yolox_nano", "yolov8n-seg_320"]
+)
+def test_real_models_are_prepared_for_qualcomm(data, name):
+    said = convert(
+        data / f"models/{name}.onnx", "--to", "dlc", "--calibrate", data / "images", "-o", "net.dlc"
+    ).stderr
+    assert re.search(r" (\d+) of \1 objects agree", said)
+    onnx.checker.check_model("net_dlc/model.onnx", full_check=True)
 
 
 @pytest.mark.parametrize("tools", ["qairt-converter qairt-quantizer", "snpe-onnx-to-dlc snpe-dlc-quantize"])

@@ -148,6 +148,48 @@ def test_a_deb_and_a_tarball():
     assert Path("root/usr/share/zsh/vendor-completions/_inferry").is_file()
 
 
+def test_the_deb_cross_builds_for_arm64():
+    sysroot = ROOT / ".deps/arm64/sysroot"
+    if not sysroot.is_dir():
+        pytest.skip("the arm64 libraries are absent; `scripts/setup.sh arm64` installs them")
+    with checkout() as source:
+        (source / ".deps").symlink_to(ROOT / ".deps")
+        folder = source / "build/arm64"
+        build(
+            "cmake",
+            "-S",
+            source,
+            "-B",
+            folder,
+            *LIKE_THE_TESTS,
+            "--toolchain",
+            source / "cmake/aarch64.cmake",
+        )
+        build("cmake", "--build", folder)
+        build("cpack", "-G", "DEB", cwd=folder)
+        [deb] = [shutil.move(file, ".") for file in folder.glob("packages/*.deb")]
+
+    fields = call("dpkg-deb", "--field", deb).stdout
+    assert "Architecture: arm64" in fields
+    assert "libavcodec" in fields
+    call("dpkg-deb", "--extract", deb, "root")
+    libraries = [
+        sysroot / "lib/aarch64-linux-gnu",
+        *(sysroot / "usr/lib/aarch64-linux-gnu" / part for part in ("", "blas", "lapack")),
+    ]
+    qemu = [
+        "qemu-aarch64",
+        "-cpu",
+        "cortex-a72",
+        "-L",
+        sysroot,
+        "-E",
+        "LD_LIBRARY_PATH=" + ":".join(map(str, libraries)),
+    ]
+    done = call(*qemu, "root/usr/bin/inferry", "run", "-m", detector(), picture())
+    assert lines_of(done.stdout)[0]["detections"][0]["label"] == "dog"
+
+
 def test_fetch_content():
     Path("app").mkdir()
     shutil.copy(ROOT / "examples/detect.cpp", "app")

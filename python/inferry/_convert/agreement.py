@@ -52,9 +52,9 @@ def confident(result: Result) -> list[Detection]:
     return [found for found in result.detections if found.score >= CONFIDENT]
 
 
-def are_close(original: ArrayLike, converted: ArrayLike) -> bool:
+def are_close(original: ArrayLike, converted: ArrayLike, tolerance: float = 0.2) -> bool:
     a, b = (np.asarray(values, np.float64).ravel() for values in (original, converted))
-    return a.size == b.size and bool(np.linalg.norm(a - b) <= 0.2 * np.linalg.norm(a))
+    return a.size == b.size and bool(np.linalg.norm(a - b) <= tolerance * np.linalg.norm(a))
 
 
 def _overlap(a: Box, b: Box) -> float:

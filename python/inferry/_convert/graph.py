@@ -5,12 +5,8 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnx.inliner
-import onnx.version_converter
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
-
-from inferry._errors import Error
 
 STANDARD = ("", "ai.onnx")
 
@@ -44,7 +40,7 @@ def is_quantized(model: onnx.ModelProto) -> bool:
     )
 
 
-def _replace(repeated: Any, items: list[Any]) -> None:
+def replace(repeated: Any, items: list[Any]) -> None:
     del repeated[:]
     repeated.extend(items)
 
@@ -71,62 +67,6 @@ def widen_floats(model: onnx.ModelProto) -> None:
                 attribute.i = TensorProto.FLOAT
 
 
-def _expand_newer_ops(model: onnx.ModelProto, opset: int) -> onnx.ModelProto:
-    """Replaces each op that `opset` lacks, such as Gelu, with the standard's own definition of it."""
-    typed = onnx.shape_inference.infer_shapes(model).graph
-    types = {value.name: value.type for value in (*typed.input, *typed.value_info, *typed.output)}
-    types |= {w.name: helper.make_tensor_type_proto(w.data_type, w.dims) for w in typed.initializer}
-    for index, node in enumerate(model.graph.node):
-        if node.domain not in STANDARD or onnx.defs.has(node.op_type, opset):
-            continue
-        schema: Any = onnx.defs.get_schema(node.op_type, opset_of(model))
-        if schema.has_context_dependent_function:
-            given = [types.get(name, onnx.TypeProto()).SerializeToString() for name in node.input]
-            body = onnx.FunctionProto.FromString(
-                schema.get_context_dependent_function(node.SerializeToString(), given)
-            )
-        elif schema.has_function:
-            body = schema.function_body
-        else:
-            raise Error(f"its op {node.op_type} is newer than opset {opset}; export it with opset={opset}")
-        stated = {attribute.name for attribute in node.attribute}
-        node.attribute.extend(
-            a.default_value
-            for name, a in schema.attributes.items()
-            if name not in stated and a.default_value.name
-        )
-        node.domain = body.domain = "inferry"
-        node.op_type = body.name = f"{node.op_type}{index}"
-        _replace(body.opset_import, [helper.make_opsetid("", opset_of(model))])
-        model.functions.append(body)
-    if not model.functions:
-        return model
-    model.opset_import.append(helper.make_opsetid("inferry", 1))
-    return onnx.inliner.inline_local_functions(model)
-
-
-def with_opset(model: onnx.ModelProto, wanted: int) -> onnx.ModelProto:
-    own = opset_of(model)
-    try:
-        if wanted < own:
-            model = _expand_newer_ops(model, wanted)
-        if wanted != own:
-            model = onnx.version_converter.convert_version(model, wanted)
-    except Error:
-        raise
-    except Exception as error:
-        cause = str(error).strip().splitlines()[0].rpartition("failed: ")[2]
-        raise Error(
-            f"it cannot be taken from opset {own} to {wanted} ({cause}); export it with opset={wanted}"
-        ) from None
-    used = {node.domain for graph in graphs_in(model.graph) for node in graph.node} | set(STANDARD)
-    _replace(model.opset_import, [entry for entry in model.opset_import if entry.domain in used])
-    # Older tools refuse a file that claims a newer format than its opset needs.
-    model.ir_version = max(helper.find_min_ir_version_for([helper.make_opsetid("", wanted)]), 7)
-    _replace(model.graph.input, inputs_of(model))
-    return model
-
-
 def constants_to_weights(model: onnx.ModelProto) -> None:
     """A quantizer takes only initializers for weights."""
     kept = []
@@ -136,13 +76,13 @@ def constants_to_weights(model: onnx.ModelProto) -> None:
             model.graph.initializer[-1].name = node.output[0]
         else:
             kept.append(node)
-    _replace(model.graph.node, kept)
+    replace(model.graph.node, kept)
 
 
 def fix_inputs(model: onnx.ModelProto, values: Mapping[str, NDArray[Any]]) -> None:
     """Makes weights of inputs that never change."""
     model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in values.items())
-    _replace(model.graph.input, inputs_of(model))
+    replace(model.graph.input, inputs_of(model))
 
 
 def take_channels_first(model: onnx.ModelProto) -> None:
@@ -186,7 +126,7 @@ def split_outputs(model: onnx.ModelProto) -> bool:
                 helper.make_tensor_value_info(name, output.type.tensor_type.elem_type, None)
                 for name in join.input
             ]
-            _replace(
+            replace(
                 model.graph.output, [*model.graph.output[:index], *parts, *model.graph.output[index + 1 :]]
             )
             model.graph.node.remove(join)

@@ -11,7 +11,7 @@ import onnx
 from numpy.typing import NDArray
 from onnxruntime import quantization
 
-from inferry._convert import files, graph
+from inferry._convert import files, graph, opset
 from inferry._convert.files import Recipe
 from inferry._convert.job import Job, about, for_checking, picture_input, predict, tensor_for
 from inferry._errors import Error, UsageError
@@ -84,7 +84,7 @@ def _float_model(job: Job) -> onnx.ModelProto:
         raise UsageError(f"{job.request.model}: it is quantized already; convert the float model")
     graph.widen_floats(model)
     with about(job.request.model):
-        model = graph.with_opset(model, max(graph.opset_of(model), PER_CHANNEL_OPSET))
+        model = opset.with_opset(model, max(graph.opset_of(model), PER_CHANNEL_OPSET))
     graph.constants_to_weights(model)
     uses = Counter(node.name for node in model.graph.node)
     for index, node in enumerate(model.graph.node):  # The quantizer tells nodes apart by their names.

@@ -12,7 +12,7 @@ import onnx
 from numpy.typing import NDArray
 
 from inferry import _options
-from inferry._convert import agreement, graph, pictures
+from inferry._convert import agreement, graph, opset, pictures
 from inferry._convert.files import Recipe, RecipeFile
 from inferry._convert.request import Request
 from inferry._errors import Error, UsageError
@@ -144,7 +144,7 @@ class Job:
         del fed[picture_input(model).name]
         return fed
 
-    def for_accelerator(self, opset: int) -> tuple[onnx.ModelProto, Recipe]:
+    def for_accelerator(self, newest_opset: int) -> tuple[onnx.ModelProto, Recipe]:
         """The graph as a maker's converter wants it, with one NCHW input; and the recipe that reads it."""
         file = self.scratch / "cut.onnx"
         recipe = _options.recipe_keys(call(self.model._native.save_for_converter, file))
@@ -155,8 +155,6 @@ class Job:
         graph.widen_floats(model)
         graph.fix_inputs(model, self.other_inputs(model, recipe))
         recipe.pop("constants", None)
-        with about(self.request.model):
-            model = graph.with_opset(model, min(graph.opset_of(model), opset))
         if recipe.pop("layout") == "nhwc":
             graph.take_channels_first(model)
         if (batch := graph.shape_of(model.graph.input[0])[0]) != 1:
@@ -171,10 +169,8 @@ class Job:
             and graph.split_outputs(model)
         )
 
-        session = Session(Model(model.SerializeToString()))
-        graph.declare_outputs(
-            model, session.run(np.zeros(graph.shape_of(model.graph.input[0]), session.inputs[0].dtype))
-        )
+        with about(self.request.model):
+            model = _within_opset(model, newest_opset)
         if is_cut:
             _end_in_probabilities(model, recipe)
             logger.info("cut at its %d head maps, which inferry decodes", len(model.graph.output))
@@ -196,6 +192,23 @@ def tensor_for(model: onnx.ModelProto, recipe: Recipe, frame: native.Frame) -> N
     return prepared(
         frame, recipe | ({"size": f"{width}x{height}"} if width and height else {}), channels or 3
     )
+
+
+def _within_opset(model: onnx.ModelProto, newest: int) -> onnx.ModelProto:
+    """Also declares the shapes of the outputs, since it runs the model to see that nothing has changed."""
+    picture = np.random.default_rng(0).random(graph.shape_of(model.graph.input[0]))
+
+    def outputs_of(stage: onnx.ModelProto) -> dict[str, NDArray[Any]]:
+        session = Session(Model(stage.SerializeToString()))
+        return session.run(picture.astype(session.inputs[0].dtype))
+
+    own, before = graph.opset_of(model), outputs_of(model)
+    model = opset.with_opset(model, min(own, newest))
+    after = outputs_of(model) if own > newest else before
+    if not all(agreement.are_close(before[name], after[name], 1e-3) for name in before):
+        raise Error(f"it computes something else in opset {newest}; export it with opset={newest}")
+    graph.declare_outputs(model, before)
+    return model
 
 
 def _end_in_probabilities(model: onnx.ModelProto, recipe: Recipe) -> None:

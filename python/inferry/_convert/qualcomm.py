@@ -14,7 +14,7 @@ from inferry._errors import Error, UsageError
 from inferry._library import logger
 from inferry._model import Model
 
-OPSET = 17  # The newest that the SDK's releases for older boards read too.
+OPSET = 17  # Boards are often tied to an old SDK, which knows only old opsets.
 SDK_VARIABLES = ("QAIRT_SDK_ROOT", "SNPE_ROOT", "QNN_SDK_ROOT")
 HOST = "x86_64-linux-clang"
 
