@@ -72,7 +72,7 @@ def test_pkg_config_builds_a_c_plugin_and_a_program(prefix, monkeypatch):
     call("cc", "-shared", "-fPIC", plugin, "-o", "csv.so", *flags("--cflags", "--libs", "inferry-plugin"))
     detector = fixed_model({"y": np.float32([[[16, 32, 48, 56, 0.5, 0]]])}, path="detector.onnx")
     assert (
-        "picture.png,"
+        '"picture.png","0",0,0.500'
         in call(prefix / "bin/inferry", "run", "-m", detector, picture(), "-p", "./csv.so").stdout
     )
 
@@ -87,7 +87,7 @@ SHELLS = {
         [[ $1 != *" " ]] || COMP_WORDS+=(""); COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
         _inferry inferry; printf '%s\\n' "${COMPREPLY[@]}" """,
     "fish": "source $argv[1]/share/fish/vendor_completions.d/inferry.fish; complete -C $argv[2] | cut -f1",
-    "zsh": """_describe() { print -l ${offers%%:*} }; _files() { }; words=("${(@s: :)1}"); CURRENT=$#words
+    "zsh": """_describe() { print -l -- ${offers%%:*} }; _files() { }; words=("${(@s: :)1}"); CURRENT=$#words
         source "$0/share/zsh/site-functions/_inferry" """,
 }
 

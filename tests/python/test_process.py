@@ -151,3 +151,11 @@ def test_python_knows_the_names_that_the_library_takes_from_a_folder():
     source = (ROOT / "src/media/content.cpp").read_text()
     listed = re.search(r"bool has_image_extension.*bool has_audio_extension", source, re.DOTALL)[0]
     assert set(re.findall(r'"(\.\w+)"', listed)) == _media.IMAGES | _media.VIDEOS
+
+
+def test_the_package_pins_the_openvino_of_the_set_up():
+    pins = [
+        set(re.findall(r"openvino==[\d.]+", (ROOT / name).read_text()))
+        for name in ("pyproject.toml", "scripts/versions.txt")
+    ]
+    assert pins[0] == pins[1] != set()
