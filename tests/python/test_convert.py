@@ -280,6 +280,15 @@ def test_int8_loses_little_accuracy(data):
 
 
 @pytest.mark.slow
+def test_int8_is_gentler_with_a_model_that_needs_it(data):
+    said = convert(
+        data / "models/yolox_nano.onnx", "--to", "int8", "--calibrate", data / "coco/images", "--samples", 20
+    ).stderr
+    assert "only its dense layers" in said
+    assert run("yolox_nano_int8.onnx", data / "images/dog.jpg", "--classes", "dog")[0]["detections"]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["yolov5n_fp16", "yolov8n", "yolo11n_320"])
 def test_rockchips_toolkit_converts_and_its_simulator_agrees(data, name):
     if not RKNN_PYTHON.exists():

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,9 @@ from inferry._convert import files, graph, opset
 from inferry._convert.files import Recipe
 from inferry._convert.job import Job, about, for_checking, picture_input, predict, tensor_for
 from inferry._errors import Error, UsageError
-from inferry._library import logger
+from inferry._library import logger, native
 from inferry._model import Model
+from inferry._results import Result
 
 Feed = dict[str, NDArray[Any]]
 
@@ -54,7 +55,24 @@ def _tail_of(model: onnx.ModelProto) -> list[str]:
     return sorted(tail)
 
 
-def _quantize(job: Job, model: onnx.ModelProto, feeds: Iterator[Feed]) -> Path:
+def _usual(model: onnx.ModelProto) -> dict[str, Any]:
+    return {"nodes_to_exclude": _tail_of(model)}
+
+
+def _gentle(model: onnx.ModelProto) -> dict[str, Any]:
+    """Around a depthwise convolution, channels differ too much in size to share a scale."""
+    dense = ["Conv", "Gemm", "MatMul"]
+    grouped = [
+        node.name for node in model.graph.node if any(a.name == "group" and a.i > 1 for a in node.attribute)
+    ]
+    return {
+        "op_types_to_quantize": dense,
+        "nodes_to_exclude": _tail_of(model) + grouped,
+        "extra_options": {"OpTypesToExcludeOutputQuantization": dense},
+    }
+
+
+def _quantize(job: Job, model: onnx.ModelProto, feeds: Iterator[Feed], choices: dict[str, Any]) -> Path:
     source, target = job.scratch / "float.onnx", job.scratch / "int8.onnx"
     onnx.save(onnx.shape_inference.infer_shapes(model), source)
     logging.getLogger().setLevel(logging.ERROR)  # The quantizer advises on steps that do not apply.
@@ -65,7 +83,7 @@ def _quantize(job: Job, model: onnx.ModelProto, feeds: Iterator[Feed]) -> Path:
             Reader(feeds),
             per_channel=True,
             activation_type=quantization.QuantType.QUInt8,
-            nodes_to_exclude=_tail_of(model),
+            **choices,
         )
     except Error:
         raise
@@ -94,10 +112,14 @@ def _float_model(job: Job) -> onnx.ModelProto:
 
 
 def _tells_its_recipe(model: onnx.ModelProto, recipe: Recipe) -> bool:
+    level = logger.level
+    logger.setLevel(logging.ERROR)  # What is assumed of the bare model has been said, or does not apply.
     try:
         return Model(model.SerializeToString(), as_exported=True).recipe == recipe
     except Error:
         return False
+    finally:
+        logger.setLevel(level)
 
 
 def convert(job: Job) -> None:
@@ -121,13 +143,17 @@ def convert(job: Job) -> None:
             } | others
 
     logger.info("ONNX Runtime quantizes it, calibrated with %d pictures", len(chosen))
-    file = _quantize(job, model, feeds())
-    converted = Model(file, **recipe | for_checking(recipe), as_exported=job.checks_as_exported)
-    job.check(
-        "the 8-bit model",
-        lambda _, frame: predict(converted, frame),
-        "calibrate with more pictures like those it will see",
-    )
+
+    def results_of(file: Path) -> Callable[[int, native.Frame], Result]:
+        converted = Model(file, **recipe | for_checking(recipe), as_exported=job.checks_as_exported)
+        return lambda _, frame: predict(converted, frame)
+
+    file = _quantize(job, model, feeds(), _usual(model))
+    agrees, finding = job.compare("the 8-bit model", results_of(file))
+    if not agrees:
+        logger.warning("%s, so now only its dense layers are quantized, which gains less speed", finding)
+        file = _quantize(job, model, feeds(), _gentle(model))
+    job.check("the 8-bit model", results_of(file), "calibrate with more pictures like those it will see")
     files.put(file, job.request.output)
     job.recipe_file.write()
     logger.info("wrote %s", job.request.output)

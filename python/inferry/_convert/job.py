@@ -112,18 +112,21 @@ class Job:
                 else "--calibrate gives no pictures",
             )
             return
+        agrees, finding = self.compare(what, results_for)
+        if agrees:
+            logger.info("%s", finding)
+        else:
+            self.reject(finding, cure)
+
+    def compare(self, what: str, results_for: Callable[[int, native.Frame], Result]) -> tuple[bool, str]:
         tally = agreement.Agreement()
         try:
             for index, (frame, original) in enumerate(self.expected):
                 tally.add(original, results_for(index, frame))
         except Error as error:
-            self.reject(f"the outputs of {what} cannot be read ({error})", cure)
-            return
+            return False, f"the outputs of {what} cannot be read ({error})"
         finding = f"{tally} between {what} and the original, in {len(self.expected)} pictures"
-        if tally.suffices:
-            logger.info("%s", finding)
-        else:
-            self.reject(f"only {finding}", cure)
+        return tally.suffices, finding if tally.suffices else f"only {finding}"
 
     def reject(self, finding: str, cure: str) -> None:
         if self.request.insists:
