@@ -1,7 +1,10 @@
 // The whole C++ API, but for the OpenCV adapter.
 #pragma once
 
+#include "inferry/convert.h"
+#include "inferry/device_check.h"
 #include "inferry/devices.h"
+#include "inferry/draw.h"
 #include "inferry/error.h"
 #include "inferry/log.h"
 #include "inferry/model.h"

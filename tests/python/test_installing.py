@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import BUILD, ROOT, call, lines_of, picture
+from helpers import RUNTIMES, ROOT, call, lines_of, picture
 from models import detector, python
 from test_convert import photos
 from test_process import use_in_order
@@ -20,9 +20,6 @@ pytestmark = pytest.mark.slow
 
 # With the flags of `make test`, in a folder as deep as its build/, these builds find their objects in ccache.
 LIKE_THE_TESTS = ["-G", "Ninja", "-DINFERRY_WERROR=ON", "-DCMAKE_BUILD_TYPE=Release"]
-RUNTIMES = [
-    name for name in ("onnxruntime", "openvino") if (BUILD / f"lib/inferry/backends/{name}.so").exists()
-]
 
 
 @pytest.fixture(autouse=True)
