@@ -25,7 +25,10 @@ struct PipelineOptions {
   std::filesystem::path stats{};  ///< If set, receives `Stats::to_json` when the run ends.
 
   std::string serve{};  ///< If set, "PORT" or "ADDRESS:PORT" for the live view, metrics and health.
-  std::string token{};  ///< What its visitors must show; by default $INFERRY_TOKEN. Loopback needs none.
+
+  /// By default $INFERRY_TOKEN. Only on loopback may there be none. Where there is one, every request must
+  /// show it, on loopback and for /healthz too.
+  std::string token{};
 };
 
 /// Wherever it is 0, there is no limit.
@@ -49,7 +52,7 @@ struct SourceOptions {
   std::map<std::string, float> thresholds{};
 
   /// Where a box's centre must lie: a rectangle's two corners, or a polygon's, each {x, y}.
-  /// They are fractions of the picture, or pixels if any is over 1.
+  /// They are fractions of the picture, from 0 to 1.
   std::vector<std::array<double, 2>> roi{};
 
   bool track = false;
@@ -105,8 +108,8 @@ struct INFERRY_API Event {
 
   Kind kind = Kind::appeared;
 
-  /// Its `frame`, `time` and `clock` are the event's. Its picture and its one detection are of the moment
-  /// at which the object has scored best so far.
+  /// Its `frame`, `time` and `clock` are the event's; in an outage, `frame` is the last that came.
+  /// Its picture and its one detection are of the moment at which the object has scored best so far.
   Result result{};
 
   // In the source's own time.
@@ -115,6 +118,9 @@ struct INFERRY_API Event {
   double last_seen = 0;
 
   std::filesystem::path file{};  ///< Where a sink has saved the picture, if one has.
+
+  /// A UUID that an object's two events share. Unlike its track, it is unique across sources and runs.
+  std::string id{};
 
   /// One line, as the command prints it, without the line break.
   std::string to_json() const;

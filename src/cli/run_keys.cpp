@@ -39,7 +39,7 @@ void KeyFlags::declare_for_cameras(Command& command) {
 
   group = "Tracking and events";
   add("--thresholds", "CLASS=SCORE,...", "The least score to report, for these classes");
-  add("--roi", "X,Y,X,Y,...", "Report only what is in this rectangle or polygon");
+  add("--roi", "X,Y,X,Y,...", "Report only this rectangle or polygon, in fractions");
   add("--track", "", "Give each object an id");
   add("--events", "", "Report objects as they appear and go, not each frame");
   add("--appear-after", "SECONDS", "How long an object must be seen; default 0.5");

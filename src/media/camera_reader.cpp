@@ -31,6 +31,8 @@ struct Arrival {
 /// Packets between the thread that receives them and the one that decodes them.
 class Backlog {
  public:
+  explicit Backlog(std::function<void()> on_arrival) : on_arrival_(std::move(on_arrival)) {}
+
   void push(Owned<AVPacket> packet) {
     const bool is_key = (packet->flags & AV_PKT_FLAG_KEY) != 0;
     const std::lock_guard lock(mutex_);
@@ -43,6 +45,7 @@ class Backlog {
     }
     // Without a key frame first, a decoder makes up grey pictures.
     patience_ = is_key ? 0 : std::max(patience_ - 1, 0);
+    if (has_begun_ || patience_ == 0) on_arrival_();
     if (patience_ > 0) {
       skipped_ += has_begun_ ? 1 : 0;
       return;
@@ -79,6 +82,7 @@ class Backlog {
   }
 
  private:
+  const std::function<void()> on_arrival_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Arrival> queue_;
@@ -117,7 +121,8 @@ Decoding without_gate(Decoding decoding) {
 
 class CameraReader::Impl {
  public:
-  Impl(const Camera& camera, const Decoding& decoding, double timeout, const std::atomic<bool>* stop)
+  Impl(const Camera& camera, const Decoding& decoding, double timeout, const std::atomic<bool>* stop,
+       std::function<void()> on_arrival)
       : stop_(stop),
         watchdog_(timeout, stop),
         input_(camera, watchdog_),
@@ -127,12 +132,15 @@ class CameraReader::Impl {
         tick_(av_q2d(input_.track().time_base)),
         // For these, FFmpeg makes up 25 frames a second.
         has_stamps_(input_.is_recording() || (input_.container().iformat->flags & AVFMT_NOTIMESTAMPS) == 0),
+        backlog_(std::move(on_arrival)),
         receiver_([this] { receive(); }) {}
 
   ~Impl() {
     watchdog_.cancel();
     receiver_.join();
   }
+
+  bool is_recording() const { return input_.is_recording(); }
 
   std::optional<Picture> next() {
     int fed = 0;
@@ -208,9 +216,11 @@ class CameraReader::Impl {
 };
 
 CameraReader::CameraReader(const Camera& camera, const Decoding& decoding, double timeout,
-                           const std::atomic<bool>* stop)
-    : impl_(std::make_unique<Impl>(camera, decoding, timeout, stop)) {}
+                           const std::atomic<bool>* stop, std::function<void()> on_arrival)
+    : impl_(std::make_unique<Impl>(camera, decoding, timeout, stop, std::move(on_arrival))) {}
 CameraReader::~CameraReader() = default;
+
+bool CameraReader::is_recording() const { return impl_->is_recording(); }
 
 std::optional<CameraReader::Picture> CameraReader::next() { return impl_->next(); }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <functional>
 #include <memory>
 
 #include "inferry/frame.h"
@@ -22,8 +23,13 @@ class CameraReader {
   };
 
   /// It gives up after `timeout` seconds of silence, or once `stop` is set.
-  CameraReader(const Camera& camera, const Decoding& decoding, double timeout, const std::atomic<bool>* stop);
+  /// Its thread calls `on_arrival` for each picture, before that is decoded or skipped.
+  CameraReader(const Camera& camera, const Decoding& decoding, double timeout, const std::atomic<bool>* stop,
+               std::function<void()> on_arrival);
   ~CameraReader();
+
+  /// Whether it is a file on a web server, which has an end.
+  bool is_recording() const;
 
   /// Empty at the end of a recording. Throws when the connection is lost.
   std::optional<Picture> next();

@@ -10,6 +10,7 @@ namespace inferry::media {
 namespace {
 
 constexpr auto npos = std::string_view::npos;
+constexpr std::array<std::string_view, 6> known_schemes{"rtsp", "rtsps", "http", "https", "mqtt", "mqtts"};
 
 bool is_alphanumeric(char c) {
   return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
@@ -88,6 +89,15 @@ Pieces pieces_of(std::string_view text) {
   return generous;
 }
 
+/// Up to the next "&key=", since a password may hold an "&" too.
+std::string_view first_value(std::string_view text) {
+  for (std::size_t end = text.find('&'); end != npos; end = text.find('&', end + 1)) {
+    const std::size_t sign = text.find('=', end);
+    if (sign != npos && consists_of(text.substr(end + 1, sign - end - 1), "_-.")) return text.substr(0, end);
+  }
+  return text;
+}
+
 /// Many cameras take their password as "?user=admin&pwd=secret", or even within the path.
 std::string masked(std::string_view path, std::vector<std::string>& secrets) {
   constexpr std::array hints{"pas", "pw", "token", "secret", "key", "auth", "sig"};
@@ -97,7 +107,7 @@ std::string masked(std::string_view path, std::vector<std::string>& secrets) {
     shown += path.substr(0, sign + 1);
     path.remove_prefix(sign + 1);
     if (std::ranges::none_of(hints, [&](const char* hint) { return key.find(hint) != npos; })) continue;
-    secrets.emplace_back(path.substr(0, path.find('&')));
+    secrets.emplace_back(first_value(path));
     path.remove_prefix(secrets.back().size());
     shown += "***";
   }
@@ -112,15 +122,30 @@ std::string Url::address() const {
 }
 
 std::string scheme_of(std::string_view text) {
-  constexpr std::array<std::string_view, 6> known{"rtsp", "rtsps", "http", "https", "mqtt", "mqtts"};
   text = trim(text);
   const std::size_t colon = text.find(':');
   if (colon == npos || !consists_of(text.substr(0, colon), "+-.")) return {};
   std::string scheme = lower(text.substr(0, colon));
-  return text.substr(colon).starts_with("://") || std::ranges::count(known, scheme) > 0 ? scheme : "";
+  return text.substr(colon).starts_with("://") || std::ranges::count(known_schemes, scheme) > 0 ? scheme : "";
 }
 
 bool is_url(std::string_view text) { return !scheme_of(text).empty(); }
+
+bool lacks_scheme(std::string_view text) {
+  if (is_url(text)) return false;
+  text = trim(text);
+  std::vector<std::string> secrets;
+  masked(text.substr(std::min(text.find('?'), text.size())), secrets);
+  if (!secrets.empty()) return true;
+
+  const std::size_t colon = text.find(':');
+  if (colon == npos || text.find('@', colon) == npos) return false;
+  // Before the user's name there may be the remains of a scheme, but no folder.
+  const std::string_view front = text.substr(0, colon);
+  const std::size_t slash = front.find('/');
+  return slash == npos || front.substr(slash).starts_with("//") ||
+         std::ranges::count(known_schemes, lower(front.substr(0, slash))) > 0;
+}
 
 std::string shown_form(std::string_view text) {
   if (!is_url(text)) return std::string(text);

@@ -29,6 +29,9 @@ using Variables = std::function<std::optional<std::string>(const std::string& na
 /// Whether the text is meant as a URL, even a mistyped one.
 bool is_url(std::string_view text);
 
+/// Whether the text is no URL, but holds a password as one would: "user:password@host".
+bool lacks_scheme(std::string_view text);
+
 /// In lower case; empty for what is no URL.
 std::string scheme_of(std::string_view text);
 

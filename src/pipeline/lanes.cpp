@@ -14,6 +14,16 @@
 namespace inferry::pipeline {
 namespace {
 
+/// As a missing file, a mistyped URL would be named with its password.
+void check_scheme(const std::string& source, const Spec& spec) {
+  const bool has_prefix = spec.name == "text" || spec.name == "list" || spec.name == "v4l2";
+  std::error_code ignored;
+  if (has_prefix || !media::lacks_scheme(source) || fs::exists(source, ignored)) return;
+  fail_usage(
+      "a source seems to hold a password, but is no URL and no file; start it with rtsp://, http:// or "
+      "https://");
+}
+
 class LanePlanner {
  public:
   explicit LanePlanner(const std::vector<Stage>& stages)
@@ -22,11 +32,13 @@ class LanePlanner {
   }
 
   void add(const SourceRequest& request) {
-    const std::string shown = without_logins(media::shown_form(request.source));
-    common_ = about(shown, [&] { return route(request.options); });
     const Spec spec(request.source);
     const auto plugin =
         std::ranges::find_if(provided_, [&](const auto& source) { return spec.name == source.table->name; });
+    if (!request.is_feed && plugin == provided_.end()) check_scheme(request.source, spec);
+    const std::string shown = without_logins(media::shown_form(request.source));
+    const bool goes_by_name = media::is_url(request.source) && !request.options.name.empty();
+    common_ = about(goes_by_name ? request.options.name : shown, [&] { return route(request.options); });
     if (request.is_feed) {
       add_lane(request.source);
     } else if (request.source.empty()) {

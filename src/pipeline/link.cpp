@@ -59,6 +59,12 @@ double Link::seconds_unchanged() const {
   return seconds_since(changed_);
 }
 
+void Pulse::beat() {
+  const Clock::time_point now = Clock::now();
+  if (is_silent()) resumed_ = now;
+  last_ = now;
+}
+
 Clock::duration Backoff::next(double lasted) {
   constexpr double shortest = 0.25;
   constexpr double a_while = 5;

@@ -38,6 +38,25 @@ class Link {
   std::string fallback_;
 };
 
+/// Notices when a camera's video pauses for too long, whether or not its connection holds. For any thread.
+class Pulse {
+ public:
+  explicit Pulse(double patience) : patience_(patience) {}
+
+  /// A picture has arrived, even if nobody will have time for it.
+  void beat();
+
+  bool is_silent() const { return seconds_since(last_) > patience_; }
+
+  /// When the latest silence ended.
+  Clock::time_point resumed() const { return resumed_; }
+
+ private:
+  const double patience_;
+  std::atomic<Clock::time_point> last_ = Clock::now();
+  std::atomic<Clock::time_point> resumed_ = Clock::time_point{};
+};
+
 /// The pauses between attempts, each twice the last.
 class Backoff {
  public:

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "core/log.h"
 #include "media/camera.h"
 #include "media/rtsp_writer.h"
 
@@ -18,6 +19,16 @@ void check_url(const std::string& sink, const std::vector<LanePlan>& lanes) {
   if (scheme == "rtsp" || scheme == "rtsps") return media::RtspWriter::check_url(media::parse_url(sink));
   fail_usage("{}: inferry sends to mqtt, mqtts, rtsp and rtsps; for a web page, use --serve",
              media::shown_form(sink));
+}
+
+void warn_of_endless_videos(const std::string& folder, const std::deque<Route>& routes) {
+  for (const Route& route : routes) {
+    if (!route.plan.is_camera || route.plan.options.events || route.plan.options.max_frames > 0) continue;
+    log::warning(
+        "{}: it is written to {} as one video, which grows for as long as it runs; set events for a picture "
+        "of each object instead",
+        route.name(), folder);
+  }
 }
 
 bool only_draws(const std::vector<SinkRequest>& requests,
@@ -80,8 +91,13 @@ const Provided<inferry_sink>* Outlets::plugin_for(const std::string& sink) const
 }
 
 void Outlets::check(const std::string& sink) {
-  if (is_media_sink(sink)) return claims_.check(sink);
   std::error_code ignored;
+  if (media::lacks_scheme(sink) && !fs::exists(sink, ignored)) {
+    fail_usage(
+        "an output seems to hold a password, but is no URL; start it with mqtt:// or rtsp://, or with ./ if "
+        "it is a file");
+  }
+  if (is_media_sink(sink)) return claims_.check(sink);
   const std::string extension = extension_of(sink);
   if (sink != "-" && extension != ".jsonl" && extension != ".ndjson" && !sink.starts_with("/dev/") &&
       !fs::is_fifo(sink, ignored)) {
@@ -116,6 +132,8 @@ std::vector<SinkPtr> Outlets::open(const std::vector<ModelView>& views, CpuGate*
     } else if (media::is_url(request.sink)) {
       sinks.push_back((is_rtsp(request.sink) ? open_rtsp : open_mqtt)(media::parse_url(request.sink), run));
     } else {
+      if (request.sink.ends_with('/') || is_folder(request.sink))
+        warn_of_endless_videos(request.sink, routes);
       sinks.push_back(is_media_sink(request.sink) ? open_media(request.sink, claims_, gate)
                                                   : open_json_lines(request.sink));
     }

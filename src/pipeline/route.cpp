@@ -9,6 +9,9 @@
 namespace inferry::pipeline {
 namespace {
 
+/// In seconds. A shorter pause is only the time between two pictures, or the network's jitter.
+constexpr double least_outage = 1;
+
 LanePolicy policy_for(const LanePlan& plan, const std::vector<Stage>& stages) {
   LanePolicy policy{.flow = plan.flow};
   if (plan.queue > 0) policy.capacity = std::min<std::size_t>(plan.queue, 4096);
@@ -30,6 +33,7 @@ Route::Route(LanePlan lane_plan, const std::vector<Stage>& stages, Scheduler& ow
       scheduler(owner),
       lane(owner.add_lane(policy_for(plan, stages))),
       link(name()),
+      pulse(std::max(plan.options.gone_after, least_outage)),
       expected(std::ssize(plan.stills)),
       states(stages.size()) {
   for (const std::string& name : plan.tallies) tallies.push_back(&scheduler.add_tally(name));

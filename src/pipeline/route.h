@@ -30,6 +30,7 @@ struct Route {
   std::vector<SourceStats*> tallies;
   std::vector<std::string> labels;  ///< Those that its detectors may report, where they are known.
   Link link;
+  Pulse pulse;
 
   std::atomic<std::int64_t> expected = 0;
   std::atomic<bool> reached_end = false;
@@ -48,6 +49,7 @@ struct Route {
   std::string last_error;
   bool has_reset = false;
   std::optional<Watch> watch;
+  Clock::time_point last_watched{};  ///< When the last input that `watch` got had arrived.
 };
 
 }  // namespace inferry::pipeline

@@ -163,7 +163,7 @@ void Run::tend_readers() {
     }
     if (open_files() >= most_open_files && is_recorded(route)) break;
     const SourceContext context{route.plan.appetite, decoding_for(route, gate_ ? &*gate_ : nullptr),
-                                stop_.get(), &route.link};
+                                stop_.get(), &route.link, &route.pulse};
     readers_.emplace_back(spawn([this, &route, context] { route.read(context, views_); })).route = &route;
   }
 }
@@ -198,18 +198,24 @@ void Run::tell(std::vector<Event>& events, const Route& route) {
   }
 }
 
-void Run::lose_sight(Route& route) {
+void Run::lose_sight(Route& route, Clock::time_point moment) {
+  // Only a camera's time goes on without pictures.
+  const double later =
+      route.plan.is_camera ? std::chrono::duration<double>(moment - route.last_watched).count() : 0;
   std::vector<Event> events;
-  if (route.watch) route.watch->lose_sight(events);
+  if (route.watch) route.watch->lose_sight(later, events);
   tell(events, route);
 }
 
 /// Where no picture comes, none can show that an object has gone.
 void Run::tend_watches() {
   for (Route& route : routes_) {
-    if (!route.plan.options.events) continue;
-    const bool is_away = route.plan.is_camera && !route.link.connection().online &&
-                         route.link.seconds_unchanged() > route.plan.options.gone_after;
+    if (!route.plan.options.track && !route.plan.options.events) continue;
+    // A camera whose video cannot be decoded has a pulse, but is offline.
+    const bool is_offline =
+        !route.link.connection().online && route.link.seconds_unchanged() > route.plan.options.gone_after;
+    const bool is_away =
+        route.plan.is_camera && (route.pulse.is_silent() || is_offline) && scheduler_->is_idle(route.lane);
     if (is_away || (route.is_feed() && scheduler_->is_retired(route.lane))) lose_sight(route);
   }
 }
@@ -231,12 +237,17 @@ void Run::deliver(Items& items) {
     item->dropped |= failure_ != nullptr;
     if (item->dropped) continue;
     report(*item);
+    Route& route = *item->route;
+    // An outage may have come and gone while the model was busy.
+    const Clock::time_point resumed = route.pulse.resumed();
+    if (route.last_watched < resumed && resumed <= item->arrived) lose_sight(route, item->arrived);
+    if (!item->results.empty()) route.last_watched = item->arrived;
     std::vector<Event> events;
     for (Result& result : item->results) {
-      if (item->route->watch) item->route->watch->apply(result, item->still, events);
+      if (route.watch) route.watch->apply(result, item->still, events);
     }
     for (const Result& result : item->results) call_sinks([&](Sink& sink) { sink.write(result, *item); });
-    tell(events, *item->route);
+    tell(events, route);
   }
   call_sinks([](Sink& sink) { sink.flush(); });
   for (const ItemPtr& item : items) {

@@ -47,7 +47,7 @@ class Run : public std::enable_shared_from_this<Run> {
   void tend_readers();
   void deliver(Items& items);
   void tell(std::vector<Event>& events, const Route& route);
-  void lose_sight(Route& route);
+  void lose_sight(Route& route, Clock::time_point moment = Clock::now());
   void tend_watches();
   void close_sinks(Clock::time_point deadline);
   void report(Item& item);

@@ -37,11 +37,14 @@ template <class... Tables>
   setting.reject("there is no such key here; " + suggest(setting.name(), known));
 }
 
-/// The variable's value, if the whole text is "${NAME}".
+/// NAME, if the whole text is "${NAME}"; else empty.
+std::string variable_in(const std::string& text) {
+  return text.starts_with("${") && text.find('}') == text.size() - 1 ? text.substr(2, text.size() - 3) : "";
+}
+
 std::string text_or_variable(const Setting& setting) {
-  const std::string& text = setting.as_text();
-  if (!text.starts_with("${") || text.find('}') != text.size() - 1) return text;
-  const std::string name = text.substr(2, text.size() - 3);
+  const std::string name = variable_in(setting.as_text());
+  if (name.empty()) return setting.text;
   const std::optional<std::string> value = environment(name.c_str());
   if (!value) setting.reject("the environment variable " + name + " is not set; set it");
   return *value;
@@ -57,6 +60,10 @@ std::string location(const Setting& setting) {
   const bool has_prefix = text.starts_with("list:") || text.starts_with("text:");
   if (has_prefix) path.text.erase(0, 5);
   if (path.text == "-") return text;
+  // Under a folder's name, a mistyped URL would pass for a path, and be shown with its password.
+  std::error_code ignored;
+  if (!has_prefix && media::lacks_scheme(text) && !std::filesystem::exists(path.as_path(), ignored))
+    return text;
   return (has_prefix ? text.substr(0, 5) : "") + path.as_path().string();
 }
 
@@ -203,6 +210,7 @@ bool read_place(const Setting& entry, std::string& place) {
 
 SourceEntry read_source(const Setting& table, const SourceOptions& defaults) {
   SourceEntry source{table.kind == Kind::table ? "" : location(table), defaults};
+  std::string variable = variable_in(table.text);
   for (const Setting& entry : table.items) {
     if (entry.name() == "name") {
       source.options.name = entry.as_text();
@@ -210,11 +218,15 @@ SourceEntry read_source(const Setting& table, const SourceOptions& defaults) {
       source.options.models = entry.as_texts();
     } else if (entry.name() == "conf") {
       source.options.thresholds[""] = entry.as_number<float>(0, 1);
-    } else if (!read_place(entry, source.source) && !apply_key(source_keys, entry, source.options)) {
+    } else if (read_place(entry, source.source)) {
+      variable = variable_in(entry.text);
+    } else if (!apply_key(source_keys, entry, source.options)) {
       reject_key(entry, {"name", "models", "conf", "path", "url", "plugin"}, source_keys);
     }
   }
   if (source.source.empty()) table.reject("it needs the key `path`, `url` or `plugin`");
+  // Any part of a URL that is kept in a variable may be a secret.
+  if (source.options.name.empty() && media::is_url(source.source)) source.options.name = variable;
   return source;
 }
 

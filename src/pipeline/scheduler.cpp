@@ -232,6 +232,11 @@ bool Scheduler::is_retired(const Lane& lane) const {
   return lane.closed && lane.unsettled == 0;
 }
 
+bool Scheduler::is_idle(const Lane& lane) const {
+  const Lock lock(mutex_);
+  return lane.unsettled == 0;
+}
+
 void Scheduler::retire_if_done(Lane& lane) {
   if (!lane.closed || lane.unsettled > 0) return;
   std::erase(active_, &lane);

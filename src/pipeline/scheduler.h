@@ -75,6 +75,7 @@ class Scheduler {
   bool collect(Items& items, Clock::duration patience);
   void settle(Items& items);
   bool is_retired(const Lane& lane) const;
+  bool is_idle(const Lane& lane) const;
 
   /// Drops what the lane holds, and takes no more.
   void refuse(Lane& lane);

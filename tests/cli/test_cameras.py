@@ -112,6 +112,11 @@ def test_a_password_with_reserved_characters_works_and_shows_nowhere(site, typed
         (["rtsp://admin:hunter2@127.0.0.1/live", "--max-backoff", "0"], "more than 0"),
         (["picture.png", "--fps", "rtsp://admin:hunter2@127.0.0.1/live"], "expected a number"),
         (["picture.png", "-o", "ftp://admin:hunter2@127.0.0.1/"], "sends to mqtt"),
+        (["admin:hunter2@127.0.0.1/live", "--max-backoff", "0"], "start it with rtsp://"),
+        (["rtsp//admin:hunter2@127.0.0.1/live"], "start it with rtsp://"),
+        (["127.0.0.1/live?pwd=hunter2"], "start it with rtsp://"),
+        (["picture.png", "-o", "box:hunter2@127.0.0.1"], "start it with mqtt://"),
+        (["picture.png", "-o", "mqtt//box:hunter2@127.0.0.1/"], "start it with mqtt://"),
         (["/dev/video99?colour=red"], "size, rate and format"),
         (["picture.png", "--decoder", "magic"], "rkmpp"),
     ],
@@ -121,6 +126,22 @@ def test_what_can_never_work_is_told_at_once_without_the_password(arguments, cur
     error = error_of("run", "-m", colour_model(), *arguments, status=2)
     assert cure in error
     assert "hunter2" not in error
+
+
+def test_a_login_without_a_scheme_is_a_file_only_if_there_is_one():
+    assert run(colour_model(), picture("12:00@2x.png"))
+    Path("etc").mkdir()
+    Path("etc/run.toml").write_text('source = "admin:hunter2@127.0.0.1/live"\n')
+    assert "hunter2" not in error_of("run", "-m", colour_model(), "--config", "etc/run.toml", status=2)
+
+
+@pytest.mark.parametrize("source", ['source = "${CAM}"', '[[source]]\nurl = "${CAM}"'])
+def test_a_url_from_a_variable_goes_by_the_variables_name(site, source):
+    Path("site.toml").write_text(source)
+    url = f"http://{web_camera(site)[1]}/hunter2"
+    watcher = site.watch("-m", colour_model(), "--config", "site.toml", "--serve", 0, CAM=url)
+    watcher.wait_for(lambda: "CAM: the server answered 404" in watcher.log())
+    assert "hunter2" not in watcher.get("healthz")[1].decode() + json.dumps(watcher.stop()) + watcher.log()
 
 
 def test_an_rtsp_server_gets_the_exact_password(site):
@@ -205,6 +226,16 @@ def test_a_file_on_a_web_server_is_played_once(site, name):
     ffmpeg("-i", "clip.m3u8", "-c", "copy", "-hls_time", 0.4, "-hls_flags", "single_file", "ranges.m3u8")
     results = run(colour_model(), f"http://{web_camera(site)[1]}/{name}", "--stats", "stats.json")
     assert results[-1]["frame"] + 1 == counters()[0]["read"] == (1 if name == "picture.png" else 30)
+
+
+def test_a_live_playlist_that_ends_is_an_outage_and_is_not_replayed(site):
+    ffmpeg("-i", video(frames=30), "-g", 10, "-hls_time", 0.4, "-hls_list_size", 0, "ended.m3u8")
+    Path("live.m3u8").write_text(Path("ended.m3u8").read_text().replace("#EXT-X-ENDLIST", ""))
+    watcher = site.watch("-m", colour_model(), f"http://{web_camera(site)[1]}/live.m3u8")
+    watcher.wait_for(watcher.lines)
+    Path("ended.m3u8").replace("live.m3u8")
+    watcher.wait_for(lambda: "in place of its stream" in watcher.log())
+    assert watcher.stop()["sources"][0]["read"] <= 30
 
 
 def test_https_needs_a_certificate_that_is_trusted(site, monkeypatch):

@@ -1,6 +1,7 @@
 """Thresholds, regions, tracks and events."""
 
 import itertools
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,7 @@ def test_each_source_has_its_own_thresholds_also_below_the_models():
     ("roi", "label"),
     [
         ("0,0,0.5,0.5", "red"),
-        ("128,128,64,64", "green"),
+        ("1,1,0.5,0.5", "green"),
         ("(1,0.2) (1,1) (0.2,1)", "green"),
         ("0,0,1,0,0,1", "red"),
     ],
@@ -68,6 +69,7 @@ def test_a_region_keeps_the_boxes_whose_centre_it_holds(roi, label):
         (["--thresholds", "green=50"], "from 0 to 1"),
         (["--roi", "0,0,1"], "X1,Y1,X2,Y2"),
         (["--roi", "0,0.5,1,0.5"], "encloses nothing"),
+        (["--roi", "0,0,1,1.01"], "divide pixels"),
         (["--track", "--task", "raw"], "a model that gives boxes"),
     ],
 )
@@ -121,8 +123,12 @@ def test_an_object_appears_and_goes_once_with_its_best_picture():
 def test_what_is_there_at_the_end_has_gone_too_and_stills_are_a_video():
     Path("frames").mkdir()
     ffmpeg("-i", two_spots(20), "frames/%02d.png")
-    for source in ("two.mp4", "frames"):
-        assert [event["event"] for event in run(spot_model(), source, "--events")] == ["appeared", "gone"]
+    ids = set()
+    for source in ("two.mp4", "two.mp4", "frames"):
+        appeared, gone = run(spot_model(), source, "--events")
+        assert (appeared["event"], gone["event"], appeared["id"]) == ("appeared", "gone", gone["id"])
+        ids.add(uuid.UUID(gone["id"]))
+    assert [each.version for each in ids] == [4] * 3
 
 
 @pytest.mark.slow

@@ -41,10 +41,20 @@ TEST(Url, NeverGuessesWhichServerGetsThePassword) {
 
 TEST(Url, ShowsNoSecretOfThePath) {
   EXPECT_EQ(parsed("http://cam/v?user=me&Pwd=x1&size=2").shown, "http://cam/v?user=me&Pwd=***&size=2");
+  EXPECT_EQ(parsed("http://cam/v?pwd=ab&hunter2").shown, "http://cam/v?pwd=***");
+  EXPECT_EQ(parsed("http://cam/v?pwd=a&b&&c!=d&size=2").shown, "http://cam/v?pwd=***&size=2");
   EXPECT_EQ(parsed("rtsp://cam/user=me_password=x1_channel=1").shown, "rtsp://cam/user=me_password=***");
   EXPECT_EQ(parsed("rtsp://cam/${SECRET}").shown, "rtsp://cam/${SECRET}");
   EXPECT_EQ(without_logins("a rtsp://me:p @/w@cam/x and hf://a/b@c/d:e"),
             "a rtsp://cam/x and hf://a/b@c/d:e");
+}
+
+TEST(Url, TellsALoginWithoutASchemeFromAPath) {
+  for (const char* text :
+       {"me:pw@cam", "rtsp//me:p/w@cam/s", "RTSP/me:pw@cam", "rtps:/me:pw@cam", "cam/v?pwd=x"})
+    EXPECT_TRUE(lacks_scheme(text)) << text;
+  for (const char* text : {"rtsp://me:pw@cam", "a@2x.png", "out/12:00@gate.mp4", "./a:b@c", "pass=1/?.jpg"})
+    EXPECT_FALSE(lacks_scheme(text)) << text;
 }
 
 TEST(Url, AnyPasswordIsReadRightOrRefusedAndNeverShown) {

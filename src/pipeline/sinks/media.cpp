@@ -107,11 +107,14 @@ class MediaSink : public Sink {
   fs::path claim_portrait(const Result& result, const Route& route) {
     const Detection& object = result.detections[0];
     const std::string what = fmt::format("{}-{}", file_part(slug_of(object.label), 40), object.track.value());
-    if (!is_folder_ || !result.clock) return claim(stem_of(result, route) + "-" + what, ".jpg");
+    if (!result.clock) return claim(stem_of(result, route) + "-" + what, ".jpg");
     // With the time in their names, they outlast restarts, and months of them need not be remembered.
-    const std::string stem = fmt::format("{}-{}-{}", stem_of(result, route), stamp_of(*result.clock), what);
-    fs::path file = path_ / (stem + ".jpg");
-    for (int number = 2; is_file(file); ++number) file = path_ / fmt::format("{}-{}.jpg", stem, number);
+    const fs::path start = is_folder_ ? path_ / "" : path_.parent_path() / (path_.stem().string() + "-");
+    const std::string stem =
+        fmt::format("{}{}-{}-{}", start.string(), stem_of(result, route), stamp_of(*result.clock), what);
+    const std::string extension = is_folder_ ? ".jpg" : path_.extension().string();
+    fs::path file = stem + extension;
+    for (int number = 2; is_file(file); ++number) file = fmt::format("{}-{}{}", stem, number, extension);
     return file;
   }
 

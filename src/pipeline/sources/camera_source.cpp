@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "core/log.h"
 #include "media/camera_reader.h"
 #include "pipeline/link.h"
 
@@ -49,10 +50,13 @@ class CameraSource : public Source {
   ItemPtr read() override {
     while (!*context_.stop) {
       try {
-        if (!reader_) reader_.emplace(camera_, context_.decoding, timeout_, context_.stop);
+        if (!reader_) connect();
         std::optional<media::CameraReader::Picture> picture = reader_->next();
         if (picture) return item_of(*picture);
-        if (count_ > 0) break;
+        if (count_ > 0) {
+          warn_of_single_picture();
+          break;
+        }
         recover("it holds no picture; check the path");
       } catch (const Error& error) {
         recover(error.what());
@@ -62,6 +66,22 @@ class CameraSource : public Source {
   }
 
  private:
+  void connect() {
+    reader_.emplace(camera_, context_.decoding, timeout_, context_.stop,
+                    [pulse = context_.pulse] { pulse->beat(); });
+    // Its pictures would pass for the present, and its end for the camera's.
+    if (was_live_ && reader_->is_recording())
+      fail("it gives a recording or a single picture in place of its stream; check the camera");
+    was_live_ = !reader_->is_recording();
+  }
+
+  /// Cameras have an address for snapshots, which is easily taken for that of their stream.
+  void warn_of_single_picture() {
+    const bool is_http = camera_.url && camera_.url->scheme.starts_with("http");
+    if (count_ != 1 || !is_http || *context_.stop || std::exchange(has_warned_, true)) return;
+    log::warning("{}: it gave a single picture; to watch a camera, name its stream", context_.link->name());
+  }
+
   ItemPtr item_of(media::CameraReader::Picture& picture) {
     context_.link->up();
     auto item = std::make_unique<Item>();
@@ -80,6 +100,7 @@ class CameraSource : public Source {
     if (*context_.stop) return;
     Link& link = *context_.link;
     const double lasted = link.connection().online ? link.seconds_unchanged() : 0;
+    warn_of_single_picture();
     link.down(cause);
     timeline_.interrupt();
     was_lost_ = count_ > 0;
@@ -94,6 +115,8 @@ class CameraSource : public Source {
   std::optional<media::CameraReader> reader_;
   std::int64_t count_ = 0;
   bool was_lost_ = false;
+  bool was_live_ = false;
+  bool has_warned_ = false;
 };
 
 }  // namespace

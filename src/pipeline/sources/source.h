@@ -9,6 +9,7 @@
 namespace inferry::pipeline {
 
 class Link;
+class Pulse;
 
 /// An open source. It is made, read and destroyed on one thread of its own.
 class Source {
@@ -49,6 +50,7 @@ struct SourceContext {
   media::Decoding decoding{};
   const std::atomic<bool>* stop = nullptr;
   Link* link = nullptr;
+  Pulse* pulse = nullptr;
 };
 
 /// A file, pipe or "-", read as whatever it turns out to hold.

@@ -1,5 +1,7 @@
 #include "pipeline/watch/presence.h"
 
+#include <random>
+
 #include "core/error.h"
 #include "core/frame.h"
 #include "core/text.h"
@@ -8,6 +10,7 @@ namespace inferry {
 
 std::string Event::to_json() const {
   std::string json = fmt::format(R"({{"event": "{}")", kind == Kind::appeared ? "appeared" : "gone");
+  json += R"(, "id": )" + quote(id);
   if (!result.detections.empty()) {
     const Detection& object = result.detections[0];
     json += fmt::format(R"(, "label": {}, "track": {})", quote(object.label), object.track.value_or(0));
@@ -19,6 +22,17 @@ std::string Event::to_json() const {
 }
 
 namespace pipeline {
+namespace {
+
+/// Of version 4, as RFC 9562 lays it out.
+std::string random_uuid() {
+  std::random_device device;
+  const auto bits = [&](unsigned count) { return device() & ((1U << count) - 1); };
+  return fmt::format("{:08x}-{:04x}-4{:03x}-{:04x}-{:06x}{:06x}", device(), bits(16), bits(12),
+                     0x8000U | bits(14), bits(24), bits(24));
+}
+
+}  // namespace
 
 void Presence::tell(const Object& object, Event::Kind kind, std::vector<Event>& events) const {
   Event& event = events.emplace_back(object.event);
@@ -56,6 +70,7 @@ void Presence::update(const Result& result, std::span<const Detection> doubtful,
         object.sightings == least_sightings && result.time - event.first_seen >= appear_after_;
     if (object.has_appeared || !(is_due || appear_after_ == 0)) continue;
     object.has_appeared = true;
+    event.id = random_uuid();
     tell(object, Event::Kind::appeared, events);
   }
   for (const Detection& detection : doubtful) {
@@ -70,7 +85,10 @@ void Presence::update(const Result& result, std::span<const Detection> doubtful,
   });
 }
 
-void Presence::end(std::vector<Event>& events) {
+void Presence::end(double later, std::vector<Event>& events) {
+  if (objects_.empty()) return;
+  latest_.time += later;
+  if (latest_.clock) *latest_.clock += later;
   for (const auto& [track, object] : objects_) {
     if (object.has_appeared) tell(object, Event::Kind::gone, events);
   }

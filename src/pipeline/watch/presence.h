@@ -15,8 +15,8 @@ class Presence {
   /// `doubtful` detections keep an object present, but do not make one appear.
   void update(const Result& result, std::span<const Detection> doubtful, std::vector<Event>& events);
 
-  /// The view is lost, so all are gone.
-  void end(std::vector<Event>& events);
+  /// The view is lost, so all are gone, `later` seconds after the last picture.
+  void end(double later, std::vector<Event>& events);
 
  private:
   struct Object {

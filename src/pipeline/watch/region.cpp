@@ -17,8 +17,11 @@ Region::Region(std::vector<Point> corners) : corners_(std::move(corners)) {
   const Point first = corners_[0];
   Point previous = corners_.back();
   for (const Point& corner : corners_) {
-    if (!(corner[0] >= 0 && corner[1] >= 0)) fail_usage("roi cannot be negative; count from the top left");
-    in_pixels_ |= corner[0] > 1 || corner[1] > 1;
+    if (!(corner[0] >= 0 && corner[0] <= 1 && corner[1] >= 0 && corner[1] <= 1)) {
+      fail_usage(
+          "roi takes fractions from 0 to 1, counted from the top left; divide pixels by the picture's width "
+          "and height, so that 640,180 in 1280x720 is 0.5,0.25");
+    }
     has_area |= (corner[0] - first[0]) * (previous[1] - first[1]) !=
                 (corner[1] - first[1]) * (previous[0] - first[0]);
     previous = corner;
@@ -28,8 +31,8 @@ Region::Region(std::vector<Point> corners) : corners_(std::move(corners)) {
 
 bool Region::holds(const Box& box, Size picture) const {
   if (corners_.empty()) return true;
-  const double x = (box.x1 + box.x2) / 2.0 / (in_pixels_ ? 1 : std::max(picture.width, 1));
-  const double y = (box.y1 + box.y2) / 2.0 / (in_pixels_ ? 1 : std::max(picture.height, 1));
+  const double x = (box.x1 + box.x2) / 2.0 / std::max(picture.width, 1);
+  const double y = (box.y1 + box.y2) / 2.0 / std::max(picture.height, 1);
   // A ray from within crosses an odd number of sides.
   bool inside = false;
   Point from = corners_.back();

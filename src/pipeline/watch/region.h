@@ -9,14 +9,13 @@ class Region {
  public:
   using Point = std::array<double, 2>;
 
-  /// Throws `UsageError` for corners that enclose nothing.
+  /// Throws `UsageError` for corners that lie outside the picture or enclose nothing.
   explicit Region(std::vector<Point> corners);
 
   bool holds(const Box& box, Size picture) const;
 
  private:
   std::vector<Point> corners_;
-  bool in_pixels_ = false;
 };
 
 }  // namespace inferry::pipeline

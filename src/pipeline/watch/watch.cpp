@@ -117,11 +117,12 @@ void Watch::apply(Result& result, bool is_still, std::vector<Event>& events) {
   if (tracks_) {
     if (is_still) result.time = view->stills++ / stills_a_second;
     const bool is_another_scene = result.size != view->size || result.time < view->time;
+    const double later = result.clock ? std::max(result.time - view->time, 0.0) : 0;
     view->size = result.size;
     view->time = result.time;
     if (is_another_scene) {
       view->tracker.forget_all();
-      view->presence.end(events);
+      view->presence.end(later, events);
     }
     // Outside the region too, so that what steps out and back keeps its track.
     view->tracker.update(result.detections, doubtful, result.time);
@@ -134,10 +135,10 @@ void Watch::apply(Result& result, bool is_still, std::vector<Event>& events) {
   if (has_events_) view->presence.update(result, doubtful, events);
 }
 
-void Watch::lose_sight(std::vector<Event>& events) {
+void Watch::lose_sight(double later, std::vector<Event>& events) {
   for (View& view : views_) {
     view.tracker.forget_all();
-    view.presence.end(events);
+    view.presence.end(later, events);
   }
 }
 

@@ -39,7 +39,8 @@ class Watch {
   void apply(Result& result, bool is_still, std::vector<Event>& events);
 
   /// The source has ended, or has been away for so long that nothing is known to be there.
-  void lose_sight(std::vector<Event>& events);
+  /// That is `later` seconds after its last picture.
+  void lose_sight(double later, std::vector<Event>& events);
 
  private:
   struct View {

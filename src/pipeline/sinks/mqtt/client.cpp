@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
 #include <utility>
 
 #include "core/digest.h"
@@ -31,12 +32,22 @@ mosquitto* new_handle() {
   return handle;
 }
 
+/// Boards of one make often share a host name. A container may have no machine id, only its host's boot id.
+std::string machine_id() {
+  std::string id;
+  for (const char* file : {"/etc/machine-id", "/proc/sys/kernel/random/boot_id"}) {
+    if (std::ifstream(file) >> id) break;
+  }
+  return id;
+}
+
 /// The same after a restart, so that the broker ends the old session at once. Its last will would else come
 /// later, and call the new one offline.
 std::string client_id(const Broker& broker) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
-  return "inferry" + digest_of(host.data() + ("/" + broker.prefix)).substr(0, 16);
+  return "inferry" +
+         digest_of(fmt::format("{}/{}/{}", machine_id(), host.data(), broker.prefix)).substr(0, 16);
 }
 
 const char* or_null(const std::string& text) { return text.empty() ? nullptr : text.c_str(); }
@@ -136,7 +147,9 @@ void MqttClient::converse() {
 }
 
 void MqttClient::run() {
+  constexpr int suspicious_sessions = 3;
   Backoff backoff;
+  int short_sessions = 0;  // In a row. A broker ends a session when another starts with its id.
   for (bool is_last = false; !is_last && !abandoned_;) {
     is_last = closing_;  // One more attempt, in case the broker is back.
     try {
@@ -144,7 +157,15 @@ void MqttClient::run() {
       break;
     } catch (const std::exception& error) {
       const double lasted = link_->connection().online ? link_->seconds_unchanged() : 0;
-      if (!abandoned_) link_->down(error.what());
+      short_sessions = lasted > 0 && lasted < keep_alive_seconds ? short_sessions + 1 : 0;
+      std::string cause = error.what();
+      if (short_sessions >= suspicious_sessions) {
+        cause += fmt::format(
+            ", again soon after it was made; another run may use the prefix {}, so give each its own, as in "
+            "mqtt://HOST/PREFIX",
+            broker_.prefix);
+      }
+      if (!abandoned_) link_->down(cause);
       sleep_until(Clock::now() + backoff.next(lasted), closing_);
     }
   }
