@@ -1,3 +1,4 @@
+import errno
 import json
 import re
 import sys
@@ -11,13 +12,14 @@ from PIL import Image
 import inferry
 from helpers import ROOT, assert_same_detections, call, colour_model, error_of, run, save_model, video
 from helpers import inferry as command
-from inferry._convert import graph
+from inferry._convert import files, graph
 from test_specialisation import tiny_yolo
 
 RKNN_PYTHON = ROOT / ".deps/rknn/bin/python"
 
 # Keeps what it is given, and simulates with the float graph. FAULT spoils it as the real one can be spoilt.
 FAKE_TOOLKIT = """
+import errno
 import json, os, shutil
 import numpy as np, onnxruntime
 
@@ -176,9 +178,9 @@ def test_a_spoilt_rknn_is_not_written(toolkit, monkeypatch, fault, said):
 def test_labels_that_do_not_fit_lie_beside_it_and_the_users_recipe_is_kept(toolkit):
     names = [letter * 400 for letter in "äbc"]
     Path("names.txt").write_text("\n".join(names))
-    convert(colour_model(), *toolkit, "--labels", "names.txt", "-o", "model.rknn")
-    assert "labels" not in json.loads(Path("model.rknn").read_text())["custom_string"]
-    assert inferry.Model("model.onnx").recipe["labels"] == names
+    convert(colour_model(), *toolkit, "--labels", "names.txt", "-o", "net.rknn")
+    assert "labels" not in json.loads(Path("net.rknn").read_text())["custom_string"]
+    assert inferry.Model("model.onnx", recipe_file="net.toml").recipe["labels"] == names
 
     Path("own.toml").write_text('color = "bgr"')
     assert "other values for color" in error_of(
@@ -265,6 +267,43 @@ def test_a_dlcs_recipe_serves_the_original_beside_it_too():
     convert("model.onnx", "--to", "dlc", "-o", "model.dlc")
     assert "yolov8" in Path("model.toml").read_text()
     assert run("model.onnx", "photos") == before
+
+
+@pytest.mark.slow
+def test_a_dlcs_anchors_may_lie_beside_the_original(data):
+    Path("net.onnx").write_bytes((data / "models/yolov5n_fp16.onnx").read_bytes())
+    before = run("net.onnx", data / "images/dog.jpg")
+    convert("net.onnx", "--to", "dlc", "-o", "net.dlc")
+    assert "anchors" in Path("net.toml").read_text()
+    assert run("net.onnx", data / "images/dog.jpg") == before
+
+
+def test_a_shared_recipe_changes_no_other_model():
+    flags = ["--to", "dlc", "-o", "model.dlc", "--classes", 1, "--conf", 0.6]
+    said = error_of("convert", "-m", tiny_yolo(), *flags, status=2)
+    assert all(word in said for word in ("model.onnx too", "classes", "conf", "another name with -o"))
+    assert not Path("model.toml").exists()
+
+    Path("net.rknn").touch()
+    files.RecipeFile(Path("net.dlc")).plan({}, {})
+    with pytest.raises(inferry.UsageError, match=r"net\.rknn too, and set its color"):
+        files.RecipeFile(Path("net.dlc")).plan({"color": "bgr"}, {"color": "bgr"})
+
+
+@pytest.mark.parametrize("failing", ["pathlib.Path.write_text", "shutil.copyfile"])
+def test_a_full_disk_leaves_neither_model_nor_recipe(failing, monkeypatch):
+    def fill(first, second, **_):
+        (second if isinstance(second, Path) else first).touch()
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    Path("converted").touch()
+    recipe_file = files.RecipeFile(Path("out/net.dlc"))
+    recipe_file.plan({"color": "bgr"}, {"color": "bgr"})
+    with monkeypatch.context() as patch:
+        patch.setattr(failing, fill)
+        with pytest.raises(OSError, match="out/net"):
+            recipe_file.write_with(Path("converted"))
+    assert not list(Path("out").iterdir())
 
 
 @pytest.mark.slow

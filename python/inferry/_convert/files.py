@@ -1,13 +1,17 @@
 """Writing the converted model, and the recipe file beside it."""
 
+import logging
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from inferry import _options
-from inferry._errors import UsageError
+from inferry._errors import Error, UsageError
 from inferry._library import logger, native
+from inferry._model import Model, Stored
 
 Recipe = dict[str, Any]
 
@@ -21,21 +25,54 @@ def to_toml(recipe: Recipe) -> str:
     return _options.to_native(recipe).recipe().to_toml()
 
 
-def put(source: Path, destination: Path) -> None:
-    """The file appears whole or not at all."""
+@contextmanager
+def _whole(destination: Path) -> Iterator[Path]:
+    """Gives a file to fill, which then appears as `destination` whole or not at all."""
     destination.parent.mkdir(parents=True, exist_ok=True)
     partial = destination.with_name(f".{destination.name}.{os.getpid()}")
     try:
-        shutil.copyfile(source, partial)
+        yield partial
         partial.replace(destination)
+    except OSError as error:
+        error.filename = error.filename or str(destination)  # A full disk names no file.
+        raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_recipe(path: Path, recipe: Recipe) -> None:
+    with _whole(path) as partial:
+        partial.write_text(MARK + to_toml(recipe), encoding="utf-8")
+
+
+def quiet_recipe(model: Stored, **options: Any) -> Recipe | None:
+    """None if the model cannot be read so. What is assumed of it has been said, or does not apply."""
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        return Model(model, **options).recipe
+    except Error:
+        return None
+    finally:
+        logger.setLevel(level)
+
+
+def _changed_by(keys: Recipe, model: Path) -> list[str]:
+    """Those of `keys` that would change how a model is read; all, where that cannot be told here."""
+    before = quiet_recipe(model) if keys and model.suffix in (".onnx", ".ferry") else None
+    after = before and quiet_recipe(model, **keys)
+    if not before or not after:
+        return list(keys)
+    if "anchors" not in before:  # It decodes its own boxes, and passes over those of its cut form.
+        after.pop("anchors", None)
+    return [key for key in before | after if before.get(key) != after.get(key)]
 
 
 class RecipeFile:
     """`net.toml`, which speaks for every format of `net` in its folder, and may be the user's own."""
 
     def __init__(self, model: Path) -> None:
+        self._model = model
         self.path = model.with_suffix(".toml")
         self.is_users = self.path.exists() and not self.path.read_bytes().startswith(MARK.encode())
         self.others = [
@@ -47,7 +84,7 @@ class RecipeFile:
         self._keys: Recipe = {}
 
     def plan(self, needed: Recipe, recipe: Recipe) -> None:
-        """Sees to it that the file can hold `needed`, and says nothing against the rest of `recipe`."""
+        """Sees to it that the file can hold `needed`, says nothing against `recipe`, and changes no other model."""
         is_kept = self.is_users or (self.path.exists() and bool(self.others))
         stated = _options.recipe_keys(native.Recipe.read(self.path)) if is_kept else {}
         wrong = [key for key in stated if key not in PREFERENCES and stated[key] != recipe.get(key)]
@@ -57,7 +94,20 @@ class RecipeFile:
             raise UsageError(
                 f"{self.path}: it would be the converted model's recipe, and {problem}; give the model another name with -o"
             )
+        new = {key: value for key, value in needed.items() if stated.get(key) != value}
+        for other in () if self.is_users else self.others:
+            if changed := _changed_by(new, other):
+                raise UsageError(
+                    f"{self.path}: it would be the recipe of {other} too, and set its {', '.join(changed)}; "
+                    "give the converted model another name with -o"
+                )
         self._keys = stated | needed
+
+    def write_with(self, converted: Path) -> None:
+        """The model appears after its recipe, and a full disk leaves both files as they were."""
+        with _whole(self._model) as partial:
+            shutil.copyfile(converted, partial)
+            self.write()
 
     def write(self) -> None:
         if self.is_users:
@@ -65,6 +115,5 @@ class RecipeFile:
         if not self._keys:
             self.path.unlink(missing_ok=True)  # It was an earlier model's.
             return
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        self.path.write_text(MARK + to_toml(self._keys), encoding="utf-8")
+        write_recipe(self.path, self._keys)
         logger.info("wrote the recipe %s; keep it beside the model", self.path)

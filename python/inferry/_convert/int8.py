@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from onnxruntime import quantization
 
 from inferry._convert import files, graph, opset
-from inferry._convert.files import Recipe
 from inferry._convert.job import Job, about, for_checking, picture_input, predict, tensor_for
 from inferry._errors import Error, UsageError
 from inferry._library import logger, native
@@ -111,21 +110,11 @@ def _float_model(job: Job) -> onnx.ModelProto:
     return model
 
 
-def _tells_its_recipe(model: onnx.ModelProto, recipe: Recipe) -> bool:
-    level = logger.level
-    logger.setLevel(logging.ERROR)  # What is assumed of the bare model has been said, or does not apply.
-    try:
-        return Model(model.SerializeToString(), as_exported=True).recipe == recipe
-    except Error:
-        return False
-    finally:
-        logger.setLevel(level)
-
-
 def convert(job: Job) -> None:
     model = _float_model(job)
     recipe = {key: value for key, value in job.recipe.items() if key not in ("outputs", "shape")}
-    job.recipe_file.plan({} if _tells_its_recipe(model, recipe) else recipe, recipe)
+    tells_its_recipe = files.quiet_recipe(model.SerializeToString(), as_exported=True) == recipe
+    job.recipe_file.plan({} if tells_its_recipe else recipe, recipe)
 
     picture = picture_input(model)
     others = job.other_inputs(model, recipe)
@@ -154,6 +143,5 @@ def convert(job: Job) -> None:
         logger.warning("%s, so now only its dense layers are quantized, which gains less speed", finding)
         file = _quantize(job, model, feeds(), _gentle(model))
     job.check("the 8-bit model", results_of(file), "calibrate with more pictures like those it will see")
-    files.put(file, job.request.output)
-    job.recipe_file.write()
+    job.recipe_file.write_with(file)
     logger.info("wrote %s", job.request.output)

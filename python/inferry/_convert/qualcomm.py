@@ -100,10 +100,10 @@ def convert(job: Job) -> None:
 
     calibrates = job.request.quantizes
     shutil.rmtree(folder / "calibration", ignore_errors=True)
-    (folder / "calibration" if calibrates else folder).mkdir(parents=True, exist_ok=True)
-    (folder / "model.toml").write_text(files.MARK + files.to_toml(recipe), encoding="utf-8")
+    files.write_recipe(folder / "model.toml", recipe)
     onnx.save(model, folder / "model.onnx")
     if calibrates:
+        (folder / "calibration").mkdir()
         with (folder / "calibration.txt").open("w") as listing:
             for index, picture in enumerate(job.calibration()):
                 name = f"calibration/{index:04}.raw"
@@ -134,8 +134,7 @@ def convert(job: Job) -> None:
             raise Error(
                 f"{job.request.model}: {step[0]} failed ({tools.last_words(status, lines)}); -v shows all that it said"
             )
-    files.put(folder / steps[-1][-1], job.request.output)
-    job.recipe_file.write()
+    job.recipe_file.write_with(folder / steps[-1][-1])
     logger.info(
         "wrote %s; nothing here can run it, so check it on the device with `inferry verify`",
         job.request.output,

@@ -162,6 +162,5 @@ def convert(job: Job) -> None:
     logger.info("rknn-toolkit2 converts it for %s %s", job.request.target, how)
     _run_toolkit(job, python, folder)
     _check(job, model, recipe, folder)
-    files.put(folder / "model.rknn", job.request.output)
-    job.recipe_file.write()
+    job.recipe_file.write_with(folder / "model.rknn")
     logger.info("wrote %s", job.request.output)
