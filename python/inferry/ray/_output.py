@@ -2,17 +2,19 @@
 task that Ray runs again replaces its own rows and can never double them.
 
     part-NAME.parquet      the rows, or .jsonl
-    _inferry/run.json      the format's version, and the model's digest
-    _inferry/NAME.json     which inputs a part holds, and which of them failed; it counts once the part exists
+    _inferry/run.json      the format's version, the model's digest, and the id of the one run that may write
+    _inferry/NAME.json     which inputs a part holds, and which of them failed; it counts once the part exists.
+                           While rows are being taken out for a retry, `dropping` names their sources
 """
 
 import hashlib
 import json
+import re
 import uuid
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
@@ -52,7 +54,7 @@ SCHEMA = pa.schema(
     ]
 )
 ROW_KEYS = frozenset(SCHEMA.names)
-DETECTION_KEYS = frozenset(field.name for field in DETECTION)
+DETECTION_KEYS = frozenset(column.name for column in DETECTION)
 
 
 def _fitted(values: dict[str, Any], columns: frozenset[str]) -> dict[str, Any]:
@@ -72,31 +74,18 @@ def _row(line: str) -> dict[str, Any]:
 class Output:
     location: str
     format: str
+    run_id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def begin(self, digest: str, to_retry: set[str]) -> set[str]:
-        """Returns the inputs that are finished. A part with an error is removed if all of it is `to_retry`."""
+        """Supersedes earlier runs, and returns the finished inputs. Those of `to_retry` that failed are not."""
         if self.format not in ("parquet", "jsonl"):
             raise UsageError(f"format: expected parquet or jsonl, not {self.format!r}")
-        with self._storing() as (system, root):
+        with self._storing():
             self._claim(digest)
             self.tidy()
-            suffix = f".{self.format}"
-            parts = [
-                e.base_name[len("part-") : -len(suffix)]
-                for e in self._entries("")
-                if e.base_name.startswith("part-") and e.base_name.endswith(suffix)
-            ]
             finished: set[str] = set()
-            with ThreadPoolExecutor(16) as pool:
-                for name, index in zip(parts, pool.map(self._read, parts), strict=True):
-                    if index is None:
-                        raise Error(
-                            f"{self.location}: part-{name}{suffix} has no record in _inferry; remove the part"
-                        )
-                    if index["failed"] and to_retry.issuperset(index["inputs"]):
-                        system.delete_file(f"{root}/part-{name}{suffix}")
-                    else:
-                        finished.update(index["inputs"])
+            for name, record in self._records().items():
+                finished.update(self._release(name, record, to_retry))
             return finished
 
     def digest(self) -> str | None:
@@ -107,7 +96,7 @@ class Output:
     def write(self, inputs: list[str], lines: Iterable[str], failed: list[str]) -> None:
         """`failed` is read once the lines have been."""
         name = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:24]
-        with self._storing(), self._whole(f"part-{name}.{self.format}") as stream:
+        with self._storing(), self._whole(self._part(name)) as stream:
             remaining = iter(lines)
             groups = iter(lambda: list(islice(remaining, ROWS_A_GROUP)), [])
             if self.format == "jsonl":
@@ -122,9 +111,74 @@ class Output:
     def tidy(self) -> None:
         """Removes what killed workers left half written."""
         with self._storing() as (system, _):
-            for entry in self._entries("/_inferry"):
-                if entry.base_name.endswith(".partial"):
-                    system.delete_file(entry.path)
+            entries = self._entries("/_inferry")
+            if self._is_current():  # Otherwise they are a later run's, which is still writing them.
+                for entry in entries:
+                    if entry.base_name.endswith(".partial"):
+                        with suppress(FileNotFoundError):
+                            system.delete_file(entry.path)
+
+    def _part(self, name: str) -> str:
+        return f"part-{name}.{self.format}"
+
+    def _records(self) -> dict[str, Any]:
+        """Of the parts that exist, by name."""
+        files = sorted(entry.base_name for entry in self._entries(""))
+        names = [found[1] for file in files if (found := re.fullmatch(rf"part-(.*)\.{self.format}", file))]
+        with ThreadPoolExecutor(16) as pool:
+            records = dict(zip(names, pool.map(self._read, names), strict=True))
+        holders: dict[str, str] = {}
+        for name, record in records.items():
+            if record is None:
+                raise Error(f"{self.location}: {self._part(name)} has no record in _inferry; remove the part")
+            for source in record["inputs"]:
+                if (first := holders.setdefault(source, name)) != name:
+                    raise Error(
+                        f"{self.location}: {self._part(first)} and {self._part(name)} both hold {source}, "
+                        "as when two runs overlap; remove one of the two, and run again"
+                    )
+        return records
+
+    def _release(self, name: str, record: dict[str, Any], to_retry: set[str]) -> list[str]:
+        """Takes the failed inputs of `to_retry` out of a part, and returns those that stay.
+
+        The record first says which rows are to go, so that any later run completes what a crash interrupts.
+        """
+        dropping = {_storage.valid(source) for source in record["failed"] if source in to_retry}
+        dropping.update(record.get("dropping", ()))
+        if not dropping:
+            return list(record["inputs"])
+        kept = {
+            key: [source for source in record[key] if _storage.valid(source) not in dropping]
+            for key in ("inputs", "failed")
+        }
+        if kept["inputs"]:
+            self._store(name, kept | {"dropping": sorted(dropping)})
+            self._drop_rows(self._part(name), dropping)
+            self._store(name, kept)
+        else:
+            system, root = _storage.locate(self.location)
+            self._require_current()
+            system.delete_file(f"{root}/{self._part(name)}")
+        return kept["inputs"]
+
+    def _drop_rows(self, part: str, sources: set[str]) -> None:
+        system, root = _storage.locate(self.location)
+        with self._whole(part) as stream, system.open_input_file(f"{root}/{part}") as old:
+            if self.format == "jsonl":
+                lines = old.read().splitlines(keepends=True)
+                stream.write(b"".join(line for line in lines if json.loads(line)["source"] not in sources))
+            else:
+                table = pq.ParquetFile(old).read()
+                table = table.filter([source not in sources for source in table["source"].to_pylist()])
+                pq.write_table(table, stream, row_group_size=ROWS_A_GROUP, compression="zstd")
+
+    def _is_current(self) -> bool:
+        return bool((self._read("run") or {}).get("id") == self.run_id)
+
+    def _require_current(self) -> None:
+        if not self._is_current():
+            raise Error(f"{self.location}: a later run has taken it over; let that one finish")
 
     def _claim(self, digest: str) -> None:
         run = self._read("run")
@@ -134,7 +188,6 @@ class Output:
         if not entries and (run is None or run["version"] <= VERSION):
             system, root = _storage.locate(self.location)
             system.create_dir(f"{root}/_inferry")
-            self._store("run", {"version": VERSION, "format": self.format, "model": digest})
         elif run is None:
             raise UsageError(
                 f"{self.location}: it holds other files, such as {entries[0]}; give a new folder"
@@ -145,6 +198,7 @@ class Output:
             raise UsageError(
                 f"{self.location}: it holds results of another model, other options or another format; give a new folder"
             )
+        self._store("run", {"version": VERSION, "format": self.format, "model": digest, "id": self.run_id})
 
     @contextmanager
     def _storing(self) -> Iterator[tuple[fs.FileSystem, str]]:
@@ -159,6 +213,8 @@ class Output:
         partial = f"{root}/_inferry/{uuid.uuid4().hex}.partial"
         with system.open_output_stream(partial) as stream:
             yield stream
+        if name != "_inferry/run.json":  # Writing that one is how a run takes over.
+            self._require_current()
         system.move(partial, f"{root}/{name}")
 
     def _entries(self, folder: str) -> list[fs.FileInfo]:

@@ -4,6 +4,7 @@ import functools
 import glob
 import os
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
@@ -34,6 +35,11 @@ def absolute(location: PathLike) -> str:
 def shown(location: str) -> str:
     """Without a login. A query stays, for it may be all that tells two files apart."""
     return re.sub(r"^(https?://)[^/?#]*@", r"\1", location)
+
+
+def valid(text: str) -> str:
+    """As a row can hold it: a file's name need not be UTF-8."""
+    return os.fsencode(text).decode(errors="replace")
 
 
 @functools.cache
@@ -75,9 +81,29 @@ def _below(folder: str) -> Iterator[str]:
     def refuse(error: OSError) -> None:
         raise Error(f"{error.filename}: cannot list it: {error.strerror}")
 
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        yield from (f"{parent}/{name}" for name in names if _is_media(name))
+    # Links wait their turn, so that a new one to a folder that is here already renames no input.
+    roots, visited = deque([folder]), set()
+    while roots:
+        for parent, folders, names in os.walk(roots.popleft(), onerror=refuse):
+            if (real := os.path.realpath(parent)) in visited:
+                folders.clear()
+                continue
+            visited.add(real)
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            roots.extend(f"{parent}/{name}" for name in folders if Path(parent, name).is_symlink())
+            yield from (f"{parent}/{name}" for name in names if _is_media(name))
+
+
+def _matching(pattern: str) -> list[str]:
+    """Once each, though links may lead to a folder in several ways; by the way without links, if it matches."""
+    found: dict[Path, str] = {}
+    for name in sorted(glob.glob(pattern, recursive=True)):  # noqa: PTH207
+        file = Path(name)
+        if suffix_of(name) in IMAGES | VIDEOS and file.is_file():
+            real = file.parent.resolve() / file.name
+            if real == file or real not in found:
+                found[real] = name
+    return sorted(found.values())
 
 
 def _listed(file: Path) -> list[str]:
@@ -111,16 +137,16 @@ def _expand(location: str) -> list[str]:
     if Path(location).is_file():
         return _listed(Path(location)) if suffix_of(location) in LISTS else [location]
     if glob.has_magic(location):
-        return sorted(name for name in glob.glob(location, recursive=True) if Path(name).is_file())  # noqa: PTH207
+        return _matching(location)
     return [location] if suffix_of(location) in IMAGES | VIDEOS else []  # A missing file gets its error row.
 
 
 def list_inputs(sources: PathLike | Iterable[PathLike]) -> list[str]:
     """Each once, however many of the sources name it."""
-    inputs: dict[str, None] = {}
+    inputs: dict[str, str] = {}
     for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
         found = _expand(absolute(source))
         if not found:
             raise UsageError(f"{source}: it names no pictures or videos; check the path")
-        inputs.update(dict.fromkeys(found))
-    return list(inputs)
+        inputs.update((shown(location), location) for location in found)
+    return list(inputs.values())

@@ -1,5 +1,6 @@
 """One actor: one model, and a pipeline for each task."""
 
+import glob
 import json
 import os
 import socket
@@ -24,9 +25,14 @@ def _line(result: Result, source: str) -> str:
     return result.to_json()
 
 
-def _valid(text: str) -> str:
-    """A file's name need not be UTF-8."""
-    return os.fsencode(text).decode(errors="replace")
+def _require_one_input(file: Path, name: str) -> None:
+    """The pipeline would expand these, into rows that no record accounts for."""
+    if os.path.isdir(file):  # noqa: PTH112 (Path's own raises where it may not look)
+        raise Error(f"{name}: it is a folder; give it as a source, not in a list")
+    if suffix_of(file.name) in _storage.LISTS:
+        raise Error(f"{name}: it is a list; give it as a source, and from a disk")
+    if glob.has_magic(str(file)) and not os.path.lexists(file):
+        raise Error(f"{name}: there is no such file; give a pattern as a source, not in a list")
 
 
 class Worker:
@@ -61,7 +67,11 @@ class Worker:
                 lines = self._lines(self._model, inputs, Path(scratch), failed)
                 self._output.write(list(map(_storage.shown, inputs)), lines, failed)
         except Error as error:
-            return {"failed": 0, "fatal": _valid(str(error)), "is_usage": isinstance(error, UsageError)}
+            return {
+                "failed": 0,
+                "fatal": _storage.valid(str(error)),
+                "is_usage": isinstance(error, UsageError),
+            }
         return {"failed": len(failed), "fatal": "", "is_usage": False}
 
     def _lines(self, model: Model, inputs: list[str], scratch: Path, failed: list[str]) -> Iterator[str]:
@@ -77,10 +87,18 @@ class Worker:
             try:
                 if not _storage.is_local(location):
                     _storage.fetch(location, file)
+                _require_one_input(file, name)
                 names[str(file)] = name
             except Error as error:
                 errors[name] = str(error)
 
+        if names:
+            yield from self._results(model, names, errors)
+        failed += errors
+        for name, cause in errors.items():
+            yield json.dumps({"source": _storage.valid(name), "error": _storage.valid(cause)})
+
+    def _results(self, model: Model, names: dict[str, str], errors: dict[str, str]) -> Iterator[str]:
         options = self._blueprint.source_options
         with model.stream(list(names), ignore_errors=True, keep_pictures=False, **options) as pipeline:
             for result in pipeline:
@@ -89,6 +107,3 @@ class Worker:
             if source.source in names and (source.failed or not source.processed):
                 name = names[source.source]
                 errors[name] = source.error.replace(source.source, name) or f"{name}: it holds no picture"
-        failed += errors
-        for name, cause in errors.items():
-            yield json.dumps({"source": _valid(name), "error": _valid(cause)})

@@ -1,0 +1,116 @@
+"""What inferry.ray reads and writes, without a cluster."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import inferry
+from helpers import colour_model, lines_of, picture
+
+pytest.importorskip("ray", reason="Ray is absent; `scripts/setup.sh ray` installs it")
+
+import pyarrow.parquet
+
+from inferry.ray import _blueprint, _storage
+from inferry.ray._output import Output
+from inferry.ray._worker import Worker
+
+
+def begun(format="jsonl", to_retry=()):
+    output = Output(str(Path("rows").absolute()), format)
+    return output, output.begin("model", set(to_retry))
+
+
+def write(output, good, failed=()):
+    rows = [{"source": name, "frame": 0} for name in good] + [
+        {"source": name, "error": "bad"} for name in failed
+    ]
+    output.write([*good, *failed], map(json.dumps, rows), list(failed))
+
+
+def rows(format="jsonl"):
+    if format == "parquet":
+        return pyarrow.parquet.read_table("rows").to_pylist()
+    return [row for part in Path("rows").glob("part-*") for row in lines_of(part.read_text())]
+
+
+def sources(format="jsonl"):
+    return sorted(row["source"] for row in rows(format))
+
+
+@pytest.mark.parametrize("source", ["archive", "archive/**/*"])
+def test_linked_folders_are_read_once_and_only_for_media(source):
+    picture("archive/real/a.png"), picture("disk/b.png")
+    Path("archive/train.txt").write_text("real/a.png")
+    for link, target in {"latest": "real", "more": "../disk", "real/loop": "."}.items():
+        Path("archive", link).symlink_to(target)
+    assert _storage.list_inputs(source) == [
+        f"{Path.cwd()}/archive/{name}" for name in ("more/b.png", "real/a.png")
+    ]
+
+
+def test_what_a_pipeline_would_expand_gets_an_error_row():
+    picture("in/a [1].png")
+    Path("inner.txt").write_text("in/a [1].png")
+    Path("all.txt").write_text("in\ninner.txt\nin/*.png\nin/a [1].png")
+    inputs = _storage.list_inputs("all.txt")
+    blueprint, output = _blueprint.of(colour_model(), {}), Output(str(Path("rows").absolute()), "jsonl")
+    output.begin(blueprint.digest(), set())
+    worker = Worker(blueprint, output, 1)
+    assert [worker({"inputs": json.dumps(task)})["failed"] for task in (inputs[:1], inputs[1:])] == [1, 2]
+    assert sources() == sorted(inputs)
+    assert [row["source"] for row in rows() if "error" not in row] == inputs[3:]
+
+
+def test_a_later_run_supersedes_an_earlier_one():
+    (first, _), (second, _) = begun(), begun()
+    with pytest.raises(inferry.Error, match="a later run has taken it over"):
+        write(first, ["a", "b"])
+
+    def lines():
+        first.tidy()
+        yield json.dumps({"source": "a"})
+
+    second.write(["a"], lines(), [])
+    assert sources() == ["a"]
+
+
+def test_an_input_in_two_parts_is_refused():
+    output, _ = begun()
+    write(output, ["a", "b"]), write(output, ["b", "c"])
+    with pytest.raises(inferry.Error, match=r"part-\w+\.jsonl and part-\w+\.jsonl both hold b"):
+        begun()
+
+
+@pytest.mark.parametrize("format", ["jsonl", "parquet"])
+def test_a_retry_takes_out_only_the_failed_inputs_that_it_names(format):
+    output, _ = begun(format)
+    write(output, ["good", "removed"], ["bad", "bad and removed"]), write(output, [], ["video"])
+    kept = [row for row in rows(format) if row["source"] not in ("bad", "video")]
+    output, finished = begun(format, ["good", "bad", "video"])
+    assert finished == {"good", "removed", "bad and removed"}
+    assert rows(format) == kept
+    write(output, ["bad", "video"])
+    assert sources(format) == sorted(begun(format)[1]) == sorted([*finished, "bad", "video"])
+
+
+def test_a_retry_may_crash_at_any_step(monkeypatch):
+    write(begun()[0], ["good"], ["bad"])
+    whole, states = Output._whole, []
+
+    def keep_the_state(self, name):
+        states.append(shutil.copytree("rows", f"state{len(states)}"))
+        return whole(self, name)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Output, "_whole", keep_the_state)
+        begun(to_retry=["bad"])
+    outcomes = set()
+    for state in states:
+        shutil.rmtree("rows")
+        Path(state).rename("rows")
+        assert sorted(begun()[1]) == sources()
+        outcomes.add(tuple(sources()))
+    assert outcomes == {("bad", "good"), ("good",)}
