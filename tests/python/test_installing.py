@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import RUNTIMES, ROOT, call, lines_of, picture
+from helpers import ROOT, RUNTIMES, call, lines_of, picture
 from models import detector, python
 from test_convert import photos
 from test_process import use_in_order
