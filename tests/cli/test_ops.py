@@ -9,7 +9,7 @@ import pytest
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from helpers import BUILD, ROOT, call, each_runtime, error_of, inferry, run, save_model, values_of
+from helpers import BUILD, ROOT, RUNTIMES, call, each_runtime, error_of, inferry, run, save_model, values_of
 
 X = np.float32([[-4, -1, 0.5, 4]])
 each_form = pytest.mark.parametrize("form", ["kernel", "lowering"])
@@ -132,11 +132,9 @@ def test_a_lowered_model_runs_without_inferry():
 )
 def test_the_shipped_ops_pass_their_own_check(arguments):
     lines = inferry("check-op", *arguments).stdout.splitlines()
-    for backend in BUILD.glob("lib/inferry/backends/*.so"):
+    for runtime in RUNTIMES:
         for form in ("kernel", "lowering"):
-            assert any(line.startswith(f"{backend.stem} {form}") and " agrees " in line for line in lines), (
-                lines
-            )
+            assert any(line.startswith(f"{runtime} {form}") and " agrees " in line for line in lines), lines
 
 
 def deformable_case():
@@ -219,7 +217,6 @@ def test_the_tutorial(peers):
     )
     call("cmake", "--build", "op")
     installed, plugin = "installed/bin/inferry", ["-p", "op/tutorial.so"]
-    runtimes = [backend.stem for backend in BUILD.glob("lib/inferry/backends/*.so")]
     call(
         installed,
         "check-op",
@@ -241,12 +238,12 @@ def test_the_tutorial(peers):
             model,
             *plugin,
             "-r",
-            ",".join(runtimes),
+            ",".join(RUNTIMES),
             "-o",
             "net.ferry",
             "--no-portable",
         )
-        for runtime in runtimes:
+        for runtime in RUNTIMES:
             for source in (model, "net.ferry"):
                 result = json.loads(
                     call(installed, "run", "-m", source, *plugin, *strictly(runtime), "input.npz").stdout

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from helpers import BUILD, ROOT, call, colour_model, fixed_model, lines_of, picture
+from helpers import BUILD, ROOT, RUNTIMES, call, colour_model, fixed_model, lines_of, picture
 
 
 @pytest.fixture(scope="module")
@@ -20,13 +20,12 @@ def prefix(tmp_path_factory):
 
 def test_a_moved_installation_uses_only_its_own_files(prefix, monkeypatch):
     monkeypatch.setenv("LD_DEBUG", "files")
-    for backend in prefix.glob("lib*/inferry/backends/*.so"):
-        done = call(
-            prefix / "bin/inferry", "run", "-m", colour_model(), picture(), "-r", backend.stem, "--strict"
-        )
-        assert lines_of(done.stdout)[0]["runtime"] == f"{backend.stem}:cpu"
+    for runtime in RUNTIMES:
+        done = call(prefix / "bin/inferry", "run", "-m", colour_model(), picture(), "-r", runtime, "--strict")
+        assert lines_of(done.stdout)[0]["runtime"] == f"{runtime}:cpu"
         assert str(ROOT) not in done.stderr
     assert (prefix / "include/inferry/rknn_template/rknn_infer_api.h").is_file()
+    assert not [file for name in ("librknnrt*", "libSNPE*", "libQnn*") for file in prefix.rglob(name)]
 
 
 def test_the_examples_build_against_it_and_run(prefix):
