@@ -25,7 +25,8 @@ def test_a_moved_installation_uses_only_its_own_files(prefix, monkeypatch):
         assert lines_of(done.stdout)[0]["runtime"] == f"{runtime}:cpu"
         assert str(ROOT) not in done.stderr
     assert (prefix / "include/inferry/rknn_template/rknn_infer_api.h").is_file()
-    assert not [file for name in ("librknnrt*", "libSNPE*", "libQnn*") for file in prefix.rglob(name)]
+    vendors = [file for name in ("librknnrt*", "libSNPE*", "libQnn*") for file in prefix.rglob(name)]
+    assert [file.parent.name for file in vendors] == ["empty"]  # For plugins that link it and call nothing.
 
 
 def test_the_examples_build_against_it_and_run(prefix):
