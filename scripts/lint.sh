@@ -11,6 +11,17 @@ files() {
   done
 }
 
+# What needs TensorRT's or CUDA's headers can be checked only where the build found them.
+buildable() {
+  while read -r file; do
+    if [[ $file =~ tensorrt|cuda ]] && ! grep -qF "/$file\"" build/compile_commands.json; then
+      echo "lint: $file is not built here, so clang-tidy skips it" >&2
+    else
+      echo "$file"
+    fi
+  done
+}
+
 if [ "${1:-}" = --fix ]; then
   files '*.c' '*.cpp' '*.cu' '*.h' '*.hpp' | xargs clang-format -i
   ruff check --quiet --fix-only
@@ -22,5 +33,5 @@ files '*.c' '*.cpp' '*.cu' '*.h' '*.hpp' | xargs clang-format --dry-run --Werror
 ruff check
 ruff format --check
 mypy
-files '*.c' '*.cpp' | xargs -n 1 -P "$(nproc)" clang-tidy -p build --quiet --extra-arg=-Wno-unknown-warning-option \
+files '*.c' '*.cpp' | buildable | xargs -n 1 -P "$(nproc)" clang-tidy -p build --quiet --extra-arg=-Wno-unknown-warning-option \
   --extra-arg=-Wno-error 2> >(grep -v 'warnings\? generated' >&2)

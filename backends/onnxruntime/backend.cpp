@@ -18,6 +18,9 @@ class Backend : public runtime::Backend {
  public:
   explicit Backend(const runtime::Host& host)
       : log_(host.log), version_(load_library(host)), environment_(create_environment(host)) {
+    // The environment is the process's, and may have a provider that another backend loaded for itself.
+    std::vector<std::string> foreign = provider_names(environment_);
+    for (const std::string& built_in : Ort::GetAvailableProviders()) std::erase(foreign, built_in);
     for (const std::string& entry : split(environment("INFERRY_ONNXRUNTIME_PROVIDERS").value_or(""), ":")) {
       try {
         const std::size_t equals = entry.find('=');
@@ -29,8 +32,9 @@ class Backend : public runtime::Backend {
                          one_line(error.what())));
       }
     }
-    for (const std::string& provider : provider_names(environment_))
-      providers_[device_name_of(provider)] = provider;
+    for (const std::string& provider : provider_names(environment_)) {
+      if (std::ranges::count(foreign, provider) == 0) providers_[device_name_of(provider)] = provider;
+    }
   }
 
   std::string version() const override { return version_; }

@@ -41,6 +41,12 @@ def test_it_is_used_only_when_named():
     assert "simulator" in doubled("-m", "model.onnx", "-r", "qnn", "--strict")
 
 
+def test_it_is_listed_once():
+    listed = inferry("devices").stdout
+    assert "qnn:htp" in listed
+    assert "onnxruntime:qnn" not in listed
+
+
 def test_its_context_goes_into_the_cache_and_engine_files():
     doubled("-m", double(), "-r", "qnn:htp")
     assert "took from the cache" in doubled(
