@@ -9,10 +9,10 @@
 namespace inferry::tensorrt {
 
 Engine::Engine(Library& library, std::string_view plan, const runtime::CompileRequest& request, int gpu_index,
-               bool on_gpu)
+               bool gpu_preprocesses)
     : logger(library.logger),
       gpu(gpu_index),
-      preprocesses(on_gpu),
+      preprocesses(gpu_preprocesses),
       runtime_(library.create_runtime()),
       engine_(runtime_->deserializeCudaEngine(plan.data(), plan.size())) {
   if (!engine_) {

@@ -8,8 +8,8 @@ namespace inferry::tensorrt {
 /// A plan that is loaded on one GPU, which must be the current one.
 class Engine : public runtime::Executable {
  public:
-  Engine(Library& library, std::string_view plan, const runtime::CompileRequest& request, int gpu,
-         bool preprocesses);
+  Engine(Library& library, std::string_view plan, const runtime::CompileRequest& request, int gpu_index,
+         bool gpu_preprocesses);
 
   std::unique_ptr<runtime::Context> create_context() override;
 

@@ -37,7 +37,7 @@ class Logger : public nv::ILogger {
 /// TensorRT keeps its first logger and its plugins for ever, so this must never be destroyed.
 class Library {
  public:
-  explicit Library(const runtime::Host& host);
+  explicit Library(const runtime::Host& given);
 
   int major_version() const { return number("getInferLibMajorVersion"); }
   std::string version() const;

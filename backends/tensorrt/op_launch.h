@@ -16,7 +16,7 @@ class OpLaunch {
   /// The op's own, and room for the tensors that are converted for it.
   std::size_t workspace_size() const;
 
-  void enqueue(const void* const* inputs, void* const* outputs, void* workspace, cudaStream_t stream);
+  void enqueue(const void* const* input_data, void* const* output_data, void* workspace, cudaStream_t stream);
 
  private:
   /// The tensors as the CUDA kernel sees them. Converted ones get their place from `offset` on in
