@@ -81,9 +81,11 @@ graph::OpRegistry registry_with(unsigned version) {
                             {"text", ""},
                             {"ints", std::vector<std::int64_t>{}},
                             {"reals", std::vector<double>{}}};
-  return {
-      {op::define<Weighted>({.name = "Weighted", .version = version, .inputs = 2, .attributes = defaults})},
-      {}};
+  const auto define = [&](unsigned number) {
+    return op::define<Weighted>({.name = "Weighted", .version = number, .inputs = 2, .attributes = defaults});
+  };
+  static const std::array versions{define(1), define(2)};  // A table lasts as long as the process.
+  return {{versions.at(version - 1)}, {}};
 }
 
 TEST(OpRecord, KeepsAttributesAndWeightsWhole) {
