@@ -1,4 +1,5 @@
 import json
+import resource
 import subprocess
 from pathlib import Path
 
@@ -27,6 +28,16 @@ def call(*command, status=0, **options):
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode(errors="replace")
     assert done.returncode == status, done.stdout[-2000:] + done.stderr
     return done
+
+
+def capped(megabytes=2000, seconds=20):
+    """A `preexec_fn` that caps memory and processor time, which unlike elapsed time ignores the machine's load."""
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (seconds,) * 2)
+
+    return cap
 
 
 def inferry(*arguments, **options):
