@@ -23,14 +23,10 @@ struct RawFrames {
       if (file.gcount() > 0) throw std::runtime_error("the file ends within a frame; check width and height");
       return INFERRY_END;
     }
-    input.picture = {INFERRY_NV12,
-                     width,
-                     height,
-                     0,
-                     INFERRY_BT601,
-                     0,
-                     {reinterpret_cast<std::uint8_t*>(pixels.data())},
-                     {}};
+    input.picture.format = INFERRY_NV12;
+    input.picture.width = width;
+    input.picture.height = height;
+    input.picture.planes[0] = reinterpret_cast<std::uint8_t*>(pixels.data());
     input.zero_copy = 1;
     return INFERRY_OK;
   }

@@ -46,8 +46,8 @@ struct ModelOptions {
   std::vector<std::string> plugins{};             ///< Names or paths.
   std::map<std::string, std::string> settings{};  ///< The plugins' options, as "key" or "plugin.key".
 
-  std::vector<inferry_interface>
-      ops{};  ///< From `op::define`. They beat the plugins' ops, and those the bundled ones.
+  /// From `op::define`. They beat the plugins' ops, and those the bundled ones.
+  std::vector<inferry_interface> ops{};
   std::map<std::string, OpForm> op_forms{};  ///< By op, or under "" for all. By default each runtime chooses.
 };
 
@@ -60,8 +60,8 @@ struct CascadeOptions {
 };
 
 struct SaveOptions {
-  bool portable =
-      true;  ///< Keep the ONNX model, from which any other runtime, version or device can compile.
+  /// Keep the ONNX model, from which any other runtime, version or device can compile.
+  bool portable = true;
 };
 
 /// A model held in memory. Everything is copied while it is opened.

@@ -24,8 +24,7 @@ typedef struct inferry_attribute {
   const char* text;
 } inferry_attribute;
 
-/* The length of an axis. It is a plain number while `symbol` is 0; else only `combine` can compute with it.
- */
+/* The length of an axis: a plain number while `symbol` is 0; else only `combine` can compute with it. */
 typedef struct inferry_dim {
   int64_t value;
   int64_t symbol;
@@ -61,8 +60,7 @@ struct inferry_node {
   int (*fail)(const inferry_node* node, const char* message);
   inferry_dim (*combine)(const inferry_node* node, int operation, inferry_dim a, inferry_dim b);
 
-  /* In `cpu`: calls `body` for each index below `count`, on the runtime's threads. Make each a block of work.
-   */
+  /* In `cpu`: calls `body` on the runtime's threads, for each block of work from 0 to below `count`. */
   void (*parallel_for)(const inferry_node* node, size_t count, void (*body)(void* user, size_t index),
                        void* user);
 
@@ -78,8 +76,7 @@ struct inferry_node {
 #define INFERRY_OP "inferry.op/1"
 typedef struct inferry_op {
   uint32_t struct_size;
-  uint32_t
-      version; /* Raise it when results or the lowering change, so that saved engines are compiled anew. */
+  uint32_t version; /* Raise it when results or the lowering change, so that engines are compiled anew. */
   const char* name;
   const inferry_attribute* attributes;
   size_t attribute_count;

@@ -78,6 +78,7 @@ typedef struct inferry_picture {
   int32_t full_range;
   const uint8_t* planes[3];
   ptrdiff_t strides[3];
+  double pixel_aspect; /* A stored pixel's width over its height; 0 is square too. */
 } inferry_picture;
 
 /* One thing for the model to work on: a picture, tensors, a text, or several of them. */

@@ -111,7 +111,8 @@ inferry_picture to_c(const Frame& frame) {
                           static_cast<int>(frame.matrix),
                           frame.range == ColorRange::full ? 1 : 0,
                           {},
-                          {}};
+                          {},
+                          frame.pixel_aspect};
   for (std::size_t i = 0; i < frame.planes.size(); ++i) {
     picture.planes[i] = frame.planes[i].data;
     picture.strides[i] = frame.planes[i].stride;
@@ -131,6 +132,7 @@ Frame from_c(const inferry_picture& picture) {
                        picture.strides[i] != 0 ? picture.strides[i] : frame.planes[i].stride};
   }
   if (picture.orientation != 0) frame.orientation = static_cast<Orientation>(picture.orientation);
+  if (picture.pixel_aspect != 0) frame.pixel_aspect = picture.pixel_aspect;
   frame.matrix = static_cast<ColorMatrix>(picture.matrix);
   frame.range = picture.full_range != 0 ? ColorRange::full : ColorRange::limited;
   check_frame(frame);

@@ -31,6 +31,28 @@ INFERRY_PLUGIN("boxes", "1", {INFERRY_TASK, &task})
 """
 
 
+ANAMORPHIC = """
+#include <stdio.h>
+static int next(const inferry_host* host, void* state, inferry_input* input) {
+  static const uint8_t pixels[30 * 20] = {0};
+  static int given = 0;
+  const inferry_picture picture = {
+    .format = INFERRY_GRAY, .width = 30, .height = 20, .orientation = 6, .planes = {pixels}, .pixel_aspect = 2};
+  (void)host, (void)state;
+  input->picture = picture;
+  return given++ ? INFERRY_END : INFERRY_OK;
+}
+static int show(const inferry_host* host, void* state, const inferry_result* result) {
+  (void)host, (void)state;
+  printf("[%g, %s]\\n", result->picture.pixel_aspect, result->json);
+  return INFERRY_OK;
+}
+static const inferry_source source = {sizeof(inferry_source), INFERRY_FLOW_FILE, "wide", NULL, next, NULL};
+static const inferry_sink sink = {sizeof(inferry_sink), "wide", NULL, show, NULL};
+INFERRY_PLUGIN("wide", "1", {INFERRY_SOURCE, &source}, {INFERRY_SINK, &sink})
+"""
+
+
 def build(source, name="plugin.so"):
     """As pedantic C11, which the header must be."""
     Path("plugin.c").write_text(f"#include <inferry/op.h>\n{source}")
@@ -120,3 +142,8 @@ def test_the_nv12_example():
     assert [values_of(result).ravel() for result in results] == [pytest.approx([200, 100, 50], abs=2)] * 3
     assert "--set height=" in error_of("run", "-m", model, *arguments)
     assert "width (of a frame)" in error_of("run", "-m", model, *arguments, "--set", "wdith=1", status=2)
+
+
+def test_the_shape_of_pixels_passes_to_and_from_plugins():
+    ((aspect, result),) = run(colour_model(), "-p", build(ANAMORPHIC))
+    assert (aspect, result["width"], result["height"]) == (2, 20, 60)
