@@ -48,12 +48,11 @@ class Lister {
                               is_listed};
     if (std::ranges::count(known_, candidate.runtime) == 0)
       fail_usage("there is no runtime \"{}\"; {}", candidate.runtime, suggest(candidate.runtime, known_));
-    if (candidate.name() == "snpe") {  // Not every Snapdragon has a DSP that SNPE can use.
-      add("snpe:dsp", is_listed);
-      add("snpe:gpu");
-    } else if (!has(candidate.name())) {
-      candidates_.push_back(candidate);
-    }
+    const std::vector<std::string> devices =
+        split(candidate.device.empty() ? facts_of(candidate.runtime).usual_devices : "", ",");
+    for (const std::string& device : devices)
+      add(candidate.runtime + ":" + device, is_listed && device == devices[0]);
+    if (devices.empty() && !has(candidate.name())) candidates_.push_back(candidate);
   }
 
   void add_automatic() {
@@ -72,8 +71,14 @@ class Lister {
   }
 
   void add_last_resorts() {
-    for (const std::string runtime : {"onnxruntime", "openvino", "snpe"}) {
-      if ((is_automatic(runtime) || candidates_.empty()) && !has(runtime)) add(runtime + ":cpu");
+    // Those that are made for the CPU come before an accelerator's fallback to it.
+    std::vector<std::string> runtimes = known_;
+    std::stable_partition(runtimes.begin(), runtimes.end(), [](const std::string& runtime) {
+      return facts_of(runtime).kind == RuntimeFacts::Kind::cpu;
+    });
+    for (const std::string& runtime : runtimes) {
+      if (facts_of(runtime).is_last_resort && (is_automatic(runtime) || candidates_.empty()) && !has(runtime))
+        add(runtime + ":cpu");
     }
   }
 
@@ -92,10 +97,12 @@ const Artifact& artifact_for(const Backend& backend, const std::string& runtime,
   });
   if (found == artifacts.end()) found = std::ranges::find_if(artifacts, reads);
   if (found != artifacts.end()) return *found;
-  const char* cure =
-      runtime == "rknn"   ? "convert the model with `inferry convert --to rknn`, and give that with -m too"
-      : runtime == "snpe" ? "convert the model with `inferry convert --to dlc`, and give that with -m too"
-                          : "give the network in a format of its own too";
+  const char* converted_as = facts_of(runtime).converted_as;
+  const std::string cure =
+      converted_as == nullptr
+          ? "give the network in a format of its own too"
+          : fmt::format("convert the model with `inferry convert --to {}`, and give that with -m too",
+                        converted_as);
   fail("it cannot read the {} format; {}", format_name(artifacts[0].format), cure);
 }
 
@@ -127,7 +134,7 @@ Target find_target(std::span<const Candidate> candidates, const std::vector<Arti
                 &artifact,
                 settings_of(first.runtime, options.settings),
                 !options.strict || lists_cpu};
-  if (first.runtime != "tensorrt") return target;
+  if (!facts_of(first.runtime).has_own_plugins) return target;
   for (const fs::path& file : Plugin::tensorrt_libraries(options.plugins)) {
     backend.load_plugins(file);
     target.plugin_digests += digest_of(read_file(file));

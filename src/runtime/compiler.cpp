@@ -275,15 +275,17 @@ std::shared_ptr<Executable> Compiler::compile(const Target& target, const Varian
   request.path = artifact.path;
   request.shapes = key.shapes;
   request.outputs = key.outputs;
+  request.bytes = artifact.model_bytes();
+  // Of the compiled formats, only a DLC still needs preparing for the device.
+  if (artifact.format != Format::dlc) return ask_backend(target, request, "compiled");
   CompiledForm form{.target = target.name,
                     .runtime_version = target.backend->version(),
                     .shapes = key.shapes,
                     .outputs = key.outputs,
                     .settings = compile_settings(target)};
-  // Of the compiled formats, only a DLC still needs preparing for the device.
   return through_cache(
       target, digest_of(artifact.bytes), [&] { return artifact.model_bytes(); }, request, form,
-      artifact.format == Format::dlc ? Keep::if_possible : Keep::never);
+      Keep::if_possible);
 }
 
 std::shared_ptr<Executable> Compiler::compile_onnx(const Target& target, const VariantKey& key,

@@ -14,37 +14,31 @@
 namespace inferry::runtime {
 namespace {
 
-enum class Kind {
-  cpu,
-  accelerator,      ///< `auto` tries it for ONNX where its libraries are.
-  only_when_named,  ///< It takes no ONNX, or computes in less precision than the model has.
-};
-
-struct KnownRuntime {
-  const char* name;
-  Kind kind;
-  const char* when_missing = "its backend is gone; install inferry again";
-};
+using Kind = RuntimeFacts::Kind;
 
 constexpr const char* needs_onnxruntime =
     "its backend was not built; set ONNXRUNTIME_INCLUDE_DIR to ONNX Runtime's headers and build again";
 
 // Accelerators first. Other modules that are found follow these.
-constexpr std::array<KnownRuntime, 6> known_runtimes{{
-    {"tensorrt", Kind::accelerator,
-     "its backend was not built; on a machine with an NVIDIA GPU, install TensorRT 10.3 or later with its "
-     "headers, and CUDA, and build inferry again"},
-    {"rknn", Kind::only_when_named},
-    {"snpe", Kind::only_when_named},
-    {"qnn", Kind::only_when_named, needs_onnxruntime},
-    {"onnxruntime", Kind::cpu, needs_onnxruntime},
-    {"openvino", Kind::cpu, "its backend was not built; set OpenVINO_DIR and build again"},
+constexpr std::array<RuntimeFacts, 6> known_runtimes{{
+    {.name = "tensorrt",
+     .kind = Kind::accelerator,
+     .when_missing = "its backend was not built; on a machine with an NVIDIA GPU, install TensorRT 10.3 or "
+                     "later with its headers, and CUDA, and build inferry again",
+     .has_own_plugins = true},
+    {.name = "rknn", .kind = Kind::only_when_named, .converted_as = "rknn"},
+    // Not every Snapdragon has a DSP that SNPE can use.
+    {.name = "snpe",
+     .kind = Kind::only_when_named,
+     .converted_as = "dlc",
+     .usual_devices = "dsp,gpu",
+     .is_last_resort = true},
+    {.name = "qnn", .kind = Kind::only_when_named, .when_missing = needs_onnxruntime},
+    {.name = "onnxruntime", .when_missing = needs_onnxruntime, .is_last_resort = true},
+    {.name = "openvino",
+     .when_missing = "its backend was not built; set OpenVINO_DIR and build again",
+     .is_last_resort = true},
 }};
-
-KnownRuntime facts_of(const std::string& runtime) {
-  const auto* known = std::ranges::find(known_runtimes, runtime, &KnownRuntime::name);
-  return known != known_runtimes.end() ? *known : KnownRuntime{"", Kind::cpu};
-}
 
 std::map<std::string, fs::path> installed_modules() {
   std::map<std::string, fs::path> modules;
@@ -69,10 +63,15 @@ std::unique_ptr<Backend> load(const std::string& runtime) {
 
 }  // namespace
 
+RuntimeFacts facts_of(const std::string& runtime) {
+  const auto* known = std::ranges::find(known_runtimes, runtime, &RuntimeFacts::name);
+  return known != known_runtimes.end() ? *known : RuntimeFacts{};
+}
+
 std::vector<std::string> runtime_names() {
   std::vector<std::string> names;
   names.reserve(known_runtimes.size());
-  for (const KnownRuntime& known : known_runtimes) names.emplace_back(known.name);
+  for (const RuntimeFacts& known : known_runtimes) names.emplace_back(known.name);
   for (const auto& [name, file] : installed_modules()) {
     if (std::ranges::count(names, name) == 0) names.push_back(name);
   }
@@ -111,8 +110,7 @@ Backend& backend_for(const std::string& runtime) {
     std::unique_ptr<Backend> backend;
     std::string problem;
   };
-  // Never destroyed: a runtime's threads, and models in static variables, may outlive this function's
-  // statics.
+  // Never destroyed: a runtime's threads, and models in static variables, may outlive other statics.
   static auto& loaded = *new std::map<std::string, Loaded>;
   static std::mutex mutex;
 
