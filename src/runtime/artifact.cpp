@@ -14,7 +14,7 @@ namespace {
 
 /// Ultralytics exports some formats as a folder.
 fs::path model_in(const fs::path& folder) {
-  constexpr std::array extensions{".onnx", ".xml", ".rknn", ".dlc", ".engine", ".ferry"};
+  constexpr std::array extensions{".onnx", ".xml", ".rknn", ".dlc", ".engine", ".plan", ".ferry"};
   std::vector<std::string> found;
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(folder, ignored)) {
@@ -62,7 +62,7 @@ std::vector<Artifact> Artifact::open(const fs::path& location) {
       path = model_in(location);
     }
     weights.folder = path.has_parent_path() ? path.parent_path() : ".";
-    return load(location.string(), path, read_file(path), weights);
+    return load(location.string(), path, read_model_file(path), weights);
   });
 }
 

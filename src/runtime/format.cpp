@@ -1,7 +1,11 @@
 #include "runtime/format.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "core/error.h"
 #include "core/text.h"
@@ -27,6 +31,16 @@ std::string shell_word(const std::string& text) {
   std::string word = "'";
   for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
   return word + "'";
+}
+
+/// Protobuf writes the IR version, field 1, first. A safetensors header of some lengths begins alike.
+bool begins_as_onnx(std::string_view bytes) { return bytes.starts_with('\x08') && !has_at(bytes, 8, "{\""); }
+
+bool begins_as_model(std::string_view bytes) {
+  constexpr std::array beginnings{"RKNN", "ftrt", "ptrt", "PK\3\4", "<"};
+  const bool has_plan_prefix = has_at(bytes, 4, "{");
+  return begins_as_onnx(bytes) || has_plan_prefix ||
+         std::ranges::any_of(beginnings, [&](const char* magic) { return bytes.starts_with(magic); });
 }
 
 [[noreturn]] void explain(std::string_view bytes, const fs::path& path) {
@@ -70,9 +84,16 @@ Format sniff_format(std::string_view bytes, const fs::path& path) {
   if (read_plan_file(bytes)) return Format::tensorrt_plan;
   if (bytes.starts_with("PK\3\4") && contains(bytes, "dlc.metadata")) return Format::dlc;
   if (bytes.starts_with("<") && contains(bytes.substr(0, 256), "<net ")) return Format::openvino_ir;
-  // Protobuf writes the IR version, field 1, first. A safetensors header of some lengths begins alike.
-  if (bytes.starts_with('\x08') && !has_at(bytes, 8, "{\"")) return Format::onnx;
+  if (begins_as_onnx(bytes)) return Format::onnx;
   explain(bytes, path);
+}
+
+std::string read_model_file(const fs::path& path) {
+  constexpr std::size_t all = std::numeric_limits<std::size_t>::max();
+  const File file(path, O_RDONLY);
+  const std::string beginning = file.read(4096);
+  if (!begins_as_model(beginning)) explain(beginning, path);
+  return lseek(file.descriptor(), 0, SEEK_SET) == 0 ? file.read(all) : beginning + file.read(all);
 }
 
 std::string_view format_name(Format format) {

@@ -9,6 +9,9 @@ namespace inferry::runtime {
 /// to get a model from it.
 Format sniff_format(std::string_view bytes, const fs::path& path);
 
+/// The whole file, unless its beginning shows that it is no model: it may be hours of video.
+std::string read_model_file(const fs::path& path);
+
 std::string_view format_name(Format format);
 
 /// The one runtime that reads a compiled format; empty for ONNX.

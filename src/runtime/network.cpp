@@ -71,7 +71,7 @@ void Network::attempt(const std::function<void(const Target&)>& body) {
   const std::lock_guard lock(mutex_);
   failures.insert(failures.begin(), rejected_.begin(), rejected_.end());
   const Artifact& artifact = artifacts_[0];
-  fail("{}: no runtime could run this {} model{}: {}", artifact.name, format_name(artifact.format),
+  fail("{}: no runtime could run this {} file{}: {}", artifact.name, format_name(artifact.format),
        options_.strict ? " in strict mode" : "", describe(failures));
 }
 
