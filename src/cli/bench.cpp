@@ -18,7 +18,6 @@ constexpr const char* examples = R"(Examples:
   inferry bench -m yolov8n.onnx --json)";
 
 struct Arguments {
-  std::vector<std::string> models;
   std::vector<std::string> sources;
   std::vector<std::string> seconds;
   std::vector<std::string> tune;
@@ -49,7 +48,7 @@ Json as_json(const Measurement& result) {
 std::string as_text(const Json& report) {
   const Json& latency = report["latency_ms"];
   std::string text = fmt::format(
-      "{:.1f} fps on {}, with {} workers of {} threads\nlatency: {:.2f} ms (p50), {:.2f} (p90), {:.2f} "
+      "{:.1f} fps on {}, with {} x {} (workers x threads)\nlatency: {:.2f} ms (p50), {:.2f} (p90), {:.2f} "
       "(p99)\n",
       report["fps"].get<double>(), report["runtime"].get<std::string>(), report["workers"].get<int>(),
       report["threads"].get<int>(), latency["p50"].get<double>(), latency["p90"].get<double>(),
@@ -69,7 +68,7 @@ std::vector<RunFile> trials_for(const RunFile& run) {
       if (device.usable) devices.push_back(runtime.name + ":" + device.name);
     }
   }
-  const Shape shape = Model::from_files(run.models[0].paths, run.models[0].options).info().inputs.at(0).shape;
+  const Shape shape = run.models[0].open().info().inputs.at(0).shape;
   const std::vector<int> batches =
       shape.size() > 1 && shape[0] == dynamic ? std::vector{1, 2, 4, 8} : std::vector{0};
   const int cores =
@@ -115,14 +114,12 @@ Json tune(const RunFile& run, double seconds) {
 }
 
 int execute(const Arguments& arguments) {
-  if (arguments.models.empty()) throw UsageError("no model is given; name one with -m MODEL");
+  if (arguments.flags.model_files().empty()) throw UsageError("no model is given; name one with -m MODEL");
   const Json given =
       Json::parse(arguments.seconds.empty() ? (arguments.tune.empty() ? "5" : "2") : arguments.seconds.back(),
                   nullptr, false);
   if (!given.is_number() || given <= 0) throw UsageError("--seconds: expected a number over 0, such as 0.5");
-  RunFile run{.models = {{{arguments.models.begin(), arguments.models.end()}}}};
-  for (const std::string& source : arguments.sources) run.sources.push_back({source});
-  arguments.flags.apply(run);
+  const RunFile run = arguments.flags.run_over(arguments.sources);
   if (run.sources.empty()) print_note("with no source, this is the runtime alone, on the graph as exported");
   const Json report = arguments.tune.empty() ? as_json(measure(run, given)) : tune(run, given);
   arguments.json.empty() ? print(as_text(report)) : print_json(report);
@@ -138,12 +135,12 @@ Command bench_command() {
       "Measure throughput, latency and the time of each stage",
       examples,
       {{"source", "PATH", "As for run; with none, the bare model is measured", &arguments->sources},
-       {"-m,--model", "PATH", "A file or hf://OWNER/REPO/FILE; repeat for other formats", &arguments->models},
        {"--seconds", "N", "Of each measurement; default 5, or 2 with --tune", &arguments->seconds},
        {"--tune", "", "Try each runtime, split of the cores and batch, and print the best as options",
         &arguments->tune},
        {"--json", "", "Print it as JSON", &arguments->json}},
       [arguments] { return execute(*arguments); }};
+  arguments->flags.declare_model_files(command);
   arguments->flags.declare_for_model(command);
   arguments->flags.declare_for_workers(command);
   return command;

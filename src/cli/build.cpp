@@ -11,17 +11,15 @@ constexpr const char* examples = R"(Examples:
   inferry build -m net.onnx -p my-ops -o lowered.onnx)";
 
 struct Arguments {
-  std::vector<std::string> models;
   std::vector<std::string> output;
   std::vector<std::string> no_portable;
   KeyFlags flags;
 };
 
 int execute(const Arguments& arguments) {
-  if (arguments.models.empty() || arguments.output.size() != 1)
+  if (arguments.flags.model_files().empty() || arguments.output.size() != 1)
     throw UsageError("name a model and one file: inferry build -m MODEL -o FILE.ferry");
-  Model::from_files({arguments.models.begin(), arguments.models.end()}, arguments.flags.model_options())
-      .save(arguments.output[0], {.portable = arguments.no_portable.empty()});
+  arguments.flags.open_model().save(arguments.output[0], {.portable = arguments.no_portable.empty()});
   return 0;
 }
 
@@ -33,11 +31,11 @@ Command build_command() {
       "build",
       "Compile once into an engine file, for each runtime that -r lists",
       examples,
-      {{"-m,--model", "PATH", "A file or hf://OWNER/REPO/FILE; repeat for other formats", &arguments->models},
-       {"-o,--output", "FILE", "x.ferry; or x.onnx, with every custom op lowered", &arguments->output},
+      {{"-o,--output", "FILE", "x.ferry; or x.onnx, with every custom op lowered", &arguments->output},
        {"--no-portable", "", "Leave out the ONNX weights: smaller, but only for this runtime and device",
         &arguments->no_portable}},
       [arguments] { return execute(*arguments); }};
+  arguments->flags.declare_model_files(command);
   arguments->flags.declare_for_model(command);
   return command;
 }

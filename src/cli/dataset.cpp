@@ -85,6 +85,18 @@ void read_yolo_text(const fs::path& file, Sample& sample) {
   }
 }
 
+void check_present(const Dataset& dataset, const fs::path& labels, const fs::path& images) {
+  const auto is_missing = [](const auto& entry) {
+    std::error_code ignored;
+    return !fs::exists(entry.first, ignored);
+  };
+  const auto first = std::ranges::find_if(dataset.samples, is_missing);
+  if (first == dataset.samples.end()) return;
+  throw Error(fmt::format("{}: it lacks {} of the {} pictures that {} lists, such as {}; name their folder",
+                          images.string(), std::count_if(first, dataset.samples.end(), is_missing),
+                          dataset.samples.size(), labels.string(), first->first));
+}
+
 fs::path usual_texts(const fs::path& images) {
   const fs::path whole = fs::weakly_canonical(images);
   for (fs::path above = whole; above.has_relative_path(); above = above.parent_path()) {
@@ -107,6 +119,7 @@ Dataset read_coco(const fs::path& file, const fs::path& images, const std::vecto
     Dataset dataset;
     for (const auto& image : coco.at("images"))
       by_id[image.at("id")] = &dataset.samples[images / image.at("file_name").get<std::string>()];
+    check_present(dataset, file, images);
     std::int64_t rank = 0;
     for (const auto& [id, sample] : by_id) sample->id = rank++;
 

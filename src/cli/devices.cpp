@@ -48,7 +48,7 @@ std::string row(const std::string& name, bool usable, const std::string& about) 
 }
 
 std::string as_text() {
-  std::string text = "Runtimes, in the order that auto tries them\n";
+  std::string text = "Runtimes; auto tries those that suit the model, in this order\n";
   for (const RuntimeStatus& runtime : runtimes()) {
     if (runtime.devices.empty()) text += row(runtime.name, runtime.usable, runtime.problem);
     for (const DeviceStatus& device : runtime.devices) {

@@ -17,7 +17,6 @@ constexpr const char* examples = R"(Examples:
   inferry eval -m classifier.onnx val/)";
 
 struct Arguments {
-  std::vector<std::string> models;
   std::vector<std::string> images;
   std::vector<std::string> coco;
   std::vector<std::string> yolo;
@@ -122,17 +121,15 @@ std::string as_text(const Json& report) {
 }
 
 int execute(const Arguments& arguments) {
-  if (arguments.models.empty() || arguments.images.size() != 1 ||
+  if (arguments.flags.model_files().empty() || arguments.images.size() != 1 ||
       arguments.coco.size() + arguments.yolo.size() > 1) {
     throw UsageError(
         "name a model, one folder and at most one set of labels: inferry eval -m MODEL --coco FILE.json "
         "IMAGES");
   }
-  RunFile run{.models = {{{arguments.models.begin(), arguments.models.end()}}}};
-  arguments.flags.apply(run);
-  ModelOptions& options = run.models[0].options;
-  options.threads = run.options.threads;
-  const Model model = Model::from_files(run.models[0].paths, options);
+  const RunFile run = arguments.flags.run_over();
+  const ModelOptions& options = run.models[0].options;
+  const Model model = run.models[0].open();
   const Recipe recipe = model.recipe();
   set_log_level(LogLevel::warning);  // What was assumed has been said.
   const std::string& images = arguments.images[0];
@@ -141,7 +138,7 @@ int execute(const Arguments& arguments) {
     report = evaluate_classifier(read_class_folders(images, recipe.labels),
                                  {model.with_recipe({.top_k = 5}), run.options});
   } else if (recipe.task == TaskKind::raw) {
-    throw UsageError(arguments.models[0] +
+    throw UsageError(run.models[0].paths[0].string() +
                      ": it is read as raw tensors, and eval needs a detector or classifier; give --task");
   } else {
     Recipe changes{.conf = options.recipe.conf.value_or(0.001F)};
@@ -165,11 +162,11 @@ Command eval_command() {
       "Measure a detector's mAP, or a classifier's top-1 and top-5",
       examples,
       {{"images", "FOLDER", "The pictures; for a classifier, in one folder a class", &arguments->images},
-       {"-m,--model", "PATH", "A file or hf://OWNER/REPO/FILE; repeat for other formats", &arguments->models},
        {"--coco", "FILE.json", "Labels as COCO has them", &arguments->coco},
        {"--yolo", "FOLDER", "Labels as YOLO's text files; default labels/ beside images/", &arguments->yolo},
        {"--json", "", "Print it as JSON", &arguments->json}},
       [arguments] { return execute(*arguments); }};
+  arguments->flags.declare_model_files(command);
   arguments->flags.declare_for_model(command);
   arguments->flags.declare_for_workers(command);
   return command;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <initializer_list>
 #include <list>
 
 #include "commands.h"
@@ -10,6 +11,8 @@ namespace inferry::cli {
 /// The flags that are also keys of a run file. The library reads their values, so both take one path.
 class KeyFlags {
  public:
+  /// -m, which is repeated for one network in several formats.
+  void declare_model_files(Command& command);
   void declare_for_runtime(Command& command);
 
   /// Those for the runtime, and the recipe's.
@@ -19,21 +22,28 @@ class KeyFlags {
   /// Those for the workers, and the sources'.
   void declare_for_run(Command& command);
 
+  std::vector<std::filesystem::path> model_files() const { return {files_.begin(), files_.end()}; }
   void apply(RunFile& run) const;
-  ModelOptions model_options() const;
+
+  /// A run of the one model, which takes the run's threads.
+  RunFile run_over(const std::vector<std::string>& sources = {}) const;
+  ModelOptions model_options() const { return run_over().models[0].options; }
+  Model open_model() const { return run_over().models[0].open(); }
 
  private:
+  struct Declaration {
+    std::string names;
+    const char* value;  ///< Empty for a switch.
+    const char* help;
+  };
   struct Flag {
     std::string key;
     std::vector<std::string> values{};
   };
 
-  /// A flag without a `value` name is a switch.
-  void declare(Command& command, const char* group, const std::string& names, const char* value,
-               const char* help);
+  void declare(Command& command, const char* group, std::initializer_list<Declaration> declarations);
 
-  void declare_for_cameras(Command& command);
-
+  std::vector<std::string> files_;
   std::list<Flag> flags_;
 };
 

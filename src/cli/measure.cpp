@@ -73,9 +73,7 @@ Measurement measure_runtime(const RunFile& run, double seconds) {
 }
 
 Measurement measure_pipeline(const RunFile& run, double seconds) {
-  ModelOptions options = run.models[0].options;
-  options.threads = run.options.threads;
-  const Model model = Model::from_files(run.models[0].paths, options);
+  const Model model = run.models[0].open();
   Measurement result{.stages = {{"read", 0}, {"preprocess", 0}, {"execute", 0}, {"decode", 0}, {"write", 0}}};
   std::array<std::vector<double>, 5> samples;
   // The first round is short and is not counted: it compiles for the sources' shapes.

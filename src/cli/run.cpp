@@ -25,7 +25,7 @@ Exit status: 0 all done, 1 something failed (the other inputs were processed), 2
 
 struct Arguments {
   std::vector<std::string> config;
-  std::vector<std::string> models;
+
   std::vector<std::string> sources;
   std::vector<std::string> sinks;
   KeyFlags flags;
@@ -35,11 +35,11 @@ struct Arguments {
 RunFile describe_run(const Arguments& arguments) {
   RunFile run = arguments.config.empty() ? RunFile{.models = {{}}, .sources = {{}}}
                                          : RunFile::read(arguments.config.back());
-  if (!arguments.models.empty()) {
+  if (!arguments.flags.model_files().empty()) {
     if (run.models.size() > 1)
       throw UsageError(arguments.config.back() +
                        " has several models, so -m cannot tell which to replace; edit the file");
-    run.models[0].paths.assign(arguments.models.begin(), arguments.models.end());
+    run.models[0].paths = arguments.flags.model_files();
   }
   if (run.models[0].paths.empty())
     throw UsageError("no model is given; name one with -m MODEL, or see `inferry run --help`");
@@ -112,11 +112,11 @@ Command run_command() {
         "Images, videos, sound, .npy or .npz files, folders, globs, lists, - for stdin, rtsp://, http:// or "
         "/dev/videoN",
         &arguments->sources},
-       {"-m,--model", "PATH", "A file or hf://OWNER/REPO/FILE; repeat for other formats", &arguments->models},
        {"-o,--output", "SINK", "-, x.jsonl, x.jpg, x.png, x.mp4, folder/, mqtt:// or rtsp://; repeatable",
         &arguments->sinks},
        {"--config", "RUN.toml", "A run file; flags win", &arguments->config}},
       [arguments] { return execute(*arguments); }};
+  arguments->flags.declare_model_files(command);
   arguments->flags.declare_for_model(command);
   arguments->flags.declare_for_run(command);
   return command;

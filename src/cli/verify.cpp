@@ -23,7 +23,6 @@ constexpr const char* examples = R"(Examples:
 Exit status: 0 they agree, 1 they differ or could not be compared, 2 wrong usage.)";
 
 struct Arguments {
-  std::vector<std::string> models;
   std::vector<std::string> sources;
   std::vector<std::string> reference;
   std::vector<std::string> reference_recipe;
@@ -72,8 +71,7 @@ std::string line(std::string name, const std::string& text) {
 
 std::string as_text(const Verification::LayerComparison& layers) {
   if (layers.layer.empty())
-    return fmt::format("none of {} parts: the greatest relative error is {:.2g}", layers.compared,
-                       layers.error);
+    return fmt::format("all {} agree: the greatest relative error is {:.2g}", layers.compared, layers.error);
   return fmt::format("they part at {} ({}), after {} that agree: {}", layers.layer, layers.op,
                      layers.compared - 1,
                      std::isfinite(layers.error) ? fmt::format("its relative error is {:.2g}", layers.error)
@@ -113,12 +111,10 @@ std::string as_text(const Verification& report) {
 }
 
 int execute(const Arguments& arguments) {
-  if (arguments.models.empty() || arguments.sources.empty())
+  if (arguments.flags.model_files().empty() || arguments.sources.empty())
     throw UsageError("name a model and some of your own pictures: inferry verify -m MODEL SOURCE...");
   const VerifyOptions options = options_of(arguments);
-  const Model model =
-      Model::from_files({arguments.models.begin(), arguments.models.end()}, arguments.flags.model_options());
-  const Verification report = verify(model, arguments.sources, options);
+  const Verification report = verify(arguments.flags.open_model(), arguments.sources, options);
   print(arguments.json.empty() ? as_text(report) : report.to_json() + "\n");
   return report.agrees ? 0 : 1;
 }
@@ -132,7 +128,6 @@ Command verify_command() {
       "Check that a runtime or engine gives the reference's answers, and if not, find out why",
       examples,
       {{"source", "PATH", "Your own pictures: files, folders, globs, lists or videos", &arguments->sources},
-       {"-m,--model", "PATH", "The model as it is deployed; repeat for other formats", &arguments->models},
        {"--reference", "PATH", "A model, or a file from --save; default the ONNX model, as exported",
         &arguments->reference},
        {"--reference-recipe", "FILE", "How the reference takes pictures; the flags below are the target's",
@@ -148,6 +143,7 @@ Command verify_command() {
         &arguments->output},
        {"--json", "", "Print it as JSON", &arguments->json}},
       [arguments] { return execute(*arguments); }};
+  arguments->flags.declare_model_files(command);
   arguments->flags.declare_for_model(command);
   return command;
 }
