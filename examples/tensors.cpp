@@ -1,4 +1,5 @@
 // Reads any layer of a network, from memory of our own: tensors MODEL LAYER
+// The model must have one input, of float32 and a fixed shape.
 #include <inferry/inferry.h>
 
 #include <iostream>

@@ -1,4 +1,4 @@
-/* A sink in C: one row for each detection.   inferry run -m MODEL -p csv clip.mp4 -o csv:boxes.csv */
+/* A sink in C: one row for each detection.   inferry run -m MODEL -p csv.so clip.mp4 -o csv:boxes.csv */
 #include <inferry/plugin.h>
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 // A task in C++: a sentence embedding for each line of text, from a BERT model such as all-MiniLM-L6-v2.
-//   inferry run -m model.onnx -p embed --set vocab=vocab.txt lines.txt
+//   inferry run -m model.onnx -p embed.so --set vocab=vocab.txt lines.txt
 // The tokenizer is WordPiece for English: it lowers ASCII letters only, and leaves accents as they are.
 #include <inferry/plugin.hpp>
 

@@ -1,4 +1,5 @@
-// Two operators that each add a learned bias.   inferry run -m hswish_mrelu.onnx -p example-ops input.npz
+// Two operators that each add a learned bias.
+//   inferry check-op MReLU -p example-ops --input 1x3x9x9 --input 1
 #include <inferry/op.hpp>
 
 namespace op = inferry::op;

@@ -1,5 +1,5 @@
 // A source in C++: raw frames, as a camera's driver dumps them.
-//   inferry run -m MODEL -p nv12 nv12:dump.yuv --set width=1280 --set height=720
+//   inferry run -m MODEL -p nv12.so nv12:dump.yuv --set width=1280 --set height=720
 #include <inferry/plugin.hpp>
 
 #include <fstream>
