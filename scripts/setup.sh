@@ -6,7 +6,8 @@ cd "$(dirname "$0")/.."
 
 deps=${INFERRY_DEPS:-.deps}
 versions=scripts/versions.txt
-pip=("$deps/venv/bin/python" -m pip --quiet --disable-pip-version-check)
+quiet_pip=(-m pip --quiet --disable-pip-version-check)
+pip=("$deps/venv/bin/python" "${quiet_pip[@]}")
 
 say() { echo "setup: $*" >&2; }
 pinned() { sed -n "s/^$1==\([^;]*\).*/\1/p" "$versions"; }
@@ -47,11 +48,32 @@ pip_install() {
 }
 
 # Only the C++ libraries and data of these wheels are used, so any Python's wheel will do.
-unpack_wheel() {
-  say "unpacking $1 $(pinned "$1")"
-  rm -rf "${deps:?}/$1"
-  "${pip[@]}" install --no-deps --no-compile --only-binary=:all: --python-version 3.12 --target "$deps/$1" \
-    "$1==$(pinned "$1")"
+unpack_wheel_into() {
+  local folder=$1 wheel=$2
+  shift 2
+  say "unpacking $wheel $(pinned "$wheel") into $folder"
+  rm -rf "${folder:?}/$wheel"
+  "${pip[@]}" install --no-deps --no-compile --only-binary=:all: --python-version 3.12 --target "$folder/$wheel" \
+    "$@" "$wheel==$(pinned "$wheel")"
+}
+
+unpack_wheel() { unpack_wheel_into "$deps" "$1"; }
+
+find_conda() { command -v micromamba || command -v mamba || command -v conda; }
+have_conda() { find_conda >/dev/null; }
+
+# Usage: conda_create FOLDER [OPTION...] PACKAGE...
+conda_create() {
+  "$(find_conda)" create --quiet --yes --override-channels --channel conda-forge --prefix "$(realpath -ms "$1")" \
+    "${@:2}" >/dev/null
+}
+
+# PyPI's PyTorch brings gigabytes of CUDA along, so conda-forge's build for the CPU comes first. Without conda
+# the environment starts empty, and pip brings PyPI's.
+# Usage: make_torch_environment FOLDER CONDA_PACKAGE...
+make_torch_environment() {
+  rm -rf "$1"
+  if have_conda; then conda_create "$@" pip; else python3 -m venv "$1"; fi
 }
 
 have_system_onnxruntime_headers() {
@@ -60,10 +82,7 @@ have_system_onnxruntime_headers() {
 }
 
 headers_from_conda() {
-  local conda
-  conda=$(command -v micromamba || command -v mamba || command -v conda) || return
-  "$conda" create --quiet --yes --no-deps --prefix "$1/conda" --override-channels --channel conda-forge \
-    "onnxruntime-cpp=$(pinned onnxruntime-headers)=*cpu" >/dev/null
+  have_conda && conda_create "$1/conda" --no-deps "onnxruntime-cpp=$(pinned onnxruntime-headers)=*cpu"
 }
 
 headers_from_release() {

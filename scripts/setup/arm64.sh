@@ -23,10 +23,7 @@ make_sysroot() {
 }
 
 unpack_arm64_wheel() {
-  say "unpacking $1 $(pinned "$1") for arm64"
-  rm -rf "${arm64:?}/$1"
-  "${pip[@]}" install --no-deps --no-compile --only-binary=:all: --python-version 3.12 --target "$arm64/$1" \
-    --platform manylinux_2_28_aarch64 --platform manylinux_2_35_aarch64 "$1==$(pinned "$1")"
+  unpack_wheel_into "$arm64" "$1" --platform manylinux_2_28_aarch64 --platform manylinux_2_35_aarch64
 }
 
 setup_arm64() {

@@ -5,20 +5,11 @@ setup_python() {
   once python pip_install nanobind opencv-python-headless openvino
 }
 
-# rknn-toolkit2 pins old packages, so it has an environment of its own. PyPI's PyTorch brings gigabytes of
-# CUDA along, so conda-forge's build for the CPU comes first; the toolkit refuses its 2.4.
+# rknn-toolkit2 pins old packages, so it has an environment of its own. It refuses conda-forge's PyTorch 2.4.
 make_rknn() {
-  local conda rknn="$deps/rknn"
   say "installing rknn-toolkit2"
-  rm -rf "$rknn"
-  if conda=$(command -v micromamba || command -v mamba || command -v conda); then
-    "$conda" create --quiet --yes --prefix "$PWD/$rknn" --override-channels --channel conda-forge \
-      python=3.11 pip 'pytorch=2.3=cpu*' 'numpy<2' >/dev/null
-  else
-    python3 -m venv "$rknn"
-  fi
-  "$rknn/bin/python" -m pip --quiet --disable-pip-version-check install \
-    "rknn-toolkit2==$(pinned rknn-toolkit2)" 'setuptools<81'
+  make_torch_environment "$deps/rknn" python=3.11 'pytorch=2.3=cpu*' 'numpy<2'
+  "$deps/rknn/bin/python" "${quiet_pip[@]}" install "rknn-toolkit2==$(pinned rknn-toolkit2)" 'setuptools<81'
 }
 
 setup_rknn() {

@@ -2,12 +2,11 @@
 mediamtx_version=1.17.1
 
 fetch_mediamtx() {
-  local conda scratch machine
+  local scratch machine
   say "installing MediaMTX $1"
   scratch=$(mktemp -d)
-  if conda=$(command -v micromamba || command -v mamba || command -v conda); then
-    "$conda" create --quiet --yes --no-deps --prefix "$scratch/conda" --override-channels --channel conda-forge \
-      "mediamtx=$1" >/dev/null
+  if have_conda; then
+    conda_create "$scratch/conda" --no-deps "mediamtx=$1"
   else
     machine=$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
     curl --fail --silent --show-error --location --connect-timeout 20 \
