@@ -1,6 +1,7 @@
 # What the modules share, with the few files of the library that hold no state.
 set(src ${PROJECT_SOURCE_DIR}/src)
-add_library(backend_support STATIC support/options.cpp support/scratch_file.cpp support/shape_ranges.cpp
+add_library(backend_support STATIC
+  support/compiled_network.cpp support/options.cpp support/scratch_file.cpp support/shape_ranges.cpp
   support/vendor_library.cpp cuda/picture_job.cpp ${src}/core/frame.cpp ${src}/kernels/color.cpp
   ${src}/core/files.cpp ${src}/core/float16.cpp ${src}/core/tensor.cpp ${src}/core/text.cpp)
 target_include_directories(backend_support PUBLIC .)

@@ -30,7 +30,8 @@ TensorInfo describe_output(const std::string& name, const Ort::TypeInfo& type) {
   return info;
 }
 
-/// ONNX Runtime saves only to a path, so it is given one of a file in memory.
+/// ONNX Runtime saves only to a path, and fails the session if it cannot. This one needs no disk. A provider
+/// refuses a path that exists, and so gets a `ScratchFile`.
 class MemoryFile {
  public:
   MemoryFile() = default;

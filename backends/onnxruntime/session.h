@@ -1,7 +1,6 @@
 // A model on ONNX Runtime, on its CPU or on a provider. The onnxruntime and qnn backends share it.
 #pragma once
 
-#include <functional>
 #include <unordered_map>
 
 #include "library.h"

@@ -108,7 +108,7 @@ class CopyingContext final : public Context {
     taken_.resize(attrs.size());
     for (std::size_t i = 0; i < attrs.size(); ++i) {
       if (outputs_[i].data == nullptr || outputs_[i].shape != shape_of(attrs[i]))
-        outputs_[i] = Tensor::allocate({.type = network_.output_types[i], .shape = shape_of(attrs[i])});
+        outputs_[i] = Tensor::allocate({.type = network_.all_outputs[i].type, .shape = shape_of(attrs[i])});
     }
   }
 
@@ -160,7 +160,7 @@ class ZeroCopyContext final : public Context {
     // to them: its cache would later overwrite the NPU's results.
     for (TensorAttr attr : network.output_attrs) {
       Tensor& output = outputs_.emplace_back(
-          Tensor{{.type = network.output_types[outputs_.size()], .shape = shape_of(attr)}});
+          Tensor{{.type = network.all_outputs[outputs_.size()].type, .shape = shape_of(attr)}});
       attr.type = to_rknn(output.type);
       output.data = bind(attr, std::max(static_cast<std::uint32_t>(output.byte_size()), attr.padded_size));
     }

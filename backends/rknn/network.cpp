@@ -66,7 +66,6 @@ Network::Network(const Api& runtime_api, const Board& board, const runtime::Comp
   prefers_zero_copy = options.flag("zero_copy", true);
   core_masks =
       masks_for(request.device, board.cores(), options.word("cores", {"spread", "together"}) == "together");
-  lends_memory = true;
 
   std::unique_ptr<OwnedHandle> context = load();
   if (Versions versions{}; context->try_query(Query::versions, versions) == success)
@@ -89,7 +88,8 @@ Network::Network(const Api& runtime_api, const Board& board, const runtime::Comp
     input.shape = channels_first(input.shape);
     input.layout = Layout::nchw;
   }
-  describe_outputs(*context, request.outputs, float_outputs);
+  describe_outputs(*context, float_outputs);
+  pick(request.outputs);
 
   // Nothing says that a duplicate keeps registered ops, and some releases refuse one of a dynamic model.
   if (api.duplicate && ops.empty() && shape_sets.empty()) original_ = std::move(context);
@@ -172,18 +172,17 @@ std::string Network::list_shapes() const {
 
 void Network::fix_shapes(const std::map<std::string, Shape>& wanted) {
   for (const auto& [name, shape] : wanted) {
-    const TensorInfo* input = find_named(inputs, name);
-    if (input == nullptr) fail("it has no input \"{}\"; {}", name, suggest(name, names_of(inputs)));
-    const std::size_t index = input - inputs.data();
+    const TensorInfo& input = input_named(name);
+    const std::size_t index = &input - inputs.data();
     // A recipe that the ONNX model shares gives the shape in that model's order.
-    const std::array spellings{shape, input->layout == Layout::nhwc ? channels_last(shape) : shape};
+    const std::array spellings{shape, input.layout == Layout::nhwc ? channels_last(shape) : shape};
     const auto differs = [&](const std::vector<Shape>& set) {
       return std::ranges::count(spellings, set[index]) == 0;
     };
-    if (shape_sets.empty() ? std::ranges::count(spellings, input->shape) == 0
+    if (shape_sets.empty() ? std::ranges::count(spellings, input.shape) == 0
                            : std::ranges::all_of(shape_sets, differs)) {
       fail("its input \"{}\" was converted for {} and cannot be {}; convert it again for that shape", name,
-           shape_sets.empty() ? format_shape(input->shape) : list_shapes(), format_shape(shape));
+           shape_sets.empty() ? format_shape(input.shape) : list_shapes(), format_shape(shape));
     }
     std::erase_if(shape_sets, differs);
   }
@@ -204,31 +203,14 @@ std::vector<TensorAttr> Network::use_shapes(const OwnedHandle& context,
   return current;
 }
 
-void Network::describe_outputs(const OwnedHandle& context, const std::vector<std::string>& wanted,
-                               bool as_floats) {
+void Network::describe_outputs(const OwnedHandle& context, bool as_floats) {
   if (!shape_sets.empty()) output_attrs = use_shapes(context, shape_sets[0]);
-  std::vector<TensorInfo> all;
   for (const TensorAttr& attr : output_attrs) {
     const auto stored = from_rknn(attr.type);
     const bool converts = !stored || (as_floats && (is_float(*stored) || quantization_of(attr)));
-    output_types.push_back(converts ? DataType::float32 : *stored);
-    all.push_back({text_of(attr.name), output_types.back(), shape_of(attr), layout_of(attr),
-                   converts ? std::nullopt : quantization_of(attr)});
-    if (shape_sets.size() > 1) std::ranges::fill(all.back().shape, dynamic);
-  }
-  for (const std::string& name : wanted.empty() ? names_of(all) : wanted) {
-    const TensorInfo* output = wanted.empty() ? &all[picked.size()] : find_named(all, name);
-    if (output == nullptr)
-      output = find_named(all, name + "_output_0");  // As PyTorch names a layer's tensor.
-    if (output == nullptr) {
-      fail(
-          "it has no output \"{}\", and a compiled file gives only those that it was converted with: {}; "
-          "convert it again with that output",
-          name, join(names_of(all)));
-    }
-    picked.push_back(output - all.data());
-    outputs.push_back(*output);
-    outputs.back().name = name;
+    all_outputs.push_back({text_of(attr.name), converts ? DataType::float32 : *stored, shape_of(attr),
+                           layout_of(attr), converts ? std::nullopt : quantization_of(attr)});
+    if (shape_sets.size() > 1) std::ranges::fill(all_outputs.back().shape, dynamic);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "board.h"
 #include "custom_ops.h"
+#include "support/compiled_network.h"
 
 namespace inferry::rknn {
 
@@ -12,7 +13,7 @@ Shape channels_last(const Shape& shape);
 Shape channels_first(const Shape& shape);
 
 /// A loaded .rknn file: how its tensors are presented, and where its contexts come from.
-class Network : public runtime::Executable {
+class Network : public backends::CompiledNetwork {
  public:
   Network(const Api& api, const Board& board, const runtime::CompileRequest& request);
 
@@ -30,17 +31,15 @@ class Network : public runtime::Executable {
   const Api& api;
   CustomOps ops;
   std::vector<TensorAttr> input_attrs;
-  std::vector<TensorAttr> output_attrs;  ///< Of all outputs, picked or not.
-  std::vector<DataType> output_types;    ///< Likewise.
-  std::vector<std::size_t> picked;       ///< For each of `outputs`, its place among those.
+  std::vector<TensorAttr> output_attrs;  ///< For `all_outputs`.
 
   /// For a model with dynamic shapes, the sets that it was converted for: in each, one shape for each input,
   /// in the runtime's order.
   std::vector<std::vector<Shape>> shape_sets;
 
   bool prefers_zero_copy = true;
-  std::vector<std::uint32_t>
-      core_masks;  ///< Each context takes the least busy; none leaves it to the driver.
+  /// Each context takes the least busy; none leaves it to the driver.
+  std::vector<std::uint32_t> core_masks;
 
   /// Makes one of `shape_sets` current, and returns the outputs as they then are.
   std::vector<TensorAttr> use_shapes(const OwnedHandle& context, const std::vector<Shape>& shapes) const;
@@ -50,7 +49,7 @@ class Network : public runtime::Executable {
   void describe_inputs(const OwnedHandle& context, bool as_floats);
   void read_shape_sets(const OwnedHandle& context);
   void fix_shapes(const std::map<std::string, Shape>& wanted);
-  void describe_outputs(const OwnedHandle& context, const std::vector<std::string>& wanted, bool as_floats);
+  void describe_outputs(const OwnedHandle& context, bool as_floats);
   std::string list_shapes() const;
 
   const Board& board_;

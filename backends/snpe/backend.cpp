@@ -73,7 +73,7 @@ class Backend : public runtime::Backend {
   std::unique_ptr<runtime::Executable> compile(const runtime::CompileRequest& request) override {
     const backends::Options options("snpe", request.settings,
                                     {"buffers", "init_cache", "platform", "profile", "shared_memory", "udo"});
-    auto network = std::make_unique<Network>(api_, request, options);
+    auto network = build(request, options);
     if (const auto order = split(request.device, "+"); order.size() > 1 && !has_told_.exchange(true)) {
       api_.log(LogLevel::info, "snpe",
                fmt::format("each layer runs on the first of {} that can take it, and SNPE does not say "
@@ -84,9 +84,23 @@ class Backend : public runtime::Backend {
   }
 
  private:
+  /// A DSP takes long over each build, so what one has told of a file's inputs is not asked again.
+  std::unique_ptr<Network> build(const runtime::CompileRequest& request, const backends::Options& options) {
+    std::error_code unknown;
+    const std::pair file{request.path, fs::last_write_time(request.path, unknown)};
+    std::unique_lock lock(mutex_);
+    const std::vector<TensorInfo> known = own_inputs_[file];
+    lock.unlock();
+    auto network = std::make_unique<Network>(api_, request, options, known);
+    lock.lock();
+    if (request.shapes.empty() && !unknown) own_inputs_[file] = network->inputs;
+    return network;
+  }
+
   Api api_;
   std::string version_;
   mutable std::mutex mutex_;
+  std::map<std::pair<fs::path, fs::file_time_type>, std::vector<TensorInfo>> own_inputs_;
   std::atomic<bool> has_told_ = false;
 };
 

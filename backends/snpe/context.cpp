@@ -121,19 +121,29 @@ class Registration {
 
 class Context final : public runtime::Context {
  public:
-  Context(const Network& network, Owned built)
+  explicit Context(Network& network)
       : network_(network),
         api_(network.api),
-        built_(std::move(built)),
+        built_(network.take_network()),
         inputs_(api_, network.input_ports, network.shares_memory),
         outputs_(api_, network.output_ports, network.shares_memory) {
     if (network.shares_memory) registration_.emplace(api_, built_.get(), inputs_.tensors, outputs_.tensors);
   }
 
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+
+  ~Context() override {
+    registration_.reset();
+    if (is_sound_) network_.keep_network(std::move(built_));
+  }
+
   void lend_input(std::size_t index, Tensor& tensor) override { tensor = inputs_.tensors[index]; }
 
   void execute() override {
+    is_sound_ = false;
     api_.must(api_.execute, built_.get(), inputs_.map.get(), outputs_.map.get());
+    is_sound_ = true;
     for (const std::size_t index : network_.picked) {
       Tensor& output = outputs_.tensors[index];
       Handle buffer = outputs_.buffers[index].get();
@@ -153,18 +163,17 @@ class Context final : public runtime::Context {
   }
 
  private:
-  const Network& network_;
+  Network& network_;
   const Api& api_;
   Owned built_;
   Buffers inputs_;
   Buffers outputs_;
   std::optional<Registration> registration_;
+  bool is_sound_ = true;
 };
 
 }  // namespace
 
-std::unique_ptr<runtime::Context> Network::create_context() {
-  return std::make_unique<Context>(*this, take_network());
-}
+std::unique_ptr<runtime::Context> Network::create_context() { return std::make_unique<Context>(*this); }
 
 }  // namespace inferry::snpe

@@ -36,28 +36,30 @@ Shape in_order_of(const Shape& own, const Shape& wanted) {
 }  // namespace
 
 Network::Network(const Api& runtime_api, const runtime::CompileRequest& request,
-                 const backends::Options& options)
+                 const backends::Options& options, const std::vector<TensorInfo>& own_inputs)
     : api(runtime_api), shares_memory(options.flag("shared_memory")), builder_(api, request, options) {
   const std::optional<std::string> buffers = options.word("buffers", {"float", "quantized"});
   if (shares_memory && buffers == "float")
     options.refuse("buffers", "SNPE converts nothing in shared memory; leave out one of the two");
   const bool quantized = buffers ? buffers == "quantized" : shares_memory || builder_.is_for_dsp();
-  lends_memory = true;
 
-  if (!request.shapes.empty()) {  // Only a built network tells the order of its inputs' axes.
+  inputs = own_inputs;
+  if (!request.shapes.empty() && inputs.empty()) {  // Only a built network tells the order of their axes.
     spare_ = builder_.build({});
     describe(quantized);
-    for (const auto& [name, shape] : request.shapes) {
-      const TensorInfo* input = find_named(inputs, name);
-      if (input == nullptr) fail("it has no input \"{}\"; {}", name, suggest(name, names_of(inputs)));
-      if (in_order_of(input->shape, shape) != input->shape)
-        builder_.shapes[name] = in_order_of(input->shape, shape);
-    }
+  }
+  for (const auto& [name, shape] : request.shapes) {
+    const Shape& own = input_named(name).shape;
+    if (in_order_of(own, shape) != own) builder_.shapes[name] = in_order_of(own, shape);
   }
   if (!builder_.shapes.empty() || !request.outputs.empty()) spare_.reset();
   const Meanings meanings = spare_ ? Meanings{} : build_with(request.outputs);
   describe(quantized);
-  pick(request.outputs, meanings);
+  if (request.outputs.empty()) pick({});
+  for (const std::string& name : request.outputs) {
+    for (const std::string& tensor : meanings.at(name))
+      pick_as(tensor, meanings.at(name).size() == 1 ? name : tensor);
+  }
   if (request.save_to != nullptr) *request.save_to = builder_.save();
 }
 
@@ -132,34 +134,24 @@ void Network::describe(bool quantized) {
   input_ports.clear();
   output_ports.clear();
   inputs.clear();
+  all_outputs.clear();
   for (const std::string& name : api.names_in(api.own(api.delete_names, api.input_names, spare_.get())))
     inputs.push_back(input_ports.emplace_back(port_of(name, quantized)).info);
-  for (const std::string& name : api.names_in(api.own(api.delete_names, api.output_names, spare_.get())))
-    output_ports.push_back(port_of(name, quantized));
-}
-
-/// SNPE lists outputs in no promised order, so they are matched by name, and sorted where none were named.
-void Network::pick(const std::vector<std::string>& wanted, const Meanings& meanings) {
-  const auto name_of = [](const Port& port) { return port.info.name; };
-  std::ranges::sort(output_ports, {}, name_of);
-  const auto add = [&](const std::string& tensor, const std::string& shown) {
-    const auto port = std::ranges::find(output_ports, tensor, name_of);
-    if (port == output_ports.end())
-      fail("SNPE does not give its tensor \"{}\"; convert the model with that output", tensor);
-    picked.push_back(port - output_ports.begin());
-    outputs.emplace_back(port->info).name = shown;
-  };
-  for (const std::string& name : wanted) {
-    for (const std::string& tensor : meanings.at(name))
-      add(tensor, meanings.at(name).size() == 1 ? name : tensor);
-  }
-  for (const Port& port : wanted.empty() ? output_ports : std::vector<Port>{})
-    add(port.info.name, port.info.name);
+  // SNPE lists outputs in no promised order.
+  std::vector<std::string> names = api.names_in(api.own(api.delete_names, api.output_names, spare_.get()));
+  std::ranges::sort(names);
+  for (const std::string& name : names)
+    all_outputs.push_back(output_ports.emplace_back(port_of(name, quantized)).info);
 }
 
 Owned Network::take_network() {
   const std::lock_guard lock(mutex_);
   return spare_ ? std::move(spare_) : builder_.build(asked_);
+}
+
+void Network::keep_network(Owned built) {
+  const std::lock_guard lock(mutex_);
+  if (!spare_) spare_ = std::move(built);
 }
 
 }  // namespace inferry::snpe

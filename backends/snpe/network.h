@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "builder.h"
+#include "support/compiled_network.h"
 
 namespace inferry::snpe {
 
@@ -13,17 +14,22 @@ struct Port {
 };
 
 /// A .dlc file that has been built once, which tells its tensors. Each context needs a build of its own.
-class Network : public runtime::Executable {
+class Network : public backends::CompiledNetwork {
  public:
-  Network(const Api& api, const runtime::CompileRequest& request, const backends::Options& options);
+  /// `own_inputs` are those of the file as it was converted, if they are known.
+  Network(const Api& api, const runtime::CompileRequest& request, const backends::Options& options,
+          const std::vector<TensorInfo>& own_inputs);
 
   std::unique_ptr<runtime::Context> create_context() override;
+
+  /// A build takes long, so one that a context is done with serves the next.
+  Owned take_network();
+  void keep_network(Owned built);
 
   const Api& api;
   const bool shares_memory;
   std::vector<Port> input_ports;
-  std::vector<Port> output_ports;   ///< All that SNPE gives: each needs a buffer.
-  std::vector<std::size_t> picked;  ///< For each of `outputs`, its place among those.
+  std::vector<Port> output_ports;  ///< For `all_outputs`.
 
  private:
   /// A wanted name, with the tensors that it stands for.
@@ -33,13 +39,11 @@ class Network : public runtime::Executable {
   std::vector<std::string> tensors_for(const std::string& name) const;
   void describe(bool quantized);
   Port port_of(const std::string& name, bool quantized) const;
-  void pick(const std::vector<std::string>& wanted, const Meanings& meanings);
-  Owned take_network();
 
   Builder builder_;
   Outputs asked_;
   std::mutex mutex_;
-  Owned spare_;  // The first build, until a context takes it.
+  Owned spare_;  // A build that no context has.
 };
 
 }  // namespace inferry::snpe

@@ -4,7 +4,6 @@
 
 #include "core/error.h"
 #include "core/tensor.h"
-#include "core/text.h"
 
 namespace inferry::tensorrt {
 
@@ -21,7 +20,6 @@ Engine::Engine(Library& library, std::string_view plan, const runtime::CompileRe
                             "inferry the ONNX model, and any plugins with -p",
                             library.version()));
   }
-  lends_memory = true;
   for (std::int32_t i = 0; i < engine_->getNbIOTensors(); ++i) {
     const char* name = engine_->getIOTensorName(i);
     if (engine_->getTensorIOMode(name) == nv::TensorIOMode::kINPUT) {
@@ -31,12 +29,12 @@ Engine::Engine(Library& library, std::string_view plan, const runtime::CompileRe
     }
   }
   if (request.format == runtime::Format::onnx) {
-    planned_inputs_ =
-        std::exchange(inputs, {});  // The graph describes them, and may have some that TensorRT dropped.
+    // The graph describes the inputs, and may have some that TensorRT dropped.
+    planned_inputs_ = std::exchange(inputs, {});
     pick(request.output_names);
   } else {
     fix_shapes(request.shapes);
-    pick(request.outputs.empty() ? names_of(all_outputs) : request.outputs);
+    pick(request.outputs);
   }
 }
 
@@ -70,8 +68,7 @@ void Engine::add_input(TensorInfo input) {
 
 void Engine::fix_shapes(const std::map<std::string, Shape>& wanted) {
   for (const auto& [name, shape] : wanted) {
-    TensorInfo* input = find_named(inputs, name);
-    if (input == nullptr) fail("it has no input \"{}\"; {}", name, suggest(name, names_of(inputs)));
+    TensorInfo& input = input_named(name);
     const backends::ShapeRange& range = ranges.at(name);
     Shape least = shape;
     for (std::size_t axis = 0; axis < std::min(least.size(), range.least.size()); ++axis) {
@@ -80,20 +77,7 @@ void Engine::fix_shapes(const std::map<std::string, Shape>& wanted) {
     if (!range.holds(least))
       fail("its input \"{}\" was built for {} and cannot be {}; give inferry the ONNX model", name,
            range.describe(), format_shape(shape));
-    input->shape = shape;
-  }
-}
-
-void Engine::pick(const std::vector<std::string>& wanted) {
-  for (const std::string& name : wanted) {
-    const TensorInfo* output = find_named(all_outputs, name);
-    if (output == nullptr)
-      fail(
-          "it has no output \"{}\", and a plan gives only those that it was built with: {}; give inferry the "
-          "ONNX model",
-          name, join(names_of(all_outputs)));
-    picked.push_back(output - all_outputs.data());
-    outputs.push_back(*output);
+    input.shape = shape;
   }
 }
 

@@ -1,12 +1,13 @@
 #pragma once
 
 #include "library.h"
+#include "support/compiled_network.h"
 #include "support/shape_ranges.h"
 
 namespace inferry::tensorrt {
 
 /// A plan that is loaded on one GPU, which must be the current one.
-class Engine : public runtime::Executable {
+class Engine : public backends::CompiledNetwork {
  public:
   Engine(Library& library, std::string_view plan, const runtime::CompileRequest& request, int gpu_index,
          bool gpu_preprocesses);
@@ -24,14 +25,11 @@ class Engine : public runtime::Executable {
   const int gpu;
   const bool preprocesses;
   std::map<std::string, backends::ShapeRange> ranges;  ///< Of the inputs that the plan has.
-  std::vector<TensorInfo> all_outputs;                 ///< Picked or not: each needs memory.
-  std::vector<std::size_t> picked;                     ///< For each of `outputs`, its place among those.
 
  private:
   TensorInfo describe_tensor(const char* name) const;
   void add_input(TensorInfo input);
   void fix_shapes(const std::map<std::string, Shape>& wanted);
-  void pick(const std::vector<std::string>& wanted);
 
   std::unique_ptr<nv::IRuntime> runtime_;
   std::unique_ptr<nv::ICudaEngine> engine_;

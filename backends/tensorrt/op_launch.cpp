@@ -1,6 +1,7 @@
 #include "op_launch.h"
 
 #include "core/error.h"
+#include "core/plain_op_runtime.h"
 #include "core/tensor.h"
 #include "cuda/memory.h"
 
@@ -26,20 +27,6 @@ std::vector<inferry_tensor> describe_all(std::span<const nv::PluginTensorDesc> d
   }
   return tensors;
 }
-
-struct HostRuntime final : OpRuntime {
-  explicit HostRuntime(DataType output_type) : type(output_type) {}
-
-  void* output(std::size_t /*index*/, std::span<const std::int64_t> shape) override {
-    return outputs.emplace_back(Tensor::allocate({.type = type, .shape = {shape.begin(), shape.end()}})).data;
-  }
-  void parallel_for(std::size_t count, void (*body)(void*, std::size_t), void* user) override {
-    for (std::size_t i = 0; i < count; ++i) body(user, i);
-  }
-
-  DataType type;
-  std::vector<Tensor> outputs;
-};
 
 }  // namespace
 
@@ -107,7 +94,7 @@ void OpLaunch::run_on_host(cudaStream_t stream) const {
     input.data = copy;
   }
   cuda::wait_for(stream);
-  HostRuntime host(static_cast<DataType>(inputs[0].type));
+  PlainOpRuntime host(static_cast<DataType>(inputs[0].type));
   kernel_.run(inputs, host);
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     if (host.outputs.at(i).byte_size() != outputs_[i].size)

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "core/error.h"
+#include "core/plain_op_runtime.h"
 #include "core/plugin_host.h"
 #include "core/tensor.h"
 #include "graph/ops/kernel.h"
@@ -22,16 +23,6 @@ constexpr double tolerance = 1e-4;
 
 /// One from before Clip took its bounds as inputs, a common one, and one with DeformConv.
 constexpr std::array<std::int64_t, 3> opsets{9, 13, 19};
-
-struct PlainRuntime final : OpRuntime {
-  void* output(std::size_t /*index*/, std::span<const std::int64_t> shape) override {
-    return outputs.emplace_back(Tensor::allocate({.shape = {shape.begin(), shape.end()}})).data;
-  }
-  void parallel_for(std::size_t count, void (*body)(void*, std::size_t), void* user) override {
-    for (std::size_t i = 0; i < count; ++i) body(user, i);
-  }
-  Tensors outputs;
-};
 
 Tensors seeded_inputs(const std::vector<Shape>& shapes) {
   std::mt19937 random(1);
@@ -96,7 +87,7 @@ std::vector<OpComparison> check_op(const std::string& op, const std::vector<Shap
   const auto node = std::make_shared<graph::OpNode>(table, op, attributes, inputs.size(), table.outputs);
   node->inputs = seeded_inputs(inputs);
   const graph::NodeKernel kernel(node);
-  PlainRuntime reference;
+  PlainOpRuntime reference(DataType::float32);
   kernel.run(to_c<Tensor>(node->inputs), reference);
 
   std::vector<OpComparison> comparisons;

@@ -237,3 +237,10 @@ def test_state_that_is_fed_back_is_quantized_anew():
     sound = ffmpeg("-f", "lavfi", "-i", "sine=r=16000:d=0.04", "tone.wav")
     results = run(model, sound, "--sample-rate", 16000, "--window", 160, "--feedback", "next=state")
     assert [values_of(one).item() for one in results] == pytest.approx([0, 1, 2, 3], abs=0.1)
+
+
+def test_another_size_costs_one_more_build():
+    raw(echo(), "--workers", 1)
+    usual = len(logged("order"))
+    raw("net.dlc", "--workers", 1, "--size", "4x8")
+    assert len(logged("order")) == usual + 1
