@@ -49,7 +49,7 @@ class Doctor {
       : target_(target),
         reference_(reference),
         cases_(cases),
-        telling_(telling_samples(cases)),
+        telling_(telling_samples(cases, reference)),
         conf_(conf),
         tolerance_(tolerance) {}
 
@@ -65,6 +65,7 @@ class Doctor {
                            })->sample;
     if (!is_within) {
       if (auto finding = crushed_scores(target_, target_.outputs_for(worst))) return {*finding};
+      if (auto finding = by_precision(worst)) return {*finding};
     }
 
     outcome_ = usual_outcome();
@@ -155,7 +156,7 @@ class Doctor {
     for (const Case& one : cases_) centres += same_centres(*one.reference, one.target, conf_);
     if (auto finding = resized_boxes(target_, reference_, centres.value())) return finding;
     if (auto finding = built_in_normalisation()) return finding;
-    return by_other_options();
+    return by_specialisation();
   }
 
   std::optional<Finding> built_in_normalisation() {
@@ -188,21 +189,27 @@ class Doctor {
     return best;
   }
 
-  std::optional<Finding> by_other_options() {
-    const auto agrees_with = [&](const std::function<void(ModelOptions&)>& change) {
-      try {
-        return on_all(*target_.reopened(change), {}).is_within(tolerance_);
-      } catch (const Error& error) {
-        log::debug("the target cannot be opened so: {}", error.what());
-        return false;
-      }
-    };
-    if (target_.deployment().options().precision != Precision::float32 &&
-        agrees_with([](ModelOptions& options) { options.precision = Precision::float32; })) {
-      return Finding{"low_precision",
-                     "The precision that was asked for is too low for this model: in float32 it agrees.",
-                     "--precision float32"};
+  bool agrees_with(const std::function<void(ModelOptions&)>& change) {
+    try {
+      return on_all(*target_.reopened(change), {}).is_within(tolerance_);
+    } catch (const Error& error) {
+      log::debug("the target cannot be opened so: {}", error.what());
+      return false;
     }
+  }
+
+  /// It comes before the trials, since scaling the input may lift it out of the rounding, and so seem to fit.
+  std::optional<Finding> by_precision(const Sample& worst) {
+    if (target_.deployment().options().precision == Precision::float32 ||
+        !agrees_with([](ModelOptions& options) { options.precision = Precision::float32; }))
+      return std::nullopt;
+    if (auto finding = overflowed(target_, reference_, worst, target_.outputs_for(worst))) return finding;
+    return Finding{"low_precision",
+                   "The precision that was asked for is too low for this model: in float32 it agrees.",
+                   "--precision float32"};
+  }
+
+  std::optional<Finding> by_specialisation() {
     if (target_.plan().specialisation &&
         agrees_with([](ModelOptions& options) { options.as_exported = true; }))
       return Finding{
@@ -246,12 +253,13 @@ class Doctor {
 
 }  // namespace
 
-std::vector<const Sample*> telling_samples(const std::vector<Case>& cases) {
-  std::vector<std::pair<double, const Sample*>> ranked;
+std::vector<const Sample*> telling_samples(const std::vector<Case>& cases, Reference& reference) {
+  const std::set<std::string> played = reference.answered(faint_name);
+  std::vector<std::pair<std::pair<bool, double>, const Sample*>> ranked;
   for (const Case& one : cases) {
     double seen = 0;
     for (const Detection& detection : one.reference->result.detections) seen += detection.score;
-    ranked.emplace_back(seen, one.sample);
+    ranked.emplace_back(std::pair{played.contains(one.sample->id), seen}, one.sample);
   }
   std::ranges::stable_sort(ranked, std::greater{}, [](const auto& entry) { return entry.first; });
   std::vector<const Sample*> telling;

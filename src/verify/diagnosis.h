@@ -13,8 +13,9 @@ struct Case {
   Agreement agreement{};
 };
 
-/// The samples on which hypotheses are tried: those in which the reference sees most.
-std::vector<const Sample*> telling_samples(const std::vector<Case>& cases);
+/// The samples on which hypotheses are tried: those in which the reference sees most. A saved
+/// reference keeps its choice, for only there has it played the faults.
+std::vector<const Sample*> telling_samples(const std::vector<Case>& cases, Reference& reference);
 
 /// Plays every fault in the reference now, so that its record can be saved and do without it.
 void complete_record(Reference& reference, const std::vector<const Sample*>& telling);

@@ -15,6 +15,7 @@ using Json = nlohmann::ordered_json;
 
 constexpr const char* version_key = "inferry_reference";
 constexpr int version = 1;
+constexpr int most_depth = 64;
 
 Detection detection_from(const Json& stored) {
   const std::array<float, 4> box = stored.at("box");
@@ -94,7 +95,11 @@ bool is_record(const fs::path& file) {
 }
 
 Record read_record(const fs::path& file) {
-  const Json stored = Json::parse(read_text(file), nullptr, false);
+  // Copying a value recurses, so what lies deeper than in any record is left out.
+  const auto is_shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+    return depth < most_depth;
+  };
+  const Json stored = Json::parse(read_text(file), is_shallow, false);
   if (!stored.is_object() || !stored.contains(version_key))
     fail("{}: it is no whole reference from `inferry verify --save`; copy or save it again", file.string());
   if (stored[version_key] != version)

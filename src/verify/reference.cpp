@@ -142,6 +142,12 @@ const Answer* Reference::answer(const Sample& sample, const std::string& fault, 
   return runner_ ? &known.emplace(sample.id, runner_->answer(sample, trial)).first->second : nullptr;
 }
 
+std::set<std::string> Reference::answered(const std::string& fault) {
+  std::set<std::string> ids;
+  for (const auto& entry : record_.answers[fault]) ids.insert(entry.first);
+  return ids;
+}
+
 const std::vector<float>& Reference::anchors() {
   if (!runner_ || recipe().head != Head::yolov5 || std::exchange(has_sought_anchors_, true))
     return record_.anchors;

@@ -38,6 +38,9 @@ class Reference {
   /// Null if it was not saved. `fault` is the name under which the answer to `trial` is kept.
   const Answer* answer(const Sample& sample, const std::string& fault = {}, const Trial& trial = {});
 
+  /// The ids of the samples that it has answered so far, with that fault.
+  std::set<std::string> answered(const std::string& fault = {});
+
   /// Empty unless it is a YOLOv5.
   const std::vector<float>& anchors();
   const std::optional<Overflow>& overflow(const Sample& sample);

@@ -25,7 +25,7 @@ constexpr std::array<Box, enough_samples> crops{{{0, 0, 1, 1},
                                                  {0, 0.14F, 1, 0.86F}}};
 
 std::vector<fs::path> files_of(const std::string& source, const pipeline::Appetite& appetite) {
-  if (source.starts_with("list:")) return pipeline::files_in_list(source.substr(5));
+  if (source.starts_with("list:") && !is_file(source)) return pipeline::files_in_list(source.substr(5));
   if (is_folder(source)) return pipeline::files_in_folder(source, appetite);
   if (pipeline::is_glob(source)) return pipeline::files_matching(source);
   if (pipeline::is_list_file(source) && is_file(source) && !appetite.text)
@@ -50,6 +50,29 @@ std::string id_of(const fs::path& path) {
 /// Whether `index` is among `limit` that are spread evenly over `count`.
 bool is_picked(std::int64_t index, std::int64_t count, std::int64_t limit) {
   return count <= limit || index * limit % count < limit;
+}
+
+std::vector<fs::path> spread_over(const std::vector<fs::path>& files, int limit) {
+  std::vector<fs::path> taken;
+  for (std::int64_t i = 0; i < std::ssize(files); ++i) {
+    if (is_picked(i, std::ssize(files), limit)) taken.push_back(files[i]);
+  }
+  return taken;
+}
+
+/// Renaming files, or adding some, moves the spread. Only then must all be read, to find the saved ones.
+std::vector<fs::path> choose_files(std::vector<fs::path> files, int limit,
+                                   const std::set<std::string>& saved) {
+  const auto is_saved = [&](const fs::path& file) {
+    if (!is_file(file)) return false;
+    const std::string start = id_of(file) + ":";
+    const auto next = saved.lower_bound(start);
+    return next != saved.end() && next->starts_with(start);
+  };
+  std::vector<fs::path> taken = spread_over(files, limit);
+  if (saved.empty() || taken.size() == files.size() || std::ranges::all_of(taken, is_saved)) return taken;
+  std::erase_if(files, std::not_fn(is_saved));
+  return files.empty() ? taken : spread_over(files, limit);
 }
 
 void add_file(const fs::path& path, const pipeline::Appetite& appetite, std::int64_t limit,
@@ -87,17 +110,18 @@ std::optional<Rect> Sample::region(Size picture) const {
               std::max(pixels(part.y2, picture.height) - y, 1)};
 }
 
-Samples read_samples(const std::vector<std::string>& sources, const pipeline::Appetite& appetite, int limit) {
+Samples read_samples(const std::vector<std::string>& sources, const pipeline::Appetite& appetite, int limit,
+                     const std::set<std::string>& saved) {
   Samples samples;
   for (const std::string& source : sources) {
     const std::vector<fs::path> files = files_of(source, appetite);
-    const std::int64_t count = std::ssize(files);
-    if (count > limit)
-      log::info("taking {} of the {} files of {}; --max-frames changes that", limit, count, source);
-    for (std::int64_t i = 0; i < count; ++i) {
-      if (is_picked(i, count, limit))
-        add_file(files[i], appetite, std::max<std::int64_t>(limit / count, 1), samples);
+    const std::vector<fs::path> taken = choose_files(files, limit, saved);
+    if (taken.size() < files.size()) {
+      log::info("taking {} of the {} files of {}{}", taken.size(), files.size(), source,
+                saved.empty() ? "; --max-frames changes that" : ", as the reference was saved");
     }
+    for (const fs::path& file : taken)
+      add_file(file, appetite, std::max<std::int64_t>(limit / std::ssize(files), 1), samples);
   }
   if (samples.empty()) fail_usage("there is nothing to compare on; name pictures, a folder or a video");
   return samples;
@@ -108,6 +132,7 @@ Samples crops_of(const Samples& whole) {
   Samples pictures = whole;
   std::erase_if(pictures,
                 [](const Sample& sample) { return about(sample.source, sample.load).picture.empty(); });
+  std::ranges::sort(pictures, {}, &Sample::id);  // A saved crop is then found under any names.
   Samples added;
   for (std::size_t i = 0; !pictures.empty() && whole.size() + i < enough_samples; ++i) {
     Sample& sample = added.emplace_back(pictures[i % pictures.size()]);

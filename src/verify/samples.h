@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "core/image_transform.h"
 #include "pipeline/sources/source.h"
@@ -11,7 +12,7 @@ namespace inferry::verification {
 struct Sample {
   std::string source{};
   std::int64_t frame = 0;
-  std::string id{};  ///< From the file's content, so that it holds wherever the file is copied to.
+  std::string id{};  ///< From the file's content. Saved references hold it, so its form never changes.
   std::function<Input()> load{};
   int crop = 0;  ///< Which part of the picture; 0 for the whole.
 
@@ -23,8 +24,10 @@ using Samples = std::vector<Sample>;
 /// So many samples are enough to tell a fault from noise.
 inline constexpr std::size_t enough_samples = 8;
 
-/// At most `limit` inputs of each source, spread evenly over it.
-Samples read_samples(const std::vector<std::string>& sources, const pipeline::Appetite& appetite, int limit);
+/// At most `limit` inputs of each source, spread evenly over it. Where a source has more files, and some of
+/// them have samples among the `saved` ids, it is those that are taken.
+Samples read_samples(const std::vector<std::string>& sources, const pipeline::Appetite& appetite, int limit,
+                     const std::set<std::string>& saved);
 
 /// Crops that bring too few pictures up to `enough_samples`.
 Samples crops_of(const Samples& whole);

@@ -191,7 +191,8 @@ Verification verify(const Model& model, const std::vector<std::string>& sources,
   const int max_frames = options.max_frames > 0 ? options.max_frames
                          : is_saved             ? reference->record().max_frames
                                                 : usual_max_frames;
-  Samples samples = read_samples(sources, pipeline::Stage{model}.appetite(), max_frames);
+  Samples samples = read_samples(sources, pipeline::Stage{model}.appetite(), max_frames,
+                                 is_saved ? reference->answered() : std::set<std::string>());
   Samples crops = crops_of(samples);
   // Crops of one picture share its luck, so they do not average the noise away as other pictures would.
   const double tolerance = options.tolerance.value_or(crops.empty() ? 0.2 : 0.25);
@@ -220,7 +221,7 @@ Verification verify(const Model& model, const std::vector<std::string>& sources,
   report.target = {target.artifact().name, target.target().name};
   report.reference = {reference->record().model, reference->record().runtime};
   if (!options.save.empty()) {
-    complete_record(*reference, telling_samples(cases));
+    complete_record(*reference, telling_samples(cases, *reference));
     reference->record().max_frames = max_frames;
     write_record(options.save, reference->record());
   }
