@@ -11,7 +11,7 @@ from inferry._inputs import Input
 from inferry._library import native as _library
 from inferry._model import Model, RuntimeChoice, TensorInfo
 from inferry._pipeline import Pipeline, SourceStats, Stats
-from inferry._results import Box, Classification, Crop, Detection, Keypoint, Mask, Result, Timing
+from inferry._results import Box, Classification, Crop, Detection, Event, Keypoint, Mask, Result, Timing
 from inferry._session import Session
 
 __version__ = _library.version
@@ -23,6 +23,7 @@ __all__ = [
     "Detection",
     "Device",
     "Error",
+    "Event",
     "Input",
     "Keypoint",
     "Mask",

@@ -1,30 +1,28 @@
 """From what Python programs have in hand to what the library takes."""
 
 import os
-import shutil
-import sys
 import tempfile
-import urllib.request
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from http.client import HTTPException
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import quote, unquote, urlsplit
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from inferry import _pillow
+from inferry._download import download, without_secrets
 from inferry._errors import Error, UsageError
 from inferry._library import native
 from inferry._media import IMAGES, VIDEOS, suffix_of
-from inferry._options import PathLike
+from inferry._paths import PathLike, path_in, refuse_name
 
 Pixels = Literal["rgb", "bgr", "rgba", "bgra", "gray", "nv12", "i420"]
 Picture = PathLike | ArrayLike
 
-DOWNLOAD_TIMEOUT = 30
+MOST_DOWNLOADED = 1 << 30
+"""Of one picture, in bytes."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,41 +51,19 @@ def dense(values: ArrayLike) -> NDArray[Any]:
     return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
 
 
-def without_secrets(url: str) -> str:
-    """A URL as it may be shown: logins and signed queries stay out of results and errors."""
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-
-
-def download(url: str, file: Path) -> None:
-    parts = urlsplit(url)
-    logins = urllib.request.HTTPPasswordMgrWithPriorAuth()
-    plain = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-    address = quote(plain, safe="%/:=&?~#+!$,;'@()*[]")  # People paste addresses with spaces and accents.
-    if parts.username:
-        logins.add_password(None, address, unquote(parts.username), unquote(parts.password or ""))
-    opener = urllib.request.build_opener(urllib.request.HTTPBasicAuthHandler(logins))
-    opener.addheaders = [("User-Agent", f"inferry/{native.version}")]
-    try:
-        with opener.open(address, timeout=DOWNLOAD_TIMEOUT) as response, file.open("wb") as copy:
-            shutil.copyfileobj(response, copy)
-            if response.length:
-                raise HTTPException(f"it broke off {response.length} bytes before its end")
-    except (OSError, HTTPException, ValueError) as error:
-        raise Error(
-            f"{without_secrets(url)}: the download failed ({error}); check the address and the connection"
-        ) from None
-
-
 @contextmanager
 def _scratch_file(name: str) -> Iterator[Path]:
     """A temporary file, which errors call `name`."""
-    with tempfile.TemporaryDirectory(prefix="inferry-") as folder:
-        file = Path(folder, "picture")
-        try:
+    try:
+        with tempfile.TemporaryDirectory(prefix="inferry-") as folder:
+            file = Path(folder, "picture")
             yield file
-        except Error as error:
-            raise type(error)(str(error).replace(str(file), name)) from None
+    except Error as error:
+        raise type(error)(str(error).replace(str(file), name)) from None
+    except OSError as error:
+        raise Error(
+            f"{name}: a temporary file cannot hold it ({error.strerror}); set TMPDIR to a folder with room"
+        ) from None
 
 
 def _read(location: str) -> tuple[native.Frame, str]:
@@ -102,9 +78,9 @@ def _read(location: str) -> tuple[native.Frame, str]:
     if not scheme:
         return native.Frame.read(location), name
     if scheme == "file":
-        return native.Frame.read(unquote(urlsplit(location).path)), name
+        return native.Frame.read(path_in(location)), name
     with _scratch_file(name) as file:
-        download(location, file)
+        download(location, file, MOST_DOWNLOADED)
         return native.Frame.read(file), name
 
 
@@ -138,16 +114,17 @@ def _wrap(array: NDArray[Any], pixels: Pixels | None) -> native.Frame:
 def to_frame(picture: Picture, pixels: Pixels | None = None) -> tuple[native.Frame, str]:
     """The picture, and the name of its file or URL if it has one."""
     if isinstance(picture, str | os.PathLike):
-        return _read(os.fspath(picture))
+        return _read(os.fsdecode(picture))
     if isinstance(picture, bytes | bytearray):
+        refuse_name(picture)
         with _scratch_file("the bytes") as file:
             file.write_bytes(picture)
             return native.Frame.read(file), ""
-    pillow = sys.modules.get("PIL.Image")
-    if pillow and isinstance(picture, pillow.Image):
-        if picture.mode.startswith("I;16"):  # Pillow would clip these to 8 bits.
-            return _wrap((np.asarray(picture) >> 8).astype(np.uint8), None), ""
-        return _wrap(np.asarray(picture.convert("RGB")), None), ""
+    if _pillow.is_image(picture):
+        array, orientation = _pillow.pixels_of(picture)
+        frame = _wrap(array, None)
+        frame.set_orientation(orientation)
+        return frame, ""
     if picture is None:
         raise UsageError("the picture is None; OpenCV gives that for a file that it cannot read")
     if isinstance(picture, list | tuple):

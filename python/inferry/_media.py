@@ -13,3 +13,11 @@ VIDEOS = frozenset(
 
 def suffix_of(name: str) -> str:
     return PurePosixPath(name).suffix.lower()
+
+
+def is_media_name(name: str) -> bool:
+    return suffix_of(name) in IMAGES or suffix_of(name) in VIDEOS
+
+
+def is_still_name(name: str) -> bool:
+    return suffix_of(name) in IMAGES and suffix_of(name) not in VIDEOS

@@ -12,7 +12,7 @@ from inferry import _inputs, _options
 from inferry._errors import UsageError
 from inferry._inputs import Input, InputLike, Picture, Pixels
 from inferry._library import Caller, call, native
-from inferry._options import PathLike
+from inferry._paths import PathLike, refuse_name
 from inferry._results import Result, from_native
 
 if TYPE_CHECKING:
@@ -54,13 +54,15 @@ def described(tensors: list[dict[str, Any]]) -> list[TensorInfo]:
 
 
 def _paths(model: PathLike | Sequence[PathLike]) -> list[str]:
-    names = [os.fspath(path) for path in ([model] if isinstance(model, str | os.PathLike) else model)]
+    names = [os.fsdecode(path) for path in _options.each_of(model)]
     return [str(Path(name).expanduser()) if name.startswith("~/") else name for name in names]
 
 
 def opener(model: Stored, options: _options.Options) -> "partial[Model]":
     """What opens the model in any process that sees the same files."""
-    if not isinstance(model, bytes):
+    if isinstance(model, bytes):
+        refuse_name(model)
+    else:
         model = [name if "://" in name else Path(name).absolute() for name in _paths(model)]
     return partial(Model, model, **_options.anchored(options))
 
@@ -137,7 +139,7 @@ class Model:
         min_size: float = 0,
     ) -> "Model":
         """A cascade: `model` runs on the crop of each object of the classes `on`, and fills `Detection.then`."""
-        classes = [str(one) for one in ([on] if isinstance(on, str | int) else on)]
+        classes = [str(one) for one in _options.each_of(on)]
         cascade = call(self._native.then, model._native, name, classes, margin, min_size)
         return self._derived(
             cascade, Model.then, model, name=name, on=classes, margin=margin, min_size=min_size

@@ -12,7 +12,7 @@ from inferry._errors import UsageError
 from inferry._library import native
 
 Options = Mapping[str, Any]
-PathLike = str | os.PathLike[str]
+
 
 NAME_LISTS = ("labels", "classes", "outputs")
 REPEATED = ("plugin", "plugins", "set", "ops", "shape", "constants", "feedback")
@@ -32,6 +32,10 @@ def is_many(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | os.PathLike)
 
 
+def each_of(value: Any) -> list[Any]:
+    return list(value) if is_many(value) else [value]
+
+
 def _text(value: Any) -> str:
     if is_many(value):
         return ",".join(map(_text, value))
@@ -41,9 +45,8 @@ def _text(value: Any) -> str:
 
 
 def _set(target: native.Options, key: str, value: Any) -> None:
-    if key == "labels" and isinstance(
-        value, Mapping
-    ):  # As Ultralytics' `names` and the hub's `id2label` are.
+    # As Ultralytics' `names` and the hub's `id2label` are.
+    if key == "labels" and isinstance(value, Mapping):
         numbered = {int(number): name for number, name in value.items()}
         value = [numbered.get(number, "") for number in range(max(numbered, default=-1) + 1)]
     if isinstance(value, Mapping):
@@ -52,7 +55,7 @@ def _set(target: native.Options, key: str, value: Any) -> None:
     elif key in NAME_LISTS and is_many(value):
         target.set_names(key, [_text(name) for name in value])
     else:
-        for each in value if key in REPEATED and is_many(value) else [value]:
+        for each in each_of(value) if key in REPEATED else [value]:
             target.set(key, _text(each))
 
 
@@ -60,9 +63,7 @@ def to_native(options: Options, target: native.Options | None = None) -> native.
     if target is None and options.get("then") is not None:
         raise UsageError("then: a cascade is made of two models, with first.then(second)")
     target = target or native.Options()
-    for key in sorted(
-        options, key=lambda key: key != "recipe_file"
-    ):  # The keys beside a recipe file beat it.
+    for key in sorted(options, key=lambda key: key != "recipe_file"):  # The keys beside it beat it.
         if options[key] is not None:
             _set(target, key, options[key])
     return target
@@ -94,7 +95,7 @@ def anchored(options: Options) -> dict[str, Any]:
         if is_many(value):
             return [anchor(item, is_file) for item in value]
         exists = is_file and isinstance(value, str | os.PathLike) and os.path.isfile(value)  # noqa: PTH113
-        return Path(value).absolute() if exists else value
+        return Path(os.fsdecode(value)).absolute() if exists else value
 
     return {
         key: anchor(value, key in FILES and not (key == "labels" and is_many(value)))

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from inferry import _options
+from inferry import _options, _pillow
 from inferry._errors import Error, UsageError
 from inferry._feeder import Feeder, Producer
 from inferry._inputs import Input, Pixels
 from inferry._library import POLL_SECONDS, call, forward_log, native
 from inferry._model import Model
-from inferry._options import PathLike
-from inferry._results import Result, from_native
+from inferry._paths import PathLike, refuse_name
+from inferry._results import Event, Result, event_from, from_native
 
 Source = PathLike | Producer
 Sources = Source | Sequence[Source]
@@ -53,15 +53,27 @@ class Stats:
 def _is_input(item: object) -> bool:
     return (
         isinstance(item, Input | Mapping | bytes)
+        or _pillow.is_image(item)  # Asking it for the next would decode it.
         or hasattr(item, "__array_interface__")
         or hasattr(item, "__array__")
     )
 
 
 def _each_source(sources: Any) -> list[Any]:
-    """A list of paths and producers is several sources; a list of pictures or tensors is one."""
-    is_list = isinstance(sources, list | tuple) and not any(map(_is_input, sources))
+    """A list of paths and producers is several sources; a list of pictures or tensors is one.
+
+    So is an empty list, which gives no results and does not mean the plugins' sources.
+    """
+    is_list = isinstance(sources, list | tuple) and sources and not any(map(_is_input, sources))
     return list(sources) if is_list else [sources]
+
+
+def _call_each(sinks: Sequence[Callable[[Any], object]], news: Result | Event) -> None:
+    for sink in sinks:
+        try:
+            sink(news)
+        except StopIteration as error:  # It would pass for the end of the results.
+            raise RuntimeError("a sink raised StopIteration") from error
 
 
 _running: "weakref.WeakSet[Pipeline]" = weakref.WeakSet()
@@ -100,14 +112,9 @@ class Pipeline:
         for name, each in models.items():
             run.add_model(each._native, name)
         self._prepare(run, defaults, ignore_errors, keep_pictures)
-        each_source = [] if sources is None else _each_source(sources)
-        if sources is not None and not each_source:
-            each_source = [
-                iter(())
-            ]  # An empty list gives no results, and does not mean the plugins' sources.
-        for source in each_source:
+        for source in () if sources is None else _each_source(sources):
             self.add_source(source, pixels=pixels)
-        for sink in [sinks] if isinstance(sinks, str | os.PathLike) or callable(sinks) else sinks:
+        for sink in [sinks] if callable(sinks) else _options.each_of(sinks):
             self.add_sink(sink)
 
     @classmethod
@@ -129,6 +136,7 @@ class Pipeline:
         self._keep_pictures = keep_pictures
         self._feeders: dict[str, Feeder] = {}
         self._callbacks: list[Callable[[Result], object]] = []
+        self._event_callbacks: list[Callable[[Event], object]] = []
         self._started = self._closed = False
 
     def add_source(
@@ -150,8 +158,10 @@ class Pipeline:
         keys = _options.to_native({**self._defaults, **options})
         models = [models] if isinstance(models, str) else list(models)
         if isinstance(source, str | os.PathLike):
-            self._run.add_source(os.fspath(source), keys, name, models)
+            self._run.add_source(os.fsdecode(source), keys, name, models)
             return
+        if isinstance(source, bytes):
+            refuse_name(source)
         is_batch = isinstance(source, np.ndarray) and source.ndim == 4
         if (_is_input(source) and not is_batch) or not (isinstance(source, Iterable) or callable(source)):
             raise UsageError(
@@ -166,11 +176,17 @@ class Pipeline:
     def add_sink(self, sink: Sink, /) -> None:
         """Adds what the command takes after -o, or a function, which gets each result on the calling thread."""
         if isinstance(sink, str | os.PathLike):
-            self._run.add_sink(os.fspath(sink))
+            self._run.add_sink(os.fsdecode(sink))
         elif callable(sink) and not self._started:
             self._callbacks.append(sink)
         else:
             raise UsageError("a sink is a path or a function, and is added before the pipeline starts")
+
+    def add_event_sink(self, sink: Callable[[Event], object], /) -> None:
+        """Adds a function that gets the events of the sources that have `events`, on the calling thread."""
+        if not callable(sink) or self._started:
+            raise UsageError("an event sink is a function, and is added before the pipeline starts")
+        self._event_callbacks.append(sink)
 
     def run(self) -> Stats:
         """Runs to the end, for the sinks alone."""
@@ -214,10 +230,12 @@ class Pipeline:
         try:
             self._start(keeps_results=True)
             while not self._run.finished():
-                result = self._run.next(POLL_SECONDS)
+                news = self._run.next(POLL_SECONDS)
                 forward_log()
-                if result is not None:
-                    return self._deliver(result)
+                if isinstance(news, native.Event):
+                    _call_each(self._event_callbacks, event_from(news, self._keep_pictures))
+                elif news is not None:
+                    return self._deliver(news)
         except BaseException:
             self.close()
             raise
@@ -243,7 +261,7 @@ class Pipeline:
         self._started = True
         _running.add(self)
         try:
-            call(self._run.start, keeps_results)
+            call(self._run.start, keeps_results, bool(self._event_callbacks))
         except BaseException:
             self.close()
             raise
@@ -258,11 +276,7 @@ class Pipeline:
         if not self._keep_pictures:
             result.drop_picture()
         typed = from_native(result, attachment)
-        for callback in self._callbacks:
-            try:
-                callback(typed)
-            except StopIteration as error:  # It would pass for the end of the results.
-                raise RuntimeError("a sink raised StopIteration") from error
+        _call_each(self._callbacks, typed)
         return typed
 
     def _raise_failures(self) -> None:

@@ -4,14 +4,14 @@ import json
 import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from inferry._errors import UsageError
 from inferry._library import forward_log, native
-from inferry._options import PathLike
+from inferry._paths import PathLike
 
 Json = dict[str, Any]
 
@@ -156,7 +156,7 @@ class Result(_Findings):
         """The upright picture as RGB, with the results drawn on it."""
         return self._with_picture().draw()
 
-    def save(self, file: PathLike) -> None:
+    def save(self, file: PathLike, /) -> None:
         """Writes what `draw` gives, as JPEG or PNG."""
         try:
             self._with_picture().save(file)
@@ -189,6 +189,32 @@ class Result(_Findings):
 
     def __getstate__(self) -> Json:
         return vars(replace(self, _native=self.to_json()))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Event:
+    """An object has come into a source's view, or has left it."""
+
+    kind: Literal["appeared", "gone"]
+    id: str
+    """A UUID that an object's two events share."""
+    result: Result
+    """Its picture and its one detection are of the moment at which the object has scored best so far."""
+    first_seen: float
+    """In the source's own time."""
+    best_seen: float
+    last_seen: float
+    file: Path | None
+    """Where a sink has saved the picture, if one has."""
+    _line: str = field(repr=False)
+
+    def to_json(self) -> str:
+        """One line, as the command prints it."""
+        return self._line
+
+    def to_dict(self) -> Json:
+        line: Json = json.loads(self._line)
+        return line
 
 
 def _detection(found: Json) -> Detection:
@@ -239,4 +265,18 @@ def from_native(result: native.Result, attachment: object = None) -> Result:
         timing=Timing(*result.timing()),
         attachment=attachment,
         _native=result,
+    )
+
+
+def event_from(event: native.Event, keeps_picture: bool) -> Event:
+    text, result = event.to_json(), event.result()
+    if not keeps_picture:
+        result.drop_picture()
+    line = json.loads(text)
+    return Event(
+        kind=line["event"],
+        result=from_native(result),
+        file=Path(event.file()) if event.file() else None,
+        _line=text,
+        **{key: line[key] for key in ("id", "first_seen", "best_seen", "last_seen")},
     )

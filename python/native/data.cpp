@@ -83,7 +83,9 @@ void bind_inputs(nb::module_& module) {
           [](PixelFormat format, const Pixels& pixels, int height, std::ptrdiff_t stride) {
             return Frame::wrap(format, pixels.data(), static_cast<int>(pixels.shape(1)), height, stride);
           },
-          nb::keep_alive<0, 2>());
+          nb::keep_alive<0, 2>())
+      .def("set_orientation",
+           [](Frame& frame, int exif_number) { frame.orientation = static_cast<Orientation>(exif_number); });
 
   nb::class_<Input>(module, "Input")
       .def_static("of", make_input, nb::arg().none(), nb::arg().noconvert(), nb::arg().none(),
@@ -117,6 +119,11 @@ void bind_results(nb::module_& module) {
           },
           nb::keep_alive<0, 1>())
       .def("drop_picture", [](Result& result) { result.picture = Frame(); });
+
+  nb::class_<Event>(module, "Event")
+      .def("result", [](const Event& event) { return event.result; })
+      .def("file", [](const Event& event) { return event.file.string(); })
+      .def("to_json", &Event::to_json, WithoutGil());
 }
 
 }  // namespace

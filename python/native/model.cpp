@@ -112,7 +112,10 @@ std::string scope_of(const RunFile& run) {
   }
   if (!model.recipe.to_toml().empty()) return "recipe";
   const PipelineOptions& own = run.options;
-  return own.workers != 0 || own.threads != 0 || own.batch != 0 || !own.stats.empty() ? "pipeline" : "source";
+  const bool is_for_all = own.workers != 0 || own.threads != 0 || own.batch != 0 ||
+                          own.batch_wait != PipelineOptions().batch_wait || !own.stats.empty() ||
+                          !own.serve.empty() || !own.token.empty();
+  return is_for_all ? "pipeline" : "source";
 }
 
 void bind_options(nb::module_& module) {

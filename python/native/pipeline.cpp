@@ -1,4 +1,6 @@
-// A pipeline whose results wait in a queue until Python takes them.
+// A pipeline whose results and events wait in a queue until Python takes them.
+#include <nanobind/stl/variant.h>
+
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -8,6 +10,8 @@
 
 namespace inferry::python {
 namespace {
+
+using News = std::variant<Result, Event>;
 
 class Run {
  public:
@@ -22,29 +26,30 @@ class Run {
 
   Pipeline& pipeline() { return pipeline_; }
 
-  void start(bool keeps_results) {
+  void start(bool keeps_results, bool keeps_events) {
     if (keeps_results) pipeline_.add_sink([this](const Result& result) { keep(result); });
+    if (keeps_events) pipeline_.add_event_sink([this](const Event& event) { keep(event); });
     pipeline_.start();
     const std::lock_guard lock(mutex_);
     waiter_ = std::thread([this] { await_end(); });
   }
 
   /// Empty if none came in that time, or none will.
-  std::optional<Result> next(double seconds) {
+  std::optional<News> next(double seconds) {
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, std::chrono::duration<double>(seconds),
-                      [&] { return ended_ || !results_.empty(); });
-    if (results_.empty()) return std::nullopt;
-    Result result = std::move(results_.front());
-    results_.pop_front();
+                      [&] { return ended_ || !waiting_.empty(); });
+    if (waiting_.empty()) return std::nullopt;
+    News news = std::move(waiting_.front());
+    waiting_.pop_front();
     changed_.notify_all();
-    return result;
+    return news;
   }
 
   /// Whether the run has ended and every result is taken. Throws what a sink failed with.
   bool finished() {
     const std::lock_guard lock(mutex_);
-    if (!ended_ || !results_.empty()) return false;
+    if (!ended_ || !waiting_.empty()) return false;
     if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
     return true;
   }
@@ -54,7 +59,7 @@ class Run {
     pipeline_.stop();
     std::unique_lock lock(mutex_);
     abandoned_ = true;
-    results_.clear();
+    waiting_.clear();
     changed_.notify_all();
     if (waiter_.joinable()) changed_.wait(lock, [&] { return ended_; });
   }
@@ -68,10 +73,10 @@ class Run {
   /// Results hold pictures, so a slow reader must hold back the workers.
   static constexpr std::size_t capacity = 4;
 
-  void keep(const Result& result) {
+  void keep(News news) {
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return abandoned_ || results_.size() < capacity; });
-    if (!abandoned_) results_.push_back(result);
+    changed_.wait(lock, [&] { return abandoned_ || waiting_.size() < capacity; });
+    if (!abandoned_) waiting_.push_back(std::move(news));
     changed_.notify_all();
   }
 
@@ -90,7 +95,7 @@ class Run {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<Result> results_;
+  std::deque<News> waiting_;
   bool ended_ = false;
   bool abandoned_ = false;
   std::exception_ptr failure_;

@@ -7,7 +7,8 @@ import threading
 import pytest
 
 from cli.conftest import _isolated, data, demo_model
-from helpers import BUILD
+from helpers import BUILD, colour_model
+from models import COLOURS
 
 __all__ = ["_isolated", "data", "demo_model"]
 
@@ -25,12 +26,23 @@ def _children_import_the_package(monkeypatch):
 
 
 @pytest.fixture
+def colours():
+    import inferry  # Only once it is known to be built.
+
+    return inferry.Model(colour_model(), labels=COLOURS, mean=0, std=255)
+
+
+@pytest.fixture
 def site(tmp_path):
     class Handler(http.server.SimpleHTTPRequestHandler):
         def do_GET(self):
             if "private" in self.path and self.headers["Authorization"] != "Basic YW5uOnBAc3M=":
                 self.send_response(401)
                 self.send_header("WWW-Authenticate", 'Basic realm="x"')
+                self.end_headers()
+            elif self.path == "/camera":
+                self.send_response(200)
+                self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
                 self.end_headers()
             else:
                 super().do_GET()

@@ -1,5 +1,6 @@
 """Small models and helpers for the tests of the Python package."""
 
+import resource
 import subprocess
 import sys
 import textwrap
@@ -10,6 +11,7 @@ import numpy as np
 from helpers import call, fixed_model, save_model
 
 COLOURS = ["red", "green", "blue"]
+ODD_NAMES = ["two words", "写真", "12:30", "caf\udce9", "%d [1]", "~it's"]
 
 
 def detector(path="detector.onnx"):
@@ -44,3 +46,8 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+def limited_to(size):
+    """A `preexec_fn` that stands for a full disk: no file may grow past that size."""
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))

@@ -1,6 +1,9 @@
 import errno
 import json
+import os
 import re
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -10,9 +13,22 @@ import pytest
 from PIL import Image
 
 import inferry
-from helpers import ROOT, assert_same_detections, call, colour_model, error_of, run, save_model, video
+from helpers import (
+    INFERRY,
+    ROOT,
+    assert_same_detections,
+    call,
+    colour_model,
+    error_of,
+    ffmpeg,
+    picture,
+    run,
+    save_model,
+    video,
+)
 from helpers import inferry as command
 from inferry._convert import files, graph
+from models import limited_to, wait_until
 from test_specialisation import tiny_yolo
 
 RKNN_PYTHON = ROOT / ".deps/rknn/bin/python"
@@ -304,6 +320,93 @@ def test_a_full_disk_leaves_neither_model_nor_recipe(failing, monkeypatch):
         with pytest.raises(OSError, match="out/net"):
             recipe_file.write_with(Path("converted"))
     assert not list(Path("out").iterdir())
+
+
+def everything_below(folder):
+    return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
+
+
+def test_a_full_disk_leaves_the_converters_earlier_inputs_whole():
+    arguments = [
+        "convert",
+        "-m",
+        colour_model(),
+        "--to",
+        "dlc",
+        "--calibrate",
+        photos(2),
+        "-o",
+        "out/net.dlc",
+    ]
+    command(*arguments)
+    before = everything_below("out")
+    said = error_of(*arguments, "--color", "bgr", preexec_fn=limited_to(700))  # A picture takes 768 bytes.
+    assert "out/net_dlc: " in said
+    assert everything_below("out") == before
+    command(*arguments, "--float")
+    assert sorted(os.listdir("out/net_dlc")) == ["model.onnx", "model.toml"]  # noqa: PTH208
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGHUP])
+def test_an_interrupted_converter_leaves_nothing_half_written(ending, monkeypatch, tmp_path):
+    slow_tool = '#!/bin/sh\nfor last; do :; done\necho half > "$last"\nexec sleep 600'
+    executable("sdk/bin/x86_64-linux-clang/qairt-converter", slow_tool)
+    monkeypatch.setenv("QAIRT_SDK_ROOT", "sdk")
+    (tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
+    arguments = [INFERRY, "convert", "-m", colour_model(), "--to", "dlc", "-o", "out/net.dlc"]
+    with subprocess.Popen(arguments, preexec_fn=lambda: signal.signal(ending, signal.SIG_DFL)) as process:
+        wait_until(Path("out/net_dlc/converted.dlc").exists)
+        process.send_signal(ending)
+    assert process.returncode == 128 + ending
+    assert {path.name for path in everything_below("out")} == {"net_dlc", "model.onnx", "model.toml"}
+    assert not everything_below("tmp")
+
+
+@pytest.mark.parametrize(("to", "locale"), [("int8", "C"), ("dlc", "C.UTF-8")])
+def test_any_name_is_a_plain_file(to, locale):
+    name = "写真 12:30 %d caf\udce9"
+    Path(colour_model()).rename(f"{name}.onnx")
+    picture(f"{name}/{name}.png"), picture(f"{name}/.hidden.png")
+    done = subprocess.run(
+        [INFERRY, "convert", "-m", f"{name}.onnx", "--to", to, "--calibrate", name, "--color", "bgr"],
+        capture_output=True,
+        env=os.environ | {"LC_ALL": locale, "PYTHONIOENCODING": "utf-8:strict"},
+    )
+    assert (done.returncode, b"only 1 pictures" in done.stderr) == (0, True), done.stderr
+    written = f"{name}_int8.onnx" if to == "int8" else f"{name}_int8_dlc/model.onnx"
+    assert inferry.Model(written).recipe["color"] == "bgr"
+    assert to == "int8" or os.fsencode(f"./{name}_int8_dlc") in done.stdout
+
+
+def test_calibration_sees_what_a_run_sees():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.open(f"{photos(1)}/0.bmp").save("turned.jpg", exif=exif)
+    ffmpeg("-i", "photos/0.bmp", "-vf", "setsar=2", "anamorphic.mp4")
+    model = save_model("g (float[1,3,16,16] x) => (float[1,3,16,16] y) { y = Relu(x) }")
+    flags = ["--task", "raw", "--resize", "letterbox", "--std", 255]
+    for source in ("turned.jpg", "anamorphic.mp4"):
+        convert(model, "--to", "dlc", "--calibrate", source, *flags)
+        given = np.fromfile("model_int8_dlc/calibration/0000.raw", np.float32).reshape(16, 16, 3)
+        wanted = run(model, source, *flags)[0]["outputs"]["y"]["data"]
+        np.testing.assert_allclose(given.transpose(2, 0, 1).ravel(), wanted, atol=1e-4)
+
+
+def test_the_users_recipe_does_not_swallow_a_flag(toolkit):
+    convert(colour_model(), "--to", "dlc", "-o", "own.dlc")
+    Path("own.toml").write_text(own := Path("own.toml").read_text().removeprefix(files.MARK))
+    stated = inferry.Model("model.onnx").recipe["top_k"]
+    arguments = ["convert", "-m", "model.onnx", "--to", "dlc", "-o", "own.dlc"]
+    assert "other values for top_k" in error_of(*arguments, "--top-k", stated + 1, status=2)
+    assert "lacks classes" in error_of(*arguments, "--classes", 1, status=2)
+    command(*arguments, "--top-k", stated)
+    assert Path("own.toml").read_text() == own
+
+    Path("net.toml").write_text("top_k = 1")  # It would beat the recipe in the model.
+    assert "top_k" in error_of(
+        "convert", "-m", "model.onnx", *toolkit, "-o", "net.rknn", "--top-k", 2, status=2
+    )
 
 
 @pytest.mark.slow

@@ -15,11 +15,6 @@ from helpers import colour_model, each_runtime, picture, run, save_model, video
 from models import COLOURS, detector, solid
 
 
-@pytest.fixture
-def colours():
-    return inferry.Model(colour_model(), labels=COLOURS, mean=0, std=255)
-
-
 def best(model, source, **options):
     return model.predict(source, **options).classes[0].label
 

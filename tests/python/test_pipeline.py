@@ -9,11 +9,7 @@ import pytest
 import inferry
 from helpers import colour_model, frames_in, lines_of, picture, run, save_model, video
 from models import COLOURS, detector, solid, wait_until
-
-
-@pytest.fixture
-def colours():
-    return inferry.Model(colour_model(), labels=COLOURS, mean=0, std=255)
+from servers import spot_model, visits
 
 
 def labels(results):
@@ -153,3 +149,32 @@ def test_several_models_and_run_files(colours):
         1,
         1,
     ]
+
+
+@pytest.mark.parametrize("key", [{"serve": "127.0.0.1:0"}, {"token": "secret"}, {"batch_wait": 1}])
+def test_a_key_of_the_whole_run_is_refused_for_one_source(colours, key):
+    with pytest.raises(inferry.UsageError, match=r"give it to Pipeline\(\)$"):
+        inferry.Pipeline(colours).add_source(picture(), **key)
+
+
+def test_events_are_the_commands_and_come_beside_the_results():
+    def without_ids(lines):
+        return [line | {"id": None, "picture": None} for line in lines]
+
+    model, events = inferry.Model(spot_model()), []
+    pipeline = model.stream(visits(), "saved/", events=True, gone_after=0.4)
+    pipeline.add_event_sink(events.append)
+    assert len(list(pipeline)) == 50
+    wanted = run("spots.onnx", "visits.mp4", "--events", "--gone-after", 0.4)
+    assert without_ids(event.to_dict() for event in events) == without_ids(wanted)
+    appeared, gone = events
+    assert (appeared.kind, gone.kind, gone.id) == ("appeared", "gone", appeared.id)
+    assert (gone.first_seen, gone.last_seen, gone.result.detections[0].label) == (0, 0.96, "red")
+    assert gone.file.parent == Path("saved")
+    assert gone.result.draw().shape == (128, 128, 3)
+
+    alone = model.stream("visits.mp4", events=True, keep_pictures=False)
+    alone.add_event_sink(events.append)
+    alone.run()
+    assert [(event.kind, event.file) for event in events[2:]] == [("appeared", None), ("gone", None)]
+    assert events[-1].result._repr_jpeg_() is None

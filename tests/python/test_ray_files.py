@@ -1,6 +1,8 @@
 """What inferry.ray reads and writes, without a cluster."""
 
+import errno
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import pytest
 
 import inferry
 from helpers import colour_model, lines_of, picture
+from models import ODD_NAMES
 
 pytest.importorskip("ray", reason="Ray is absent; `scripts/setup.sh ray` installs it")
 
@@ -114,3 +117,72 @@ def test_a_retry_may_crash_at_any_step(monkeypatch):
         assert sorted(begun()[1]) == sources()
         outcomes.add(tuple(sources()))
     assert outcomes == {("bad", "good"), ("good",)}
+
+
+def run_here(inputs, format="jsonl"):
+    """As an actor would."""
+    blueprint, output = _blueprint.of(colour_model(), {}), Output(str(Path("rows").absolute()), format)
+    output.begin(blueprint.digest(), set())
+    return Worker(blueprint, output, 1)({"inputs": json.dumps(inputs)})
+
+
+@pytest.mark.parametrize("format", ["jsonl", "parquet"])
+def test_any_name_is_a_plain_file(format):
+    names = sorted(picture(f"{name}/{name}.png") for name in ODD_NAMES)
+    Path("all.txt").write_bytes(os.fsencode("\r\n".join(names)))
+    wanted = [f"{Path.cwd()}/{name}" for name in names]
+    patterns = [f"{name}/*.png" for name in ODD_NAMES]
+    for given in ("all.txt", b".", names, patterns, [Path(name).as_uri() for name in wanted]):
+        assert sorted(_storage.list_inputs(given)) == wanted
+    assert run_here(wanted, format)["failed"] == 0
+    assert sources(format) == sorted(name.replace("\udce9", "\ufffd") for name in wanted)
+
+
+def test_the_results_may_have_any_name_in_utf8():
+    output = Output(_storage.absolute("結果 12:30 %d"), "jsonl")
+    output.begin("model", set())
+    write(output, ["a"])
+    assert len(list(Path("結果 12:30 %d").glob("part-*"))) == 1
+    with pytest.raises(inferry.UsageError, match="only names in UTF-8"):
+        Output(_storage.absolute("caf\udce9"), "jsonl").begin("model", set())
+
+
+def test_a_link_that_leads_nowhere_is_told(caplog):
+    picture("archive/a.png")
+    for name in ("b.png", "unmounted"):
+        Path("archive", name).symlink_to("gone")
+    inputs = _storage.list_inputs("archive")
+    assert "unmounted: the link leads nowhere" in caplog.text
+    assert _storage.list_inputs("archive/*") == inputs
+    run_here(inputs)
+    assert [Path(row["source"]).name for row in rows() if "error" in row] == ["b.png"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "raised"),
+    [(OSError(errno.ENOSPC, "No space"), inferry.Error), (KeyboardInterrupt(), KeyboardInterrupt)],
+)
+def test_a_part_that_breaks_off_leaves_nothing(fault, raised):
+    def lines():
+        yield from [json.dumps({"source": "a"})] * 5000
+        raise fault
+
+    with pytest.raises(raised):
+        begun()[0].write(["a"], lines(), [])
+    assert [path.name for path in Path("rows").rglob("*.*")] == ["run.json"]
+
+
+def test_a_damaged_record_is_named_with_its_cure():
+    write(begun()[0], ["a"])
+    [part] = Path("rows").glob("part-*")
+    Path("rows/_inferry", f"{part.stem.removeprefix('part-')}.json").write_text('{"inp')
+    with pytest.raises(inferry.Error, match=f"is damaged; remove {part.name}"):
+        begun()
+    part.unlink()
+    assert begun()[1] == set()
+
+
+@pytest.mark.parametrize("key", [{"events": True}, {"serve": "127.0.0.1:0"}, {"threads": 2}])
+def test_keys_of_one_process_are_refused(key):
+    with pytest.raises(inferry.UsageError, match="for a run in one process"):
+        inferry.ray.run(colour_model(), "no pictures", "rows", **key)

@@ -50,7 +50,9 @@ def main(arguments: str) -> int:
     logger.addHandler(_Console())
     logger.setLevel(LEVELS[parsed["log_level"]])
     logger.propagate = False
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that it tidies up.
+    for ending in (signal.SIGHUP, signal.SIGTERM):
+        if signal.getsignal(ending) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))  # So that it tidies up.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     given = {
         key: [os.fsdecode(value.encode("latin-1")) for value in values]
@@ -61,8 +63,9 @@ def main(arguments: str) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except OSError as error:
+        name = error.filename or "the temporary folder, which TMPDIR names"
         logger.error(
-            "%s: %s; check the path, its permissions and the free space", error.filename, error.strerror
+            "%s: %s; check the path, its permissions and the free space", name, error.strerror or error
         )
     except Error as error:
         logger.error("%s", error)

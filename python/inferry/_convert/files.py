@@ -3,7 +3,8 @@
 import logging
 import os
 import shutil
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -26,18 +27,40 @@ def to_toml(recipe: Recipe) -> str:
 
 
 @contextmanager
+def writing(name: Path | str) -> Iterator[None]:
+    """A full disk names no file, or a temporary one."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = str(name)
+        raise
+
+
+@contextmanager
 def _whole(destination: Path) -> Iterator[Path]:
     """Gives a file to fill, which then appears as `destination` whole or not at all."""
     destination.parent.mkdir(parents=True, exist_ok=True)
-    partial = destination.with_name(f".{destination.name}.{os.getpid()}")
+    partial = destination.with_name(f".inferry-{os.getpid()}{destination.suffix}")
     try:
-        yield partial
-        partial.replace(destination)
-    except OSError as error:
-        error.filename = error.filename or str(destination)  # A full disk names no file.
-        raise
+        with writing(destination):
+            yield partial
+            with partial.open("rb") as written:
+                os.fsync(written.fileno())
+            partial.replace(destination)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def filling(folder: Path) -> Iterator[Path]:
+    """Gives a folder to fill, whose entries then replace their namesakes in `folder`, or else are removed."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with writing(folder), tempfile.TemporaryDirectory(prefix=".inferry-", dir=folder.parent) as staged:
+        yield Path(staged)
+        folder.mkdir(exist_ok=True)
+        for entry in Path(staged).iterdir():
+            shutil.rmtree(folder / entry.name, ignore_errors=True)
+            shutil.move(entry, folder / entry.name)
 
 
 def write_recipe(path: Path, recipe: Recipe) -> None:
@@ -71,8 +94,10 @@ def _changed_by(keys: Recipe, model: Path) -> list[str]:
 class RecipeFile:
     """`net.toml`, which speaks for every format of `net` in its folder, and may be the user's own."""
 
-    def __init__(self, model: Path) -> None:
+    def __init__(self, model: Path, asked: Collection[str] = ()) -> None:
+        """The file has the last word on preferences, but for those that were `asked` for."""
         self._model = model
+        self._left_to_it = set(PREFERENCES) - set(asked)
         self.path = model.with_suffix(".toml")
         self.is_users = self.path.exists() and not self.path.read_bytes().startswith(MARK.encode())
         self.others = [
@@ -87,8 +112,10 @@ class RecipeFile:
         """Sees to it that the file can hold `needed`, says nothing against `recipe`, and changes no other model."""
         is_kept = self.is_users or (self.path.exists() and bool(self.others))
         stated = _options.recipe_keys(native.Recipe.read(self.path)) if is_kept else {}
-        wrong = [key for key in stated if key not in PREFERENCES and stated[key] != recipe.get(key)]
-        missing = [key for key in needed if key not in PREFERENCES and key not in stated and self.is_users]
+        wrong = [key for key in stated if key not in self._left_to_it and stated[key] != recipe.get(key)]
+        missing = [
+            key for key in needed if key not in self._left_to_it and key not in stated and self.is_users
+        ]
         if wrong or missing:
             problem = f"has other values for {', '.join(wrong)}" if wrong else f"lacks {', '.join(missing)}"
             raise UsageError(

@@ -84,7 +84,7 @@ def _quantize(job: Job, model: onnx.ModelProto, feeds: Iterator[Feed], choices: 
             activation_type=quantization.QuantType.QUInt8,
             **choices,
         )
-    except Error:
+    except (Error, OSError):
         raise
     except Exception as error:
         raise Error(

@@ -51,7 +51,8 @@ class Job:
         self.request = request
         self.scratch = scratch
         self.read_every_picture = True
-        self.recipe_file = RecipeFile(request.output)
+        asked = _options.recipe_keys(_options.to_native(request.options).recipe())
+        self.recipe_file = RecipeFile(request.output, asked)
         self.model = Model(request.model, **request.options)
         self.recipe = self.model.recipe
         if "size" not in self.recipe or self.recipe["task"] == "custom" or "feedback" in self.recipe:

@@ -11,6 +11,7 @@ import onnx.parser
 
 from inferry._errors import Error, UsageError
 from inferry._library import native
+from inferry._media import is_still_name
 from inferry._model import Model
 
 # A pipeline finds and decodes pictures only for a model, so it gets one that costs nothing.
@@ -44,8 +45,8 @@ def choose(sources: list[str], count: int) -> tuple[list[Picture], bool]:
                     f"{result.source}: --calibrate takes pictures and videos, and this is neither"
                 )
             rank = hashlib.sha256(os.fsencode(f"{Path(result.source).name} {result.frame}")).digest()
-            is_file = result.frame == 0 and Path(result.source).is_file()
-            yield Picture(rank + os.fsencode(result.source), result.source, None if is_file else frame)
+            is_still = result.frame == 0 and is_still_name(result.source) and Path(result.source).is_file()
+            yield Picture(rank + os.fsencode(result.source), result.source, None if is_still else frame)
 
     with idle.stream(sources, ignore_errors=True) as pipeline:
         chosen = heapq.nsmallest(count, found())

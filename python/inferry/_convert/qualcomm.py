@@ -34,7 +34,7 @@ def _sdk_environment() -> dict[str, str]:
     return environment
 
 
-def _commands(job: Job, model: onnx.ModelProto, is_older_sdk: bool, calibrates: bool) -> list[list[str]]:
+def _commands(job: Job, model: onnx.ModelProto, is_older_sdk: bool) -> list[list[str]]:
     """To be run in the work folder. Both generations of the converter are made to take NHWC."""
     name = model.graph.input[0].name
     layout = ["--source_model_input_layout", name, "NCHW", "--desired_input_layout", name, "NHWC"]
@@ -43,7 +43,7 @@ def _commands(job: Job, model: onnx.ModelProto, is_older_sdk: bool, calibrates: 
     outputs = ",".join(output.name for output in model.graph.output)
 
     steps = [[*converter, "--input_network", "model.onnx", "--output_path", "converted.dlc"]]
-    if calibrates:
+    if job.request.quantizes:
         steps.append(
             [
                 quantizer,
@@ -91,6 +91,40 @@ def _work_folder(job: Job) -> Path:
     return folder
 
 
+def _write_inputs(job: Job, model: onnx.ModelProto, recipe: Recipe, folder: Path) -> None:
+    pictures = job.calibration() if job.request.quantizes else []
+    names = [f"calibration/{index:04}.raw" for index in range(len(pictures))]
+    with files.filling(folder) as staged:
+        files.write_recipe(staged / "model.toml", recipe)
+        onnx.save(model, staged / "model.onnx")
+        if pictures:
+            (staged / "calibration").mkdir()
+            (staged / "calibration.txt").write_text("".join(f"{name}\n" for name in names))
+        for name, picture in zip(names, pictures, strict=True):
+            (staged / name).write_bytes(
+                tensor_for(model, recipe, picture.frame()).transpose(0, 2, 3, 1).tobytes()
+            )
+    if not pictures:  # An earlier conversion's would pass for this model's.
+        shutil.rmtree(folder / "calibration", ignore_errors=True)
+        (folder / "calibration.txt").unlink(missing_ok=True)
+    logger.info("wrote the converter's inputs to %s", folder)
+
+
+def _run_step(job: Job, step: list[str], folder: Path, environment: dict[str, str]) -> None:
+    logger.info("running %s", shlex.join(step))
+    made = folder / step[-1]
+    made.unlink(missing_ok=True)
+    try:
+        status, lines = tools.run(step, folder, environment)
+        if status != 0 or not made.is_file():
+            raise Error(
+                f"{job.request.model}: {step[0]} failed ({tools.last_words(status, lines)}); -v shows all that it said"
+            )
+    except BaseException:
+        made.unlink(missing_ok=True)
+        raise
+
+
 def convert(job: Job) -> None:
     folder = _work_folder(job)
     model, recipe = job.for_accelerator(OPSET)
@@ -98,42 +132,25 @@ def convert(job: Job) -> None:
     cut = Model(model.SerializeToString(), **recipe | for_checking(recipe))
     job.check("the cut model", lambda _, frame: predict(cut, frame), "try --as-exported")
 
-    calibrates = job.request.quantizes
-    shutil.rmtree(folder / "calibration", ignore_errors=True)
-    files.write_recipe(folder / "model.toml", recipe)
-    onnx.save(model, folder / "model.onnx")
-    if calibrates:
-        (folder / "calibration").mkdir()
-        with (folder / "calibration.txt").open("w") as listing:
-            for index, picture in enumerate(job.calibration()):
-                name = f"calibration/{index:04}.raw"
-                (folder / name).write_bytes(
-                    tensor_for(model, recipe, picture.frame()).transpose(0, 2, 3, 1).tobytes()
-                )
-                print(name, file=listing)
-    logger.info("wrote the converter's inputs to %s", folder)
+    _write_inputs(job, model, recipe, folder)
 
     environment = _sdk_environment()
     has_newer, has_older = (
         shutil.which(tool, path=environment.get("PATH")) for tool in ("qairt-converter", "snpe-onnx-to-dlc")
     )
-    steps = _commands(job, model, bool(has_older and not has_newer), calibrates)
+    steps = _commands(job, model, bool(has_older and not has_newer))
     if not has_newer and not has_older:
         job.recipe_file.write()
         logger.warning(
             "Qualcomm's SDK is not on PATH or in QAIRT_SDK_ROOT, so there is no DLC yet; where it is, run these commands"
         )
         last = ["cp", steps[-1][-1], f"../{job.request.output.name}"]
-        print(" &&\n".join(map(shlex.join, [["cd", os.path.join(".", folder)], *steps, last])))  # noqa: PTH118
+        script = " &&\n".join(map(shlex.join, [["cd", os.path.join(".", folder)], *steps, last]))  # noqa: PTH118
+        with files.writing("stdout"), open(1, "wb", closefd=False) as stdout:  # A path need not be text.
+            stdout.write(os.fsencode(script + "\n"))
         return
     for step in steps:
-        logger.info("running %s", shlex.join(step))
-        (folder / step[-1]).unlink(missing_ok=True)
-        status, lines = tools.run(step, folder, environment)
-        if status != 0 or not (folder / step[-1]).is_file():
-            raise Error(
-                f"{job.request.model}: {step[0]} failed ({tools.last_words(status, lines)}); -v shows all that it said"
-            )
+        _run_step(job, step, folder, environment)
     job.recipe_file.write_with(folder / steps[-1][-1])
     logger.info(
         "wrote %s; nothing here can run it, so check it on the device with `inferry verify`",

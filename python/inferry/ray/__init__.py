@@ -15,18 +15,23 @@ except ImportError as error:
 from inferry import _options
 from inferry._errors import Error, UsageError
 from inferry._library import logger
-from inferry._media import IMAGES, VIDEOS, suffix_of
+from inferry._media import is_still_name
 from inferry._model import Model, Stored
-from inferry._options import PathLike
+from inferry._paths import PathLike
 from inferry.ray import _blueprint, _storage
 from inferry.ray._output import Output
 from inferry.ray._worker import Worker
 
 __all__ = ["Summary", "run"]
 
-_TASK_RETRIES = (
-    8  # Enough for machines that come and go; a file that crashes its worker must not loop for ever.
-)
+# Enough for machines that come and go; a file that crashes its worker must not loop for ever.
+_TASK_RETRIES = 8
+_NOT_FOR_CLUSTERS = {
+    "threads": "use cpus_per_actor",
+    "stats": "use the summary that this returns",
+    "serve": "use Ray's dashboard",
+    "events": "use track=True, which gives each row's objects their tracks",
+}
 
 
 @dataclass(frozen=True)
@@ -43,9 +48,8 @@ class Summary:
 
 def _tasks(inputs: list[str], pictures_per_task: int) -> list[list[str]]:
     """A video is a task of its own. Those go first, so that no long one is left to run alone."""
-    is_still = [suffix_of(name) in IMAGES - VIDEOS for name in inputs]
-    stills = [name for name, still in zip(inputs, is_still, strict=True) if still]
-    videos = [[name] for name, still in zip(inputs, is_still, strict=True) if not still]
+    stills = [name for name in inputs if is_still_name(name)]
+    videos = [[name] for name in inputs if not is_still_name(name)]
     return videos + [
         stills[first : first + pictures_per_task] for first in range(0, len(stills), pictures_per_task)
     ]
@@ -73,10 +77,9 @@ def run(
     """
     if min(cpus_per_actor, pictures_per_task, 1 if actors is None else actors) < 1 or cpus_per_actor % 1:
         raise UsageError("cpus_per_actor, actors and pictures_per_task must be whole numbers of 1 or more")
-    if "threads" in options or "stats" in options:
-        raise UsageError(
-            "threads and stats are for one process; use cpus_per_actor, and the summary that this returns"
-        )
+    for key, cure in _NOT_FOR_CLUSTERS.items():
+        if options.get(key):
+            raise UsageError(f"{key}: it is for a run in one process; {cure}")
     _options.to_native(options)  # A wrong key is told before the cluster is.
     blueprint = _blueprint.of(model, options)
     inputs = _storage.list_inputs(sources)

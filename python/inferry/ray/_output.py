@@ -80,6 +80,10 @@ class Output:
         """Supersedes earlier runs, and returns the finished inputs. Those of `to_retry` that failed are not."""
         if self.format not in ("parquet", "jsonl"):
             raise UsageError(f"format: expected parquet or jsonl, not {self.format!r}")
+        if _storage.valid(self.location) != self.location:
+            raise UsageError(
+                f"{self.location}: Arrow takes only names in UTF-8; give the results another folder"
+            )
         with self._storing():
             self._claim(digest)
             self.tidy()
@@ -211,11 +215,16 @@ class Output:
     def _whole(self, name: str) -> Iterator[Any]:
         system, root = _storage.locate(self.location)
         partial = f"{root}/_inferry/{uuid.uuid4().hex}.partial"
-        with system.open_output_stream(partial) as stream:
-            yield stream
-        if name != "_inferry/run.json":  # Writing that one is how a run takes over.
-            self._require_current()
-        system.move(partial, f"{root}/{name}")
+        try:
+            with system.open_output_stream(partial) as stream:
+                yield stream
+            if name != "_inferry/run.json":  # Writing that one is how a run takes over.
+                self._require_current()
+            system.move(partial, f"{root}/{name}")
+        except BaseException:
+            with suppress(OSError):
+                system.delete_file(partial)
+            raise
 
     def _entries(self, folder: str) -> list[fs.FileInfo]:
         system, root = _storage.locate(self.location)
@@ -232,3 +241,6 @@ class Output:
                 return json.loads(stream.read())
         except FileNotFoundError:
             return None
+        except ValueError:
+            cure = "give a new folder" if name == "run" else f"remove {self._part(name)}, and run again"
+            raise Error(f"{self.location}: _inferry/{name}.json is damaged; {cure}") from None

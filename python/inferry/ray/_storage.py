@@ -7,14 +7,15 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
-from urllib.parse import unquote, urlsplit
 
 from pyarrow import fs
 
+from inferry._download import download
 from inferry._errors import Error, UsageError
-from inferry._inputs import download
-from inferry._media import IMAGES, VIDEOS, suffix_of
-from inferry._options import PathLike
+from inferry._library import logger
+from inferry._media import is_media_name, suffix_of
+from inferry._options import each_of
+from inferry._paths import PathLike, path_in
 
 WEB = ("http://", "https://")
 LISTS = (".txt", ".lst", ".list")
@@ -26,10 +27,10 @@ def is_local(location: str) -> bool:
 
 def absolute(location: PathLike) -> str:
     """Under one name in every run and on every node."""
-    name = os.fspath(location)
+    name = os.fsdecode(location)
     if name.startswith("file://"):
-        name = unquote(urlsplit(name).path)
-    return os.path.abspath(Path(name).expanduser()) if is_local(name) else name  # noqa: PTH100
+        name = path_in(name)
+    return os.path.abspath(os.path.expanduser(name)) if is_local(name) else name  # noqa: PTH100, PTH111
 
 
 def shown(location: str) -> str:
@@ -72,9 +73,7 @@ def fetch(location: str, file: Path) -> None:
 
 
 def _is_media(relative: str) -> bool:
-    return suffix_of(relative) in IMAGES | VIDEOS and not any(
-        part.startswith(".") for part in PurePosixPath(relative).parts
-    )
+    return is_media_name(relative) and not any(part.startswith(".") for part in PurePosixPath(relative).parts)
 
 
 def _below(folder: str) -> Iterator[str]:
@@ -91,15 +90,24 @@ def _below(folder: str) -> Iterator[str]:
             visited.add(real)
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             roots.extend(f"{parent}/{name}" for name in folders if Path(parent, name).is_symlink())
-            yield from (f"{parent}/{name}" for name in names if _is_media(name))
+            for name in names:
+                path = f"{parent}/{name}"
+                if _is_media(name):
+                    yield path
+                elif not name.startswith(".") and not os.path.exists(path):  # noqa: PTH110
+                    # It may stand for a whole disk that is not mounted.
+                    logger.warning("%s: the link leads nowhere, so it is passed over", path)
 
 
 def _matching(pattern: str) -> list[str]:
     """Once each, though links may lead to a folder in several ways; by the way without links, if it matches."""
     found: dict[Path, str] = {}
-    for name in sorted(glob.glob(pattern, recursive=True)):  # noqa: PTH207
+    # Brackets in the name of a folder that exists are no pattern.
+    base = next(parent for parent in Path(pattern).parents if os.path.isdir(parent))  # noqa: PTH112
+    escaped = Path(glob.escape(str(base)), Path(pattern).relative_to(base))
+    for name in sorted(glob.glob(str(escaped), recursive=True)):  # noqa: PTH207
         file = Path(name)
-        if suffix_of(name) in IMAGES | VIDEOS and file.is_file():
+        if is_media_name(name) and not file.is_dir():  # A link that leads nowhere gets its error row.
             real = file.parent.resolve() / file.name
             if real == file or real not in found:
                 found[real] = name
@@ -111,15 +119,14 @@ def _listed(file: Path) -> list[str]:
     text = content.decode(
         "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "surrogateescape"
     )
-    names = [
-        name for line in text.splitlines() if (name := line.strip().strip("\"'")) and not name.startswith("#")
-    ]
+    lines = [line.strip() for line in re.split(r"[\r\n]", text)]
+    names = [re.sub(r"""^(["'])(.*)\1$""", r"\2", line) for line in lines if not line.startswith("#")]
 
     def found(name: str) -> PathLike:
         beside = file.parent / name
         return name if not is_local(name) or (Path(name).exists() and not beside.exists()) else beside
 
-    return [absolute(found(name)) for name in names]
+    return [absolute(found(name)) for name in names if name]
 
 
 def _expand(location: str) -> list[str]:
@@ -127,7 +134,7 @@ def _expand(location: str) -> list[str]:
         return [location]
     if not is_local(location):
         system, path = locate(location)
-        if suffix_of(location) in IMAGES | VIDEOS or system.get_file_info(path).is_file:
+        if is_media_name(location) or system.get_file_info(path).is_file:
             return [location]
         entries = system.get_file_info(fs.FileSelector(path, recursive=True, allow_not_found=True))
         names = sorted(entry.path[len(path) + 1 :] for entry in entries if entry.is_file)
@@ -138,13 +145,13 @@ def _expand(location: str) -> list[str]:
         return _listed(Path(location)) if suffix_of(location) in LISTS else [location]
     if glob.has_magic(location):
         return _matching(location)
-    return [location] if suffix_of(location) in IMAGES | VIDEOS else []  # A missing file gets its error row.
+    return [location] if is_media_name(location) else []  # A missing file gets its error row.
 
 
 def list_inputs(sources: PathLike | Iterable[PathLike]) -> list[str]:
     """Each once, however many of the sources name it."""
     inputs: dict[str, str] = {}
-    for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
+    for source in map(os.fsdecode, each_of(sources)):
         found = _expand(absolute(source))
         if not found:
             raise UsageError(f"{source}: it names no pictures or videos; check the path")

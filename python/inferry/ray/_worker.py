@@ -21,7 +21,7 @@ from inferry.ray._output import Output
 
 def _line(result: Result, source: str) -> str:
     assert not isinstance(result._native, str)
-    result._native.source = source
+    result._native.source = _storage.valid(source)  # As a retry will look for it.
     return result.to_json()
 
 
