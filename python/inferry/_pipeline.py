@@ -53,7 +53,7 @@ class Stats:
 def _is_input(item: object) -> bool:
     return (
         isinstance(item, Input | Mapping | bytes)
-        or _pillow.is_image(item)  # Asking it for the next would decode it.
+        or _pillow.is_image(item)  # Asking for its array would decode it.
         or hasattr(item, "__array_interface__")
         or hasattr(item, "__array__")
     )
