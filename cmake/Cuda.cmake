@@ -1,5 +1,8 @@
 # CUDA is optional. Its runtime is linked statically, so the result loads on a machine without it.
 if(INFERRY_CUDA AND NOT INFERRY_SANITIZE)
+  if(NOT CMAKE_CUDA_COMPILER)
+    unset(CMAKE_CUDA_COMPILER CACHE)  # Look again, for it may have been installed since.
+  endif()
   include(CheckLanguage)
   check_language(CUDA)
 endif()

@@ -63,10 +63,14 @@ class Backend : public runtime::Backend {
 
   std::unique_ptr<runtime::Executable> compile(const runtime::CompileRequest& request) override {
     if (request.precision != Precision::float32)
-      log_(LogLevel::warning, "onnxruntime",
-           "it has no general setting for precision; the model runs as stored");
+      request.warn("it has no general setting for precision; the model runs as stored");
     // The settings are a provider's, so they must not stop a fallback to the CPU.
-    if (request.device == "cpu") return open_session(environment_, log_, request, std::nullopt);
+    if (request.device == "cpu") {
+      for (const auto& [key, value] : request.settings)
+        request.warn(
+            fmt::format("--set onnxruntime.{} is for other providers, and does nothing on the CPU", key));
+      return open_session(environment_, log_, request, std::nullopt);
+    }
     return open_session(
         environment_, log_, request,
         Provider{providers_.at(request.device), {request.settings.begin(), request.settings.end()}});

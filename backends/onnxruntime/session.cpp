@@ -129,7 +129,7 @@ class Executable : public runtime::Executable {
     carrier_.add_to(options);
     if (provider) {
       open_on_provider(environment, options, request, *provider);
-      check_assignment(log, request, *provider);
+      check_assignment(request, *provider);
     } else {
       open_on_cpu(environment, options, request);
     }
@@ -178,8 +178,7 @@ class Executable : public runtime::Executable {
     if (saves) *request.save_to = saved.read();
   }
 
-  void check_assignment(decltype(runtime::Host::log) log, const runtime::CompileRequest& request,
-                        const Provider& provider) {
+  void check_assignment(const runtime::CompileRequest& request, const Provider& provider) {
     std::size_t taken = 0;
     std::size_t left = 0;
     std::set<std::string> left_ops;
@@ -198,7 +197,7 @@ class Executable : public runtime::Executable {
     if (!request.may_use_cpu)
       fail("{}; permit that by adding onnxruntime:cpu to -r, or cut the model before them with --outputs",
            fact);
-    log(LogLevel::warning, "onnxruntime", fact);
+    request.warn(fact);
   }
 
   Carrier carrier_;

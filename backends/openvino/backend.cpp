@@ -12,6 +12,7 @@
 
 #include "carrier.h"
 #include "convert.h"
+#include "inferry/error.h"
 
 namespace inferry::openvino {
 namespace {
@@ -205,6 +206,9 @@ class Backend : public runtime::Backend {
   }
 
   std::unique_ptr<runtime::Executable> compile(const CompileRequest& request) override {
+    if (!request.settings.empty())
+      throw UsageError("--set openvino." + request.settings.begin()->first +
+                       ": openvino has no options; see --profile, --precision and --threads");
     return with_plain_errors([&] {
       const ov::AnyMap settings = settings_for(request);
       const std::string device = with_case(request.device, std::toupper);
@@ -219,9 +223,8 @@ class Backend : public runtime::Backend {
       }
       const ov::element::Type used = compiled.get_property(ov::hint::inference_precision);
       if (used != settings.at(ov::hint::inference_precision.name()).as<ov::element::Type>()) {
-        log_(LogLevel::warning, "openvino",
-             "the " + request.device + " lacks the precision that was asked for, and computes in " +
-                 used.get_type_name());
+        request.warn("the " + request.device + " lacks the precision that was asked for, and computes in " +
+                     used.get_type_name());
       }
       return std::make_unique<Executable>(std::move(compiled), request);
     });

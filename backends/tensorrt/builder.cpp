@@ -60,14 +60,14 @@ std::unique_ptr<nv::INetworkDefinition> create_network(
   return std::unique_ptr<nv::INetworkDefinition>(builder.createNetworkV2(flags));
 }
 
-void set_precision(Library& library, const runtime::CompileRequest& request,
+void set_precision(const runtime::CompileRequest& request,
                    [[maybe_unused]] const nv::INetworkDefinition& network, nv::IBuilderConfig& config) {
   if (request.precision == Precision::float32) {
     config.clearFlag(nv::BuilderFlag::kTF32);  // It would round what is multiplied to 10 bits.
   } else if (!lowers_precision(request)) {
-    library.logger.tell(LogLevel::warning,
-                        "from version 11 it computes in the model's own types, so this only permits TF32; "
-                        "export the model in half precision");
+    request.warn(
+        "from version 11 it computes in the model's own types, so this only permits TF32; "
+        "export the model in half precision");
   }
 #if NV_TENSORRT_MAJOR < 11
 #pragma GCC diagnostic push
@@ -168,7 +168,7 @@ std::string build_plan(Library& library, const runtime::CompileRequest& request,
       library.create_parser(*network);  // It holds the weights.
   parse(library, *parser, request);
 
-  set_precision(library, request, *network, *config);
+  set_precision(request, *network, *config);
   add_profile(library, *builder, *network, options, *config);
   if (const auto megabytes = options.positive("workspace"))
     config->setMemoryPoolLimit(nv::MemoryPoolType::kWORKSPACE, static_cast<std::size_t>(*megabytes) << 20U);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -62,6 +63,9 @@ struct CompileRequest {
   OpKernels kernels{};             ///< For the carrier nodes, by their keys.
   bool is_saved = false;           ///< `bytes` are what an earlier request's `save_to` received.
   std::string* save_to = nullptr;  ///< If set, receives a form that loads without compiling, if there is one.
+
+  /// A model is compiled in several shapes and parts, and this tells each text once for all of them.
+  std::function<void(const std::string&)> warn{};
 };
 
 /// One thread's state for executing. Tensors are addressed by position.

@@ -260,7 +260,14 @@ CompileRequest Compiler::request_for(const Target& target, const VariantKey& key
           .profile = options_.profile,
           .precision = options_.precision,
           .concurrency = key.concurrency,
-          .ops = &ops_};
+          .ops = &ops_,
+          .warn = [this, &target](const std::string& text) { warn_once(target, text); }};
+}
+
+void Compiler::warn_once(const Target& target, const std::string& text) const {
+  const std::lock_guard lock(warned_mutex_);
+  if (log::enabled(LogLevel::warning) && warned_.insert(target.name + text).second)
+    log::write(LogLevel::warning, target.name.substr(0, target.name.find(':')), text);
 }
 
 std::shared_ptr<Executable> Compiler::compile_once(const Target& target, const VariantKey& key) const {

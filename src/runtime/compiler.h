@@ -1,5 +1,8 @@
 #pragma once
 
+#include <mutex>
+#include <set>
+
 #include "graph/ops/rewrite.h"
 #include "runtime/target.h"
 
@@ -27,9 +30,12 @@ class Compiler {
   std::shared_ptr<Executable> compile_onnx(const Target& target, const VariantKey& key, CompiledForm* saved,
                                            bool keeps) const;
   CompileRequest request_for(const Target& target, const VariantKey& key) const;
+  void warn_once(const Target& target, const std::string& text) const;
 
   const ModelOptions& options_;
   graph::OpRegistry ops_;
+  mutable std::mutex warned_mutex_;
+  mutable std::set<std::string> warned_;
 };
 
 }  // namespace inferry::runtime

@@ -84,6 +84,9 @@ std::vector<OpComparison> check_op(const std::string& op, const std::vector<Shap
   const graph::OpRegistry registry(
       options.ops, Plugin::load_all(options.plugins, runtime::without_runtime_settings(options.settings)));
   const inferry_op& table = registry.require(op, "the check");
+  if (inputs.size() < table.min_inputs)
+    fail_usage("{} takes at least {} inputs and weights; give the shape of each with --input", op,
+               table.min_inputs);
   const auto node = std::make_shared<graph::OpNode>(table, op, attributes, inputs.size(), table.outputs);
   node->inputs = seeded_inputs(inputs);
   const graph::NodeKernel kernel(node);

@@ -73,3 +73,11 @@ def test_tuning_prints_options_that_run_takes():
     assert figures["fps"] == max(trial["fps"] for trial in figures["trials"])
     assert any("--batch 8" in trial["options"] for trial in figures["trials"])
     assert len(run("model.onnx", "clip.mp4", *figures["options"].split())) == 20
+
+
+def test_a_wrong_folder_of_pictures_is_told_once():
+    images = [{"id": number, "file_name": f"{number}.png"} for number in range(3)]
+    Path("coco.json").write_text(json.dumps({"images": images, "annotations": [], "categories": []}))
+    picture("other/0.png")
+    model = fixed_model({"y": np.float32([[[16, 16, 48, 48, 0.9, 0]]])})
+    assert "lacks 2 of the 3 pictures" in error_of("eval", "-m", model, "--coco", "coco.json", "other")

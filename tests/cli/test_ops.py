@@ -276,3 +276,7 @@ def test_integers_get_the_kernel(runtime):
     np.save("x.npy", np.int8([[-10, 2]]))
     model = save_model("g (int8[1,2] x) => (int8[1,2] y) { y = LeakyReLU<alpha = 0.5>(x) }")
     assert values_of(run(model, "x.npy", *strictly(runtime), "--ops", "lowering")[0]).tolist() == [[-5, 2]]
+
+
+def test_the_check_of_an_op_asks_for_the_inputs_that_it_lacks():
+    assert "--input" in error_of("check-op", "DCNv2", status=2)
