@@ -2,13 +2,10 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
-#include <limits>
 #include <utility>
 
 #include "core/error.h"
@@ -55,27 +52,20 @@ std::string_view ByteStream::peek() {
   return std::string_view(peeked_).substr(peeked_from_);
 }
 
-std::optional<std::string> ByteStream::spool(std::chrono::milliseconds patience) {
-  constexpr std::size_t most_bytes = 256'000'000;
-  const auto deadline = std::chrono::steady_clock::now() + patience;
+bool ByteStream::peek_further(std::size_t size, std::optional<std::chrono::milliseconds> patience) {
+  const auto start = std::chrono::steady_clock::now();
   peeked_.erase(0, std::exchange(peeked_from_, 0));
-  std::array<char, 1U << 16U> chunk{};
-  for (std::size_t count = 1; count > 0; peeked_.append(chunk.data(), count)) {
+  std::string chunk(std::size_t{1} << 16U, '\0');
+  while (peeked_.size() < size) {
     pollfd wanted{file_.descriptor(), POLLIN, 0};
-    do {
-      if (stopped() || peeked_.size() > most_bytes || std::chrono::steady_clock::now() > deadline)
-        return std::nullopt;
-    } while (poll(&wanted, 1, stop_check_ms) <= 0);
-    count = read_file(chunk);
+    if (stopped() || poll(&wanted, 1, stop_check_ms) > 0) {
+      const std::size_t count = read_file(chunk);
+      if (count == 0) return false;
+      peeked_.append(chunk, 0, count);
+    }
+    if (patience && std::chrono::steady_clock::now() - start > *patience) break;
   }
-  const int memory = memfd_create("inferry", MFD_CLOEXEC);
-  if (memory < 0) return std::nullopt;
-  dup3(memory, file_.descriptor(), O_CLOEXEC);
-  close(memory);
-  file_.write(peeked_);
-  size_ = peeked_.size();
-  lseek(file_.descriptor(), 0, SEEK_SET);
-  return std::exchange(peeked_, {});
+  return true;
 }
 
 std::size_t ByteStream::read(std::span<char> buffer) {

@@ -25,9 +25,8 @@ class ByteStream {
   /// The bytes that have come so far, at least one unless the stream has ended. They stay unread.
   std::string_view peek();
 
-  /// If a pipe ends within `patience` and 256 MB, returns all of it and acts as a file from then on.
-  /// Either way nothing counts as read.
-  std::optional<std::string> spool(std::chrono::milliseconds patience);
+  /// Waits until `peek` has `size` bytes, or for `patience`. False if the stream has ended before.
+  bool peek_further(std::size_t size, std::optional<std::chrono::milliseconds> patience = {});
 
   /// Returns as soon as there is anything; 0 at the end.
   std::size_t read(std::span<char> buffer);

@@ -7,6 +7,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "media/container.h"
 
 namespace inferry::media {
 namespace {
@@ -47,7 +48,7 @@ CameraInput::CameraInput(const Camera& camera, Watchdog& watchdog)
     // What this leaves unknown, the decoder finds out at the next key frame.
     format_->max_analyze_duration = AV_TIME_BASE;
     format_->fps_probe_size = 0;
-    avformat_find_stream_info(format_.get(), nullptr);
+    look_ahead(*format_);
   }
   const std::span tracks(format_->streams, format_->nb_streams);
   const int best = av_find_best_stream(format_.get(), AVMEDIA_TYPE_VIDEO, -1, -1, nullptr, 0);
@@ -63,10 +64,10 @@ CameraInput::CameraInput(const Camera& camera, Watchdog& watchdog)
 
 CameraInput::~CameraInput() { watchdog_.allow_farewell(); }
 
-void CameraInput::open(Owned<AVFormatContext> format, const std::string& address, const char* kind,
+void CameraInput::open(Owned<AVFormatContext> format, const std::string& address, const std::string& kind,
                        const Options& options) {
-  auto* demuxer = kind != nullptr ? av_find_input_format(kind) : nullptr;
-  if (kind != nullptr && demuxer == nullptr)
+  auto* demuxer = av_find_input_format(kind.c_str());
+  if (demuxer == nullptr)
     fail("this FFmpeg was built without {}; install a fuller build", kind);
   AVDictionary* dictionary = nullptr;
   for (const auto& [key, value] : options) av_dict_set(&dictionary, key.c_str(), value.c_str(), 0);
@@ -116,12 +117,15 @@ void CameraInput::open_http() {
 #endif
   is_playlist_ = http.head().starts_with("#EXTM3U");
   if (is_playlist_) {
-    // Keeping a connection is for FFmpeg's own client.
-    open(std::move(format), http.address(), "hls", {{"http_persistent", "0"}, {"http_multiple", "0"}});
+    // Keeping a connection is for FFmpeg's own client. A part must not be a playlist of another kind.
+    open(std::move(format), http.address(), "hls", {{"http_persistent", "0"}, {"http_multiple", "0"},
+         {"format_whitelist", "hls,mpegts,mov,aac,ac3,eac3,mp3,webvtt"}});
   } else if (http.content_type().starts_with("text/html")) {
     fail("it is a web page; name the stream that the page shows");
   } else {
-    open(std::move(format), "", http.content_type().starts_with("multipart/") ? "mpjpeg" : nullptr, {});
+    const std::string kind = http.content_type().starts_with("multipart/") ? "mpjpeg" : choose_demuxer(*http.io(), http.head());
+    if (kind.empty()) fail_with(AVERROR_INVALIDDATA);
+    open(std::move(format), "", kind, {});
   }
 }
 

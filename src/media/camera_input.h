@@ -31,7 +31,7 @@ class CameraInput {
  private:
   using Options = std::map<std::string, std::string>;
 
-  void open(Owned<AVFormatContext> format, const std::string& address, const char* kind,
+  void open(Owned<AVFormatContext> format, const std::string& address, const std::string& kind,
             const Options& options);
   void open_device();
   void open_rtsp();

@@ -8,8 +8,10 @@ extern "C" {
 
 #include "core/cpu_gate.h"
 #include "core/error.h"
-#include "core/frame.h"
 #include "media/hardware.h"
+#include "media/picture_tags.h"
+#include "media/presenter.h"
+#include "media/size_limits.h"
 
 namespace inferry::media {
 namespace {
@@ -19,6 +21,10 @@ constexpr std::size_t most_trial_packets = 100;
 /// The others cost the processor less than fetching their pictures from a device would.
 bool is_worth_hardware(AVCodecID id) {
   return id == AV_CODEC_ID_H264 || id == AV_CODEC_ID_HEVC || id == AV_CODEC_ID_VP9 || id == AV_CODEC_ID_AV1;
+}
+
+bool is_picture_file(AVCodecID id) {
+  return id == AV_CODEC_ID_MJPEG || id == AV_CODEC_ID_PNG || id == AV_CODEC_ID_WEBP || id == AV_CODEC_ID_TIFF;
 }
 
 /// A device has few buffers, and would stall while a queue or a sink holds them.
@@ -44,6 +50,7 @@ int move_to_host(AVFrame& frame) {
 
 Codec::Codec(const AVStream& track, Decoding decoding)
     : decoding_(std::move(decoding)), time_base_(track.time_base) {
+  check_video_size(track.codecpar->width, track.codecpar->height);
   check(avcodec_parameters_copy(parameters_.get(), track.codecpar), "set up its decoder");
   if (parameters_->codec_type != AVMEDIA_TYPE_VIDEO) {
     decoding_.on_choice = {};
@@ -68,7 +75,7 @@ void Codec::open(Owned<AVCodecContext> context) {
   check(avcodec_parameters_to_context(context_.get(), parameters_.get()), "set up its decoder");
   context_->pkt_timebase = time_base_;
   context_->thread_count = decoding_.threads;
-  context_->max_pixels = max_picture_pixels;
+  context_->max_pixels = max_padded_video_pixels;
   check(avcodec_open2(context_.get(), context_->codec, nullptr), "start its decoder");
 }
 
@@ -84,9 +91,19 @@ void Codec::fall_back(const std::string& reason) {
   open_software();
 }
 
-int Codec::send(const AVPacket* packet) {
+void Codec::check_size() const {
+  check_video_size(context_->width, context_->height);
+  check_refused_size(check_video_size);
+}
+
+int Codec::send(AVPacket* packet) {
+  if (packet != nullptr && is_picture_file(parameters_->codec_id)) {
+    check_picture_kind(bytes_of(*packet));
+    pass_on_orientation(*packet);
+  }
   const CpuGate::Turn turn(decoding_.gate, 1);
   const int status = avcodec_send_packet(context_.get(), packet);
+  if (status < 0) check_size();
   if (hardware_.empty() || has_decoded_) return status;
   kept_.push_back(packet != nullptr ? own(av_packet_clone(packet)) : nullptr);
   if (status < 0 && status != AVERROR_INVALIDDATA) {
@@ -124,6 +141,8 @@ int Codec::receive_from_software(AVFrame& frame) {
 
 int Codec::receive(AVFrame& frame) {
   const int status = hardware_.empty() ? receive_from_software(frame) : receive_from_hardware(frame);
+  if (status >= 0) check_video_size(frame.width, frame.height);
+  if (status < 0 && status != AVERROR(EAGAIN)) check_size();
   if (status >= 0 && !std::exchange(has_decoded_, true) && decoding_.on_choice)
     decoding_.on_choice(hardware_.empty() ? "software" : hardware_, fallback_);
   return status;

@@ -14,13 +14,15 @@ class Codec {
   Codec(const AVStream& track, Decoding decoding);
 
   /// As `avcodec_send_packet` and `avcodec_receive_frame`. Receive all that there is before sending more.
-  int send(const AVPacket* packet);
+  /// They throw for a picture that is over the limit, or of a kind that would be misread.
+  int send(AVPacket* packet);
   int receive(AVFrame& frame);
 
  private:
   void open(Owned<AVCodecContext> context);
   void open_software();
   void fall_back(const std::string& reason);
+  void check_size() const;
   int receive_from_hardware(AVFrame& frame);
   int receive_from_software(AVFrame& frame);
 

@@ -2,37 +2,43 @@
 
 #include <algorithm>
 
+#include "core/error.h"
+#include "media/picture_format.h"
+
 namespace inferry::media {
 namespace {
 
-using namespace std::string_view_literals;
+
 
 bool has_extension(const fs::path& path, std::initializer_list<std::string_view> extensions) {
   return std::ranges::count(extensions, extension_of(path)) > 0;
 }
 
-bool is_image(std::string_view head) {
-  const auto starts = [&](std::string_view magic) { return head.starts_with(magic); };
-  const bool is_netpbm = head.size() > 3 && head[0] == 'P' && head[1] >= '1' && head[1] <= '7' &&
-                         std::isspace(head[2] & 0x7F) != 0;
-  const bool is_bmp = starts("BM") && head.size() > 18 && head[17] == '\0';
-  const bool is_webp = starts("RIFF") && head.size() > 12 && head.substr(8, 4) == "WEBP";
-  return is_netpbm || is_bmp || is_webp ||
-         std::ranges::any_of(std::array{"\xFF\xD8\xFF"sv, "\x89PNG"sv, "II*\0"sv, "MM\0*"sv}, starts);
+/// A pipe may bring fewer bytes at first than tell a format. A list's writer may be waiting after a line.
+std::string head_of(ByteStream& stream) {
+  const auto is_enough = [](std::string_view head) {
+    return head.size() >= magic_size || (head.ends_with('\n') && !head.starts_with("\x89"));
+  };
+  while (!is_enough(stream.peek()) && stream.peek_further(stream.peek().size() + 1)) {}
+  return std::string(stream.peek().substr(0, 4096));
 }
 
-/// Pictures that follow each other, in a pipe or under the name .mjpeg, are a video.
-bool is_one_picture(ByteStream& stream) {
-  if (stream.size()) return !has_extension(stream.name(), {".mjpeg", ".mjpg"});
-  const std::string head(stream.peek().substr(0, 8));
-  const bool may_go_on = head.starts_with("\xFF\xD8") || head.starts_with("\x89PNG") || head.starts_with('P');
-  const std::optional<std::string> whole =
-      stream.spool(may_go_on ? std::chrono::milliseconds(250) : std::chrono::hours(1));
-  if (!whole || head.starts_with('P')) return false;
-  if (head.starts_with("\x89PNG")) return whole->find(head, 1) == std::string::npos;
-  // Phones append further views to one photo, and say so in an MPF segment.
-  return !may_go_on || whole->find("\xFF\xD9\xFF\xD8") == std::string::npos ||
-         whole->find("MPF\0"sv) < 200'000;
+/// Pictures that follow each other are a video, unless the file's name says that it is one picture.
+bool is_one_picture(ByteStream& stream, PictureFormat format) {
+  if (stream.size() && has_image_extension(stream.name())) return true;
+  if (format == PictureFormat::pnm) return stream.size().has_value();
+  if (format == PictureFormat::tiff || format == PictureFormat::heif) return true;
+  constexpr std::size_t most_bytes = 256'000'000;
+  constexpr std::chrono::milliseconds patience(250);
+  for (std::size_t had = 0; (had = stream.peek().size()) < most_bytes;) {
+    const bool goes_on = stream.peek_further(2 * had, patience);
+    const PictureCount count = count_pictures(stream.peek(), format);
+    if (count == PictureCount::several) return false;
+    if (!goes_on) return true;
+    // Its writer has sent a picture and stays, as a slow camera does.
+    if (count == PictureCount::one && stream.peek().size() == had) return false;
+  }
+  return true;
 }
 
 bool is_text(std::string_view head) {
@@ -46,10 +52,18 @@ bool is_text(std::string_view head) {
 }  // namespace
 
 Content sniff_content(ByteStream& stream) {
-  const std::string head(stream.peek());
-  if (is_image(head)) return is_one_picture(stream) ? Content::image : Content::stream;
+  const std::string head = head_of(stream);
+  if (const std::optional<PictureFormat> format = picture_format_of(head))
+    return is_one_picture(stream, *format) ? Content::image : Content::stream;
+  // Piped in, it would otherwise pass for a list of files.
+  const std::string_view text = std::string_view(head).substr(head.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+  if (text.starts_with("#EXTM3U") || text.starts_with("ffconcat ")) about(stream.name(), fail_on_playlist);
   if (head.starts_with("\x93NUMPY") || head.starts_with("PK\3\4")) return Content::tensors;
   return is_text(head) ? Content::text : Content::stream;
+}
+
+void fail_on_playlist() {
+  fail("it is a playlist, and inferry opens only what it is given; name the videos, or the stream's address");
 }
 
 bool has_image_extension(const fs::path& path) {

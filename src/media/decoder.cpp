@@ -1,23 +1,13 @@
 #include "media/decoder.h"
 
 #include "core/error.h"
+#include "media/container.h"
+#include "media/size_limits.h"
 
 namespace inferry::media {
 
-namespace {
-
-/// FFmpeg reads a WAV or AVI file that ends early without a word. A writer to a pipe states no real size.
-bool is_cut_riff(ByteStream& stream) {
-  const std::string_view head = stream.peek();
-  std::uint32_t stated = 0;
-  if (!head.starts_with("RIFF") || head.size() < 8 || !stream.size()) return false;
-  head.copy(reinterpret_cast<char*>(&stated), sizeof(stated), 4);
-  return stated < 0x7FFF'0000 && *stream.size() < std::int64_t{stated};
-}
-
-}  // namespace
-
-Decoder::Decoder(ByteStream stream, AVMediaType type, const Decoding& decoding) : stream_(std::move(stream)) {
+Decoder::Decoder(ByteStream stream, AVMediaType type, const Decoding& decoding)
+    : stream_(std::move(stream)), truncation_(stream_.peek()) {
   forward_ffmpeg_log();
   take_complaint();
   open_container();
@@ -27,12 +17,13 @@ Decoder::Decoder(ByteStream stream, AVMediaType type, const Decoding& decoding) 
 
 void Decoder::open_container() {
   if (stream_.peek().empty()) fail("it is empty; copy or record it again");
-  is_cut_riff_ = is_cut_riff(stream_);
   const auto read = [](void* opaque, std::uint8_t* buffer, int size) {
     auto& self = *static_cast<Decoder*>(opaque);
     try {
       const std::size_t count =
           self.stream_.read({reinterpret_cast<char*>(buffer), static_cast<std::size_t>(size)});
+      self.bytes_read_ += static_cast<std::int64_t>(count);
+      self.has_ended_ |= count == 0;
       return count > 0 ? static_cast<int>(count) : AVERROR_EOF;
     } catch (...) {
       self.read_failure_ = std::current_exception();
@@ -46,22 +37,29 @@ void Decoder::open_container() {
   io_ = own(avio_alloc_context(static_cast<std::uint8_t*>(av_malloc(io_buffer_size)), io_buffer_size, 0, this,
                                read, nullptr, stream_.size() ? +seek : nullptr));
 
+  const std::string demuxer = choose_demuxer(*io_, std::string(stream_.peek()));
+  if (demuxer.empty()) fail_to_open(AVERROR_INVALIDDATA);
   AVFormatContext* format = own(avformat_alloc_context()).release();
   format->pb = io_.get();
   format->protocol_whitelist = av_strdup("none");
   if (!stream_.size()) format->max_analyze_duration = AV_TIME_BASE / 5;  // Its writer may be a camera.
-  const int status = avformat_open_input(&format, "", nullptr, nullptr);
+  const int status = avformat_open_input(&format, "", av_find_input_format(demuxer.c_str()), nullptr);
   format_.reset(format);
+  if (status < 0 || read_failure_) fail_to_open(status);
+  take_container_complaint();
+  look_ahead(*format);
+  check_refused_size(check_video_size);
+  container_damage_ = take_container_complaint();
+}
+
+void Decoder::fail_to_open(int status) const {
   if (read_failure_) std::rethrow_exception(read_failure_);
-  if (status < 0) {
-    fail("it is damaged, or not an image, video or sound that FFmpeg reads ({}); copy it again or convert it",
-         describe_status(status));
+  check_refused_size(check_video_size);
+  if (complaint_holds("moov atom not found")) {
+    fail("it is truncated, for this MP4 lacks the index that is written last; copy it again, or mend it with a recovery tool");
   }
-  // An image file needs no look ahead, which would decode it twice. In a pipe, that finds where images end.
-  if (!stream_.size() || !std::string_view(format->iformat->name).ends_with("_pipe")) {
-    avformat_find_stream_info(format, nullptr);
-    take_complaint();
-  }
+  fail("it is damaged, or not an image, video or sound that FFmpeg reads ({}); copy it again or convert it",
+       describe_status(status));
 }
 
 void Decoder::choose_track(AVMediaType type) {
@@ -78,36 +76,55 @@ void Decoder::note_damage(std::string cause) {
   if (damage_.empty()) damage_ = std::move(cause);
 }
 
+void Decoder::note_flags(const AVPacket& packet) {
+  if (track_->codecpar->codec_type != AVMEDIA_TYPE_VIDEO) return;
+  const bool is_key = (packet.flags & AV_PKT_FLAG_KEY) != 0;
+  if (packets_++ == 0) starts_at_key_ = is_key;
+  // Where transport streams were joined, their counters jump just before a key frame, and nothing is missing.
+  if (incomplete_at_ && is_key && packets_ - *incomplete_at_ <= 2 && std::string_view(format_->iformat->name) == "mpegts")
+    incomplete_at_.reset();
+  if ((packet.flags & AV_PKT_FLAG_CORRUPT) != 0 && !incomplete_at_ && (starts_at_key_ || frames_ > 0)) incomplete_at_ = packets_;
+}
+
 void Decoder::feed() {
   int status = 0;
   take_complaint();
+  take_container_complaint();
   do {
     av_packet_unref(packet_.get());
     status = av_read_frame(format_.get(), packet_.get());
   } while (status >= 0 && packet_->stream_index != track_->index);
-  if (status < 0) {
-    // Some containers report a file that ends early only in the log.
-    note_damage(status == AVERROR_EOF ? take_complaint() : describe_status(status));
-    draining_ = true;
-  } else if ((packet_->flags & AV_PKT_FLAG_CORRUPT) != 0 &&
-             track_->codecpar->codec_type == AVMEDIA_TYPE_VIDEO) {
-    note_damage("a frame is incomplete");
+  // A demuxer that skips damage, or meets an early end, often says so only in the log.
+  if (container_damage_.empty()) container_damage_ = take_container_complaint();
+  draining_ = status < 0;
+  if (!draining_) {
+    truncation_.note(*packet_);
+    note_flags(*packet_);
+  } else if (status != AVERROR_EOF && container_damage_.empty()) {
+    container_damage_ = describe_status(status);
   }
+  take_complaint();
   status = codec_->send(draining_ ? nullptr : packet_.get());
   if (status < 0) note_damage(describe_status(status));
 }
 
 const AVFrame* Decoder::next() {
+  constexpr int most_errors_in_a_row = 64;
+  int errors = 0;
   while (!stream_.stopped()) {
     const int status = codec_->receive(*frame_);
     if (status >= 0) {
       // A recording of a stream starts between key frames, which is no fault.
-      if (frames_++ == 0 && !draining_) damage_.clear();
+      if (frames_++ == 0 && !starts_at_key_) damage_.clear();
       if (frame_->decode_error_flags != 0) note_damage(fmt::format("frame {} has errors", frames_ - 1));
       return frame_.get();
     }
-    if (status != AVERROR(EAGAIN) && status != AVERROR_EOF) note_damage(describe_status(status));
+    if (status != AVERROR(EAGAIN) && status != AVERROR_EOF) {
+      note_damage(describe_status(status));
+      if (++errors < most_errors_in_a_row) continue;  // Good frames may wait behind a bad one.
+    }
     if (draining_) break;
+    errors = 0;
     feed();
   }
   finish();
@@ -117,15 +134,19 @@ const AVFrame* Decoder::next() {
 void Decoder::finish() const {
   if (read_failure_) std::rethrow_exception(read_failure_);
   if (stream_.stopped()) return;
-  if (is_cut_riff_) fail("it is truncated, for it is shorter than its header says; copy it again");
-  if (damage_.empty() && frames_ > 0) return;
   if (frames_ == 0 && !stream_.size() && std::string_view(format_->iformat->name).starts_with("mov")) {
     fail(
         "this MP4 has its index at the end, so it cannot be read from a pipe; name the file, or write it "
         "with -movflags faststart");
   }
-  fail("it is truncated or damaged ({}); {}copy it again", damage_.empty() ? "it has no frames" : damage_,
-       frames_ > 0 ? fmt::format("{} frames could be read; ", frames_) : "");
+  const std::string cure = frames_ > 0 ? fmt::format("{} frames could be read; copy it again", frames_) : "copy it again";
+  const std::int64_t size = stream_.size().value_or(bytes_read_);
+  if ((stream_.size() || has_ended_) && truncation_.is_cut(*format_, size))
+    fail("it is truncated after {} bytes; {}", size, cure);
+  std::string damage = container_damage_.empty() ? damage_ : container_damage_;
+  if (damage.empty() && incomplete_at_) damage = "a frame is incomplete";
+  if (damage.empty() && frames_ > 0) return;
+  fail("it is truncated or damaged ({}); {}", damage.empty() ? "it has no frames" : damage, cure);
 }
 
 }  // namespace inferry::media

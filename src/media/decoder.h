@@ -4,6 +4,7 @@
 
 #include "core/byte_stream.h"
 #include "media/codec.h"
+#include "media/truncation.h"
 
 namespace inferry::media {
 
@@ -21,12 +22,17 @@ class Decoder {
 
  private:
   void open_container();
+  [[noreturn]] void fail_to_open(int status) const;
   void choose_track(AVMediaType type);
   void feed();
+  void note_flags(const AVPacket& packet);
   void note_damage(std::string cause);
   void finish() const;
 
   ByteStream stream_;
+  std::int64_t bytes_read_ = 0;  // With `has_ended_`, the size of a pipe.
+  bool has_ended_ = false;
+  Truncation truncation_;
   std::exception_ptr read_failure_;
   Owned<AVIOContext> io_;
   Owned<AVFormatContext> format_;
@@ -34,10 +40,13 @@ class Decoder {
   std::optional<Codec> codec_;
   Owned<AVPacket> packet_ = own(av_packet_alloc());
   Owned<AVFrame> frame_ = own(av_frame_alloc());
-  bool is_cut_riff_ = false;
   bool draining_ = false;
   std::int64_t frames_ = 0;
+  std::int64_t packets_ = 0;
+  bool starts_at_key_ = false;
+  std::optional<std::int64_t> incomplete_at_;  // The first such packet's number.
   std::string damage_;
+  std::string container_damage_;
 };
 
 }  // namespace inferry::media

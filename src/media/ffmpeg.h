@@ -12,8 +12,6 @@ extern "C" {
 #include <string>
 #include <vector>
 
-#include "inferry/frame.h"
-
 namespace inferry::media {
 
 struct Release {
@@ -43,6 +41,10 @@ Owned<T> own(T* allocated) {
 
 inline constexpr int io_buffer_size = 1 << 16;
 
+inline std::string_view bytes_of(const AVPacket& packet) {
+  return {reinterpret_cast<const char*>(packet.data), static_cast<std::size_t>(packet.size)};
+}
+
 /// Sends FFmpeg's messages to the log. Call it before anything else.
 void forward_ffmpeg_log();
 
@@ -52,14 +54,15 @@ void hide_from_ffmpeg_log(const std::vector<std::string>& secrets);
 /// Takes the first error that FFmpeg has logged on this thread since the last call. Its return codes say
 /// less.
 std::string take_complaint();
+bool has_complaint();
 bool complaint_holds(std::string_view words);
+
+/// The same for a demuxer's errors alone. A decoder also complains of what does no harm.
+std::string take_container_complaint();
 
 std::string describe_status(int status);
 
 /// Throws "cannot ACTION: CAUSE" for a negative status.
 void check(int status, std::string_view action);
-
-/// Shares the pixels of the formats that `Frame` has, and converts the rest. `scaler` is kept between calls.
-Frame to_frame(const AVFrame& decoded, Owned<SwsContext>& scaler);
 
 }  // namespace inferry::media

@@ -6,7 +6,6 @@
 #include <jpeglib.h>
 #include <jerror.h>
 // clang-format on
-#include <libexif/exif-data.h>
 
 #include <cstdlib>
 
@@ -17,12 +16,16 @@ namespace inferry::media {
 namespace {
 
 constexpr int quality = 92;
+constexpr int most_scans = 100;
 
 struct UnsupportedKind : std::exception {};
 
 [[noreturn]] void throw_error(j_common_ptr codec) {
   const int code = codec->err->msg_code;
   if (code == JERR_BAD_PRECISION || code == JERR_SOF_UNSUPPORTED) throw UnsupportedKind();
+  if (code == JERR_OUT_OF_MEMORY) throw std::bad_alloc();
+  if (code == JERR_IMAGE_TOO_BIG)
+    fail("the picture is over JPEG's limit of {} a side; scale it down or tile it", JPEG_MAX_DIMENSION);
   std::array<char, JMSG_LENGTH_MAX> text{};
   codec->err->format_message(codec, text.data());
   fail("the JPEG file is truncated or damaged ({}); copy it again", text.data());
@@ -33,7 +36,7 @@ void throw_if_data_is_missing(j_common_ptr codec, int level) {
   if (level >= 0 || codec->is_decompressor == 0) return;
   const auto& decoder = *reinterpret_cast<j_decompress_ptr>(codec);
   const int code = codec->err->msg_code;
-  if (code == JWRN_HIT_MARKER ||
+  if (code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC ||
       (code == JWRN_JPEG_EOF && (decoder.progressive_mode != 0 || decoder.arith_code != 0))) {
     throw_error(codec);
   }
@@ -53,17 +56,10 @@ struct Scoped : Codec {
   jpeg_error_mgr errors{};
 };
 
-Orientation exif_orientation(jpeg_saved_marker_ptr marker) {
-  for (; marker != nullptr; marker = marker->next) {
-    const std::unique_ptr<ExifData, decltype(&exif_data_unref)> exif(
-        exif_data_new_from_data(marker->data, marker->data_length), exif_data_unref);
-    const ExifEntry* entry =
-        exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
-    if (entry == nullptr || entry->format != EXIF_FORMAT_SHORT || entry->size < 2) continue;
-    const int number = exif_get_short(entry->data, exif_data_get_byte_order(exif.get()));
-    if (number >= 1 && number <= 8) return static_cast<Orientation>(number);
-  }
-  return Orientation::upright;
+/// Each scan of a progressive file is a pass over the whole picture, and takes only a few bytes to ask for.
+void limit_scans(j_common_ptr codec) {
+  if (reinterpret_cast<j_decompress_ptr>(codec)->input_scan_number > most_scans)
+    fail("the JPEG file has over {} scans, where ten are usual; save it again", most_scans);
 }
 
 /// In place. Adobe's programs, and so nearly all CMYK files, store the inks inverted.
@@ -79,7 +75,9 @@ Frame decode(std::string_view bytes) {
   Scoped<jpeg_decompress_struct> jpeg;
   jpeg_create_decompress(&jpeg);
   jpeg_mem_src(&jpeg, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
-  jpeg_save_markers(&jpeg, JPEG_APP0 + 1, 0xFFFF);
+  jpeg_progress_mgr progress{};
+  progress.progress_monitor = limit_scans;
+  jpeg.progress = &progress;
   jpeg_read_header(&jpeg, TRUE);
   if (jpeg.data_precision != 8) throw UnsupportedKind();
   if (jpeg.num_components == 2 || jpeg.num_components > 4) throw UnsupportedKind();
@@ -87,7 +85,6 @@ Frame decode(std::string_view bytes) {
   const PixelFormat color = jpeg.out_color_space == JCS_CMYK ? PixelFormat::rgba : PixelFormat::rgb;
   Frame frame = allocate_frame(jpeg.out_color_space == JCS_GRAYSCALE ? PixelFormat::gray : color,
                                {static_cast<int>(jpeg.image_width), static_cast<int>(jpeg.image_height)});
-  frame.orientation = exif_orientation(jpeg.marker_list);
   jpeg_start_decompress(&jpeg);
   while (jpeg.output_scanline < jpeg.output_height) {
     JSAMPROW row = pixels_of(frame) + jpeg.output_scanline * frame.planes[0].stride;

@@ -1,6 +1,10 @@
 #include "media/presenter.h"
 
-#include "core/text.h"
+#include <algorithm>
+#include <cstring>
+
+#include "media/picture_tags.h"
+#include "media/pixels.h"
 
 namespace inferry::media {
 namespace {
@@ -15,38 +19,58 @@ const std::uint8_t* display_matrix(AVStream& track) {
 #endif
 }
 
+using Matrix = std::array<std::int32_t, 9>;
+
+/// For each orientation, the a, b, c and d by which a stored point (x, y) is shown at (a x + c y, b x + d y).
+constexpr std::array<std::array<std::int64_t, 4>, 8> turns{{{1, 0, 0, 1}, {-1, 0, 0, 1}, {-1, 0, 0, -1}, {1, 0, 0, -1},
+  {0, 1, 1, 0}, {0, 1, -1, 0}, {0, -1, -1, 0}, {0, -1, 1, 0}}};
+
+/// The nearest one, for a matrix may also scale, or turn by any angle.
 Orientation orientation_in(const std::uint8_t* side_data) {
-  using enum Orientation;
-  const auto* matrix = reinterpret_cast<const std::int32_t*>(side_data);
-  // A stored point (x, y) is shown at (a x + c y, b x + d y).
-  const auto [a, b, c, d] = std::array<std::int64_t, 4>{matrix[0], matrix[1], matrix[3], matrix[4]};
-  if (std::abs(a) >= std::abs(b)) return a >= 0 ? (d >= 0 ? upright : flip) : (d >= 0 ? mirror : turn_180);
-  return b > 0 ? (c > 0 ? transpose : turn_90) : (c > 0 ? turn_270 : transverse);
+  Matrix matrix{};
+  std::memcpy(matrix.data(), side_data, sizeof(matrix));
+  const auto likeness = [&](const std::array<std::int64_t, 4>& turn) {
+    return turn[0] * matrix[0] + turn[1] * matrix[1] + turn[2] * matrix[3] + turn[3] * matrix[4];
+  };
+  return static_cast<Orientation>(1 + (std::ranges::max_element(turns, {}, likeness) - turns.begin()));
 }
+
+bool is_picture_format(std::string_view name) { return name.ends_with("_pipe") || name.ends_with("jpeg") || name == "gif" || name == "apng"; }
 
 }  // namespace
 
 Presenter::Presenter(const AVFormatContext& container, AVStream& track)
-    : aspect_(track.sample_aspect_ratio),
-      aspect_is_print_resolution_(std::string_view(container.iformat->name).ends_with("_pipe")) {
+    : turn_lasts_(track.codecpar->codec_id == AV_CODEC_ID_H264 || track.codecpar->codec_id == AV_CODEC_ID_HEVC),
+      aspect_(track.sample_aspect_ratio),
+      is_picture_format_(is_picture_format(container.iformat->name)) {
   if (const std::uint8_t* matrix = display_matrix(track)) orientation_ = orientation_in(matrix);
 }
 
-Orientation Presenter::orientation_of(const AVFrame& decoded) const {
-  if (const auto* own = av_frame_get_side_data(&decoded, AV_FRAME_DATA_DISPLAYMATRIX))
-    return orientation_in(own->data);
-  if (orientation_) return *orientation_;
-  const AVDictionaryEntry* exif = av_dict_get(decoded.metadata, "Orientation", nullptr, 0);
-  const int number = exif != nullptr ? parse_number<int>(exif->value).value_or(1) : 1;
-  return number >= 1 && number <= 8 ? static_cast<Orientation>(number) : Orientation::upright;
+Orientation Presenter::orientation_of(const AVFrame& decoded) {
+  const AVFrameSideData* matrix = av_frame_get_side_data(&decoded, AV_FRAME_DATA_DISPLAYMATRIX);
+  const Orientation orientation = matrix != nullptr ? orientation_in(matrix->data) : orientation_;
+  if (turn_lasts_) orientation_ = orientation;
+  return orientation;
 }
 
 Frame Presenter::operator()(const AVFrame& decoded) {
   Frame frame = to_frame(decoded, scaler_);
   frame.orientation = orientation_of(decoded);
   const double aspect = av_q2d(aspect_.num > 0 && aspect_.den > 0 ? aspect_ : decoded.sample_aspect_ratio);
-  if (aspect >= 0.25 && aspect <= 4 && !aspect_is_print_resolution_) frame.pixel_aspect = aspect;
+  if (aspect >= 1.0 / 16 && aspect <= 16 && !is_picture_format_) frame.pixel_aspect = aspect;
   return frame;
+}
+
+void pass_on_orientation(AVPacket& packet) {
+  const Orientation orientation = tagged_orientation(bytes_of(packet)).value_or(Orientation::upright);
+  if (orientation == Orientation::upright) return;
+  const auto entry = [&](std::size_t i) {
+    return static_cast<std::int32_t>(turns.at(static_cast<std::size_t>(orientation) - 1).at(i) * 65536);
+  };
+  const Matrix matrix{entry(0), entry(1), 0, entry(2), entry(3), 0, 0, 0, 1 << 30};
+  std::uint8_t* side_data = av_packet_new_side_data(&packet, AV_PKT_DATA_DISPLAYMATRIX, sizeof(matrix));
+  if (side_data == nullptr) throw std::bad_alloc();
+  std::memcpy(side_data, matrix.data(), sizeof(matrix));
 }
 
 }  // namespace inferry::media

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <optional>
-
+#include "inferry/frame.h"
 #include "media/ffmpeg.h"
 
 namespace inferry::media {
@@ -14,12 +13,16 @@ class Presenter {
   Frame operator()(const AVFrame& decoded);
 
  private:
-  Orientation orientation_of(const AVFrame& decoded) const;
+  Orientation orientation_of(const AVFrame& decoded);
 
-  std::optional<Orientation> orientation_;
+  Orientation orientation_ = Orientation::upright;
+  bool turn_lasts_;  // H.264 and H.265 state it at key frames only, and pictures each for themselves.
   AVRational aspect_;
-  bool aspect_is_print_resolution_;
+  bool is_picture_format_;  // Viewers ignore the shape of their pixels.
   Owned<SwsContext> scaler_;
 };
+
+/// If the packet is a picture's file, has its frame carry the orientation that the file states.
+void pass_on_orientation(AVPacket& packet);
 
 }  // namespace inferry::media

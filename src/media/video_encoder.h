@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "inferry/frame.h"
 #include "media/ffmpeg.h"
 
 namespace inferry::media {

@@ -5,11 +5,14 @@ extern "C" {
 }
 #include <fcntl.h>
 
+#include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <exception>
 
 #include "core/error.h"
 #include "media/video_encoder.h"
+#include "media/size_limits.h"
 
 namespace inferry::media {
 namespace {
@@ -22,6 +25,14 @@ File create(const fs::path& path) {
 }
 
 }  // namespace
+
+Size video_size_for(Size picture) {
+  constexpr double longest_side = 16384;  // x264's limit.
+  const double scale = std::min({1.0, longest_side / std::max(picture.width, picture.height),
+                                 std::sqrt(static_cast<double>(max_video_pixels) / picture.width / picture.height)});
+  const auto even = [&](int side) { return std::max(static_cast<int>(side * scale + (scale < 1 ? 0.01 : 1)) / 2 * 2, 2); };
+  return {even(picture.width), even(picture.height)};
+}
 
 class VideoWriter::Impl {
  public:

@@ -7,10 +7,13 @@
 
 namespace inferry::media {
 
+/// The size of a video for such pictures: with even sides, and no larger than encoders take.
+Size video_size_for(Size picture);
+
 /// Writes MP4 in fragments of about a second, so that a file whose writer was killed still plays.
 class VideoWriter {
  public:
-  /// The sides of `size` must be even.
+  /// `size` is one that `video_size_for` gave.
   VideoWriter(const fs::path& path, Size size);
   ~VideoWriter();
 

@@ -123,7 +123,7 @@ class MediaSink : public Sink {
     const std::string source = item.still ? "" : result.source;
     if (!video.writer || video.source != source) {
       if (video.writer) std::exchange(video.writer, {})->finish();
-      const Size size{result.size.width + result.size.width % 2, result.size.height + result.size.height % 2};
+      const Size size = media::video_size_for(result.size);
       video = {source, size,
                std::make_unique<media::VideoWriter>(claim(stem_of(result, *item.route), ".mp4"), size)};
     }

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "inferry/frame.h"
+
+namespace inferry::media {
+
+/// The tags of a TIFF file's first page. EXIF data is such a file too.
+class TiffTags {
+ public:
+  enum Tag {
+    width = 256, height = 257, bits = 258, compression = 259, photometric = 262, strip_offsets = 273, orientation = 274,
+    rows_per_strip = 278, strip_sizes = 279, planar = 284, tile_width = 322, tile_height = 323, tile_offsets = 324,
+    tile_sizes = 325, sample_format = 339, jpeg_tables = 347
+  };
+
+  explicit TiffTags(std::string_view file);
+
+  std::optional<std::int64_t> number(Tag tag, std::size_t index = 0) const;
+  std::string_view bytes(Tag tag) const { return values_of(tag).bytes; }
+
+ private:
+  struct Values {
+    std::string_view bytes{};
+    std::size_t size = 1;  ///< Of one.
+  };
+  Values values_of(Tag tag) const;
+  std::uint64_t read(std::string_view bytes, std::size_t at, std::size_t size) const;
+
+  std::string_view file_;
+  std::string_view entries_;
+};
+
+/// As stored. Empty unless it is a grey or colour TIFF with JPEG compression, which FFmpeg would give blank.
+std::optional<Frame> decode_jpeg_tiff(std::string_view file);
+
+}  // namespace inferry::media
