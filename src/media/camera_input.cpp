@@ -67,8 +67,7 @@ CameraInput::~CameraInput() { watchdog_.allow_farewell(); }
 void CameraInput::open(Owned<AVFormatContext> format, const std::string& address, const std::string& kind,
                        const Options& options) {
   auto* demuxer = av_find_input_format(kind.c_str());
-  if (demuxer == nullptr)
-    fail("this FFmpeg was built without {}; install a fuller build", kind);
+  if (demuxer == nullptr) fail("this FFmpeg was built without {}; install a fuller build", kind);
   AVDictionary* dictionary = nullptr;
   for (const auto& [key, value] : options) av_dict_set(&dictionary, key.c_str(), value.c_str(), 0);
   AVFormatContext* opened = format.release();
@@ -118,12 +117,15 @@ void CameraInput::open_http() {
   is_playlist_ = http.head().starts_with("#EXTM3U");
   if (is_playlist_) {
     // Keeping a connection is for FFmpeg's own client. A part must not be a playlist of another kind.
-    open(std::move(format), http.address(), "hls", {{"http_persistent", "0"}, {"http_multiple", "0"},
-         {"format_whitelist", "hls,mpegts,mov,aac,ac3,eac3,mp3,webvtt"}});
+    open(std::move(format), http.address(), "hls",
+         {{"http_persistent", "0"},
+          {"http_multiple", "0"},
+          {"format_whitelist", "hls,mpegts,mov,aac,ac3,eac3,mp3,webvtt"}});
   } else if (http.content_type().starts_with("text/html")) {
     fail("it is a web page; name the stream that the page shows");
   } else {
-    const std::string kind = http.content_type().starts_with("multipart/") ? "mpjpeg" : choose_demuxer(*http.io(), http.head());
+    const std::string kind =
+        http.content_type().starts_with("multipart/") ? "mpjpeg" : choose_demuxer(*http.io(), http.head());
     if (kind.empty()) fail_with(AVERROR_INVALIDDATA);
     open(std::move(format), "", kind, {});
   }

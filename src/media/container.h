@@ -9,7 +9,12 @@ namespace inferry::media {
 /// further files or hosts, since some of them ignore the limits that FFmpeg is given.
 std::string choose_demuxer(AVIOContext& io, std::string_view head);
 
-/// Reads ahead until the tracks are known. That decodes a little, but no frame that is over the limit.
+/// Throws if the first video frame is over the limit. It decodes nothing, and uses up the packets that it
+/// reads.
+void check_first_frame_size(AVFormatContext& format);
+
+/// Reads ahead until the tracks are known. That decodes a little, but no frame over the limit in a track that
+/// the header has listed.
 void look_ahead(AVFormatContext& format);
 
 }  // namespace inferry::media

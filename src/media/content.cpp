@@ -8,8 +8,6 @@
 namespace inferry::media {
 namespace {
 
-
-
 bool has_extension(const fs::path& path, std::initializer_list<std::string_view> extensions) {
   return std::ranges::count(extensions, extension_of(path)) > 0;
 }
@@ -19,7 +17,8 @@ std::string head_of(ByteStream& stream) {
   const auto is_enough = [](std::string_view head) {
     return head.size() >= magic_size || (head.ends_with('\n') && !head.starts_with("\x89"));
   };
-  while (!is_enough(stream.peek()) && stream.peek_further(stream.peek().size() + 1)) {}
+  while (!is_enough(stream.peek()) && stream.peek_further(stream.peek().size() + 1)) {
+  }
   return std::string(stream.peek().substr(0, 4096));
 }
 

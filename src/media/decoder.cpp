@@ -39,24 +39,36 @@ void Decoder::open_container() {
 
   const std::string demuxer = choose_demuxer(*io_, std::string(stream_.peek()));
   if (demuxer.empty()) fail_to_open(AVERROR_INVALIDDATA);
+  open_demuxer(demuxer);
+  if (format_->nb_streams == 0 && stream_.size()) {  // As in MPEG program streams, which list no tracks.
+    check_first_frame_size(*format_);
+    format_.reset();
+    avio_seek(io_.get(), 0, SEEK_SET);
+    open_demuxer(demuxer);
+  }
+  take_container_complaint();
+  look_ahead(*format_);
+  check_refused_size(check_video_size);
+  container_damage_ = take_container_complaint();
+}
+
+void Decoder::open_demuxer(const std::string& name) {
   AVFormatContext* format = own(avformat_alloc_context()).release();
   format->pb = io_.get();
   format->protocol_whitelist = av_strdup("none");
   if (!stream_.size()) format->max_analyze_duration = AV_TIME_BASE / 5;  // Its writer may be a camera.
-  const int status = avformat_open_input(&format, "", av_find_input_format(demuxer.c_str()), nullptr);
+  const int status = avformat_open_input(&format, "", av_find_input_format(name.c_str()), nullptr);
   format_.reset(format);
   if (status < 0 || read_failure_) fail_to_open(status);
-  take_container_complaint();
-  look_ahead(*format);
-  check_refused_size(check_video_size);
-  container_damage_ = take_container_complaint();
 }
 
 void Decoder::fail_to_open(int status) const {
   if (read_failure_) std::rethrow_exception(read_failure_);
   check_refused_size(check_video_size);
   if (complaint_holds("moov atom not found")) {
-    fail("it is truncated, for this MP4 lacks the index that is written last; copy it again, or mend it with a recovery tool");
+    fail(
+        "it is truncated, for this MP4 lacks the index that is written last; copy it again, or mend it with "
+        "a recovery tool");
   }
   fail("it is damaged, or not an image, video or sound that FFmpeg reads ({}); copy it again or convert it",
        describe_status(status));
@@ -81,9 +93,11 @@ void Decoder::note_flags(const AVPacket& packet) {
   const bool is_key = (packet.flags & AV_PKT_FLAG_KEY) != 0;
   if (packets_++ == 0) starts_at_key_ = is_key;
   // Where transport streams were joined, their counters jump just before a key frame, and nothing is missing.
-  if (incomplete_at_ && is_key && packets_ - *incomplete_at_ <= 2 && std::string_view(format_->iformat->name) == "mpegts")
+  if (incomplete_at_ && is_key && packets_ - *incomplete_at_ <= 2 &&
+      std::string_view(format_->iformat->name) == "mpegts")
     incomplete_at_.reset();
-  if ((packet.flags & AV_PKT_FLAG_CORRUPT) != 0 && !incomplete_at_ && (starts_at_key_ || frames_ > 0)) incomplete_at_ = packets_;
+  if ((packet.flags & AV_PKT_FLAG_CORRUPT) != 0 && !incomplete_at_ && (starts_at_key_ || frames_ > 0))
+    incomplete_at_ = packets_;
 }
 
 void Decoder::feed() {
@@ -139,7 +153,8 @@ void Decoder::finish() const {
         "this MP4 has its index at the end, so it cannot be read from a pipe; name the file, or write it "
         "with -movflags faststart");
   }
-  const std::string cure = frames_ > 0 ? fmt::format("{} frames could be read; copy it again", frames_) : "copy it again";
+  const std::string cure =
+      frames_ > 0 ? fmt::format("{} frames could be read; copy it again", frames_) : "copy it again";
   const std::int64_t size = stream_.size().value_or(bytes_read_);
   if ((stream_.size() || has_ended_) && truncation_.is_cut(*format_, size))
     fail("it is truncated after {} bytes; {}", size, cure);

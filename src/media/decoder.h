@@ -22,6 +22,7 @@ class Decoder {
 
  private:
   void open_container();
+  void open_demuxer(const std::string& name);
   [[noreturn]] void fail_to_open(int status) const;
   void choose_track(AVMediaType type);
   void feed();

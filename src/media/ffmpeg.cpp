@@ -52,7 +52,8 @@ void forward(void* speaker, int level, const char* format, va_list arguments) {
   std::array<char, 8192> text{};  // Longer than FFmpeg's URLs, so that no secret is cut in two.
   std::vsnprintf(text.data(), text.size(), format, arguments);
   if (level <= AV_LOG_ERROR && complaint.empty()) complaint = text.data();
-  const bool is_container = speaker != nullptr && *static_cast<const AVClass**>(speaker) == avformat_get_class();
+  const bool is_container =
+      speaker != nullptr && *static_cast<const AVClass**>(speaker) == avformat_get_class();
   if (level <= AV_LOG_ERROR && is_container && container_complaint.empty()) container_complaint = text.data();
   if (log::enabled(LogLevel::debug)) log::write(LogLevel::debug, "ffmpeg", fit_to_show(text.data()));
 }

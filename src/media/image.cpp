@@ -8,8 +8,8 @@
 #include "media/picture_tags.h"
 #include "media/pixels.h"
 #include "media/size_limits.h"
-#include "media/video_reader.h"
 #include "media/tiff.h"
+#include "media/video_reader.h"
 
 namespace inferry::media {
 namespace {
@@ -52,14 +52,16 @@ AVCodecID decoder_for(std::optional<PictureFormat> format, const fs::path& name)
 
 std::string read_whole(ByteStream& stream) {
   if (stream.size() ? *stream.size() > max_file_bytes : stream.peek_further(max_file_bytes + 1))
-    fail("it is over {} MB, the limit for a picture's file; scale it down or tile it", max_file_bytes / 1'000'000);
+    fail("it is over {} MB, the limit for a picture's file; scale it down or tile it",
+         max_file_bytes / 1'000'000);
   return stream.read_all();
 }
 
 /// FFmpeg would inflate a PNG's texts and colour profile, to any size. Under another name it skips them.
 void hide_compressed_notes(std::string& png) {
   for (const Part& chunk : png_chunks(png)) {
-    if (chunk.type == "zTXt" || chunk.type == "iTXt" || chunk.type == "iCCP") png[chunk.type.data() - png.data()] = 'x';
+    if (chunk.type == "zTXt" || chunk.type == "iTXt" || chunk.type == "iCCP")
+      png[chunk.type.data() - png.data()] = 'x';
   }
 }
 
@@ -83,9 +85,11 @@ Frame decode_with_ffmpeg(AVCodecID id, std::string& file) {
   if (status == AVERROR(ENOMEM)) throw std::bad_alloc();
   if (status < 0) check_refused_size(check_picture_size);
   if (status == AVERROR_PATCHWELCOME)
-    fail("it is a kind of {} that FFmpeg cannot read ({}); convert it to PNG", decoder->name, describe_status(status));
+    fail("it is a kind of {} that FFmpeg cannot read ({}); convert it to PNG", decoder->name,
+         describe_status(status));
   // It leaves a TIFF's bad strips blank, and says so only in the log.
-  if (status < 0 || (id == AV_CODEC_ID_TIFF && has_complaint())) fail("it is truncated or damaged ({}); copy it again", describe_status(status));
+  if (status < 0 || (id == AV_CODEC_ID_TIFF && has_complaint()))
+    fail("it is truncated or damaged ({}); copy it again", describe_status(status));
   Owned<SwsContext> scaler;
   return to_frame(*decoded, scaler);
 }
@@ -121,7 +125,8 @@ Frame read_image(ByteStream stream) {
   const std::optional<PictureFormat> format = picture_format_of(stream.peek());
   const AVCodecID id = decoder_for(format, stream.name());
   try {
-    return id != AV_CODEC_ID_NONE ? read_file_of_one_packet(stream, id) : read_container(std::move(stream), format);
+    return id != AV_CODEC_ID_NONE ? read_file_of_one_packet(stream, id)
+                                  : read_container(std::move(stream), format);
   } catch (const std::bad_alloc&) {
     fail("there is not enough memory to decode it; scale it down or tile it");
   }

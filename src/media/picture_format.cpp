@@ -32,7 +32,8 @@ PictureCount count_in_gif(std::string_view file) {
 /// Where the first picture ends, if that is known.
 std::size_t end_of_first(std::string_view head, PictureFormat format) {
   const auto after = [&](const std::vector<Part>& parts, std::string_view last, std::size_t trailer) {
-    return !parts.empty() && parts.back().type == last ? parts.back().data.data() - head.data() + trailer : npos;
+    return !parts.empty() && parts.back().type == last ? parts.back().data.data() - head.data() + trailer
+                                                       : npos;
   };
   switch (format) {
     case PictureFormat::jpeg: return after(jpeg_segments(head, '\xD9'), "\xD9", 0);
@@ -56,7 +57,8 @@ std::optional<PictureFormat> picture_format_of(std::string_view head) {
   if (starts("GIF87a") || starts("GIF89a")) return gif;
   if (starts("P") && head.size() > 2 && head[1] >= '1' && head[1] <= '7' && std::isspace(head[2] & 0x7F) != 0)
     return pnm;
-  if (std::ranges::count(std::array{"ftypavif"sv, "ftypheic"sv, "ftypheix"sv, "ftypmif1"sv}, slice(head, 4, 8)) > 0)
+  if (std::ranges::count(std::array{"ftypavif"sv, "ftypheic"sv, "ftypheix"sv, "ftypmif1"sv},
+                         slice(head, 4, 8)) > 0)
     return heif;
   return std::nullopt;
 }

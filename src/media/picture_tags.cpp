@@ -30,8 +30,10 @@ std::string_view heif_description(std::string_view file) { return slice(inner_bo
 /// The picture is first turned counter-clockwise, and then mirrored.
 Orientation heif_orientation(std::string_view file) {
   using enum Orientation;
-  constexpr std::array<std::array<Orientation, 4>, 3> by_mirror_and_turn{{{upright, turn_270, turn_180, turn_90},
-      {flip, transpose, mirror, transverse}, {mirror, transverse, flip, transpose}}};
+  constexpr std::array<std::array<Orientation, 4>, 3> by_mirror_and_turn{
+      {{upright, turn_270, turn_180, turn_90},
+       {flip, transpose, mirror, transverse},
+       {mirror, transverse, flip, transpose}}};
   const std::string_view properties = inner_box(inner_box(heif_description(file), "iprp"), "ipco");
   const std::string_view axis = inner_box(properties, "imir");
   const std::string_view turns = inner_box(properties, "irot");
@@ -45,7 +47,8 @@ std::string unreadable_in_tiff(std::string_view file) {
   if (compression == 6 || compression == 7) return "a kind of TIFF with JPEG compression";
   // None, three for faxes, LZW, Deflate by both its numbers, PackBits and LZMA.
   constexpr std::array<std::int64_t, 9> known{1, 2, 3, 4, 5, 8, 32946, 32773, 34925};
-  if (std::ranges::count(known, compression) == 0) return fmt::format("a TIFF with compression {}", compression);
+  if (std::ranges::count(known, compression) == 0)
+    return fmt::format("a TIFF with compression {}", compression);
   if (tags.number(TiffTags::tile_width)) return "a TIFF in tiles";
   // These have no agreed black and white, so any reading would be a guess.
   const std::int64_t samples = tags.number(TiffTags::sample_format).value_or(1);
@@ -68,7 +71,8 @@ std::optional<Orientation> tagged_orientation(std::string_view file) {
   const std::optional<PictureFormat> format = picture_format_of(file);
   if (!format) return std::nullopt;
   switch (*format) {
-    case PictureFormat::jpeg: return exif_orientation(find_part(jpeg_segments(file, '\xDA'), "\xE1", exif_prefix));
+    case PictureFormat::jpeg:
+      return exif_orientation(find_part(jpeg_segments(file, '\xDA'), "\xE1", exif_prefix));
     case PictureFormat::png: return exif_orientation(find_part(png_chunks(file), "eXIf"));
     case PictureFormat::webp: return exif_orientation(find_part(webp_chunks(file), "EXIF"));
     case PictureFormat::tiff: return exif_orientation(file);
@@ -82,7 +86,8 @@ void check_picture_kind(std::string_view file) {
   if (format == PictureFormat::webp && find_part(webp_chunks(file), "ANIM"))
     fail("it is an animated WebP, which inferry cannot read; convert it to MP4 or GIF");
   const std::string kind = format == PictureFormat::tiff   ? unreadable_in_tiff(file)
-                           : format == PictureFormat::heif ? unreadable_in_heif(file) : "";
+                           : format == PictureFormat::heif ? unreadable_in_heif(file)
+                                                           : "";
   if (!kind.empty()) fail("it is {}, which inferry cannot read; convert it to PNG", kind);
 }
 

@@ -11,7 +11,8 @@ namespace inferry::media {
 /// From the EXIF data of a JPEG, PNG, WebP or TIFF, or from the properties of an AVIF.
 std::optional<Orientation> tagged_orientation(std::string_view file);
 
-/// Throws for the kinds of picture that FFmpeg would give blank, in part or in false colours, or call damaged.
+/// Throws for the kinds of picture that FFmpeg would give blank, in part or in false colours, or call
+/// damaged.
 void check_picture_kind(std::string_view file);
 
 }  // namespace inferry::media

@@ -22,8 +22,14 @@ const std::uint8_t* display_matrix(AVStream& track) {
 using Matrix = std::array<std::int32_t, 9>;
 
 /// For each orientation, the a, b, c and d by which a stored point (x, y) is shown at (a x + c y, b x + d y).
-constexpr std::array<std::array<std::int64_t, 4>, 8> turns{{{1, 0, 0, 1}, {-1, 0, 0, 1}, {-1, 0, 0, -1}, {1, 0, 0, -1},
-  {0, 1, 1, 0}, {0, 1, -1, 0}, {0, -1, -1, 0}, {0, -1, 1, 0}}};
+constexpr std::array<std::array<std::int64_t, 4>, 8> turns{{{1, 0, 0, 1},
+                                                            {-1, 0, 0, 1},
+                                                            {-1, 0, 0, -1},
+                                                            {1, 0, 0, -1},
+                                                            {0, 1, 1, 0},
+                                                            {0, 1, -1, 0},
+                                                            {0, -1, -1, 0},
+                                                            {0, -1, 1, 0}}};
 
 /// The nearest one, for a matrix may also scale, or turn by any angle.
 Orientation orientation_in(const std::uint8_t* side_data) {
@@ -35,12 +41,15 @@ Orientation orientation_in(const std::uint8_t* side_data) {
   return static_cast<Orientation>(1 + (std::ranges::max_element(turns, {}, likeness) - turns.begin()));
 }
 
-bool is_picture_format(std::string_view name) { return name.ends_with("_pipe") || name.ends_with("jpeg") || name == "gif" || name == "apng"; }
+bool is_picture_format(std::string_view name) {
+  return name.ends_with("_pipe") || name.ends_with("jpeg") || name == "gif" || name == "apng";
+}
 
 }  // namespace
 
 Presenter::Presenter(const AVFormatContext& container, AVStream& track)
-    : turn_lasts_(track.codecpar->codec_id == AV_CODEC_ID_H264 || track.codecpar->codec_id == AV_CODEC_ID_HEVC),
+    : turn_lasts_(track.codecpar->codec_id == AV_CODEC_ID_H264 ||
+                  track.codecpar->codec_id == AV_CODEC_ID_HEVC),
       aspect_(track.sample_aspect_ratio),
       is_picture_format_(is_picture_format(container.iformat->name)) {
   if (const std::uint8_t* matrix = display_matrix(track)) orientation_ = orientation_in(matrix);

@@ -13,8 +13,10 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::size_t entry_size = 12;
+constexpr std::uint64_t most_entries = 512;  // Real files have a few dozen.
 
-/// What a strip or tile lacks to be a JPEG file: Adobe's mark that tells RGB from YCbCr, and the shared tables.
+/// What a strip or tile lacks to be a JPEG file: Adobe's mark that tells RGB from YCbCr, and the shared
+/// tables.
 std::string jpeg_header(std::string_view tables, bool is_ycbcr) {
   std::string header("\xFF\xD8\xFF\xEE\0\16Adobe\0\144\0\0\0\0"sv);
   header += is_ycbcr ? '\1' : '\0';
@@ -37,7 +39,7 @@ void paste(const Frame& block, int x, int y, Size size, const Frame& whole) {
 TiffTags::TiffTags(std::string_view file) : file_(file) {
   if (!file.starts_with("II") && !file.starts_with("MM")) return;
   const std::size_t directory = read(file, 4, 4);
-  entries_ = slice(file, directory + 2, entry_size * read(file, directory, 2));
+  entries_ = slice(file, directory + 2, entry_size * std::min(read(file, directory, 2), most_entries));
 }
 
 std::uint64_t TiffTags::read(std::string_view bytes, std::size_t at, std::size_t size) const {
@@ -50,7 +52,8 @@ TiffTags::Values TiffTags::values_of(Tag tag) const {
     const std::uint64_t type = read(entries_, at + 2, 2);
     const std::size_t size = type == 4 || type == 9 ? 4 : type == 3 || type == 8 ? 2 : 1;
     const std::size_t length = size * read(entries_, at + 4, 4);
-    return {length <= 4 ? entries_.substr(at + 8, length) : slice(file_, read(entries_, at + 8, 4), length), size};
+    return {length <= 4 ? entries_.substr(at + 8, length) : slice(file_, read(entries_, at + 8, 4), length),
+            size};
   }
   return {};
 }
@@ -77,25 +80,31 @@ std::optional<Frame> decode_jpeg_tiff(std::string_view file) {
   };
   const Size size = size_of(tags.number(width).value_or(0), tags.number(height).value_or(0));
   const bool is_tiled = tags.number(tile_width).has_value();
-  const Size block = is_tiled ? size_of(tags.number(tile_width).value_or(0), tags.number(tile_height).value_or(0))
-      : size_of(size.width, std::min<std::int64_t>(tags.number(rows_per_strip).value_or(size.height), size.height));
+  const Size block =
+      is_tiled ? size_of(tags.number(tile_width).value_or(0), tags.number(tile_height).value_or(0))
+               : size_of(size.width, std::min<std::int64_t>(tags.number(rows_per_strip).value_or(size.height),
+                                                            size.height));
 
   const Frame frame = allocate_frame(colors == grey ? PixelFormat::gray : PixelFormat::rgb, size);
   const std::string header = jpeg_header(tags.bytes(jpeg_tables), colors == ycbcr);
   // Blocks may share their bytes or reach far past the edge, so the work has a limit of its own.
   std::int64_t pixels_left = 2 * max_picture_pixels;
+  constexpr std::int64_t least_block_cost = 4096;
   std::int64_t bytes_left = 2 * std::ssize(file) + (std::int64_t{1} << 28);
   std::size_t index = 0;
   for (int y = 0; y < size.height; y += block.height) {
     for (int x = 0; x < size.width; x += block.width, ++index) {
-      const std::string_view data = slice(file, tags.number(is_tiled ? tile_offsets : strip_offsets, index).value_or(0),
-                                          tags.number(is_tiled ? tile_sizes : strip_sizes, index).value_or(0));
+      const std::string_view data =
+          slice(file, tags.number(is_tiled ? tile_offsets : strip_offsets, index).value_or(0),
+                tags.number(is_tiled ? tile_sizes : strip_sizes, index).value_or(0));
       const std::optional<Frame> part = decode_jpeg(header + std::string(slice(data, 2)));
       if (!part || part->format == PixelFormat::rgba) return std::nullopt;
-      pixels_left -= std::max(std::int64_t{part->size.width} * part->size.height, std::int64_t{256});
+      pixels_left -= std::max(std::int64_t{part->size.width} * part->size.height, least_block_cost);
       bytes_left -= std::ssize(header) + std::ssize(data);
-      if (pixels_left < 0 || bytes_left < 0) fail("its parts hold far more than the picture shows; save it again");
-      paste(*part, x, y, {std::min(block.width, size.width - x), std::min(block.height, size.height - y)}, frame);
+      if (pixels_left < 0 || bytes_left < 0)
+        fail("its parts hold far more than the picture shows; save it again");
+      paste(*part, x, y, {std::min(block.width, size.width - x), std::min(block.height, size.height - y)},
+            frame);
     }
   }
   return frame;

@@ -12,9 +12,22 @@ namespace inferry::media {
 class TiffTags {
  public:
   enum Tag {
-    width = 256, height = 257, bits = 258, compression = 259, photometric = 262, strip_offsets = 273, orientation = 274,
-    rows_per_strip = 278, strip_sizes = 279, planar = 284, tile_width = 322, tile_height = 323, tile_offsets = 324,
-    tile_sizes = 325, sample_format = 339, jpeg_tables = 347
+    width = 256,
+    height = 257,
+    bits = 258,
+    compression = 259,
+    photometric = 262,
+    strip_offsets = 273,
+    orientation = 274,
+    rows_per_strip = 278,
+    strip_sizes = 279,
+    planar = 284,
+    tile_width = 322,
+    tile_height = 323,
+    tile_offsets = 324,
+    tile_sizes = 325,
+    sample_format = 339,
+    jpeg_tables = 347
   };
 
   explicit TiffTags(std::string_view file);

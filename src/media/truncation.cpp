@@ -66,7 +66,8 @@ std::int64_t end_of_last_indexed(AVStream* track) {
 #if LIBAVFORMAT_VERSION_MAJOR >= 59
   const AVIndexEntry* last = avformat_index_get_entry(track, avformat_index_get_entries_count(track) - 1);
 #else
-  const AVIndexEntry* last = track->nb_index_entries > 0 ? &track->index_entries[track->nb_index_entries - 1] : nullptr;
+  const AVIndexEntry* last =
+      track->nb_index_entries > 0 ? &track->index_entries[track->nb_index_entries - 1] : nullptr;
 #endif
   return last != nullptr ? last->pos + last->size : 0;
 }
@@ -74,25 +75,33 @@ std::int64_t end_of_last_indexed(AVStream* track) {
 bool ends_within_box(AVIOContext& io, std::int64_t size) {
   for (std::int64_t at = 0; at < size;) {
     const std::string header = bytes_at(io, at, 16);
-    if (header.size() < 8) return header.starts_with('\0') && header.find_first_not_of('\0') != std::string::npos;
-    const std::uint64_t length = number_at(header, 0, 4, big) == 1 ? number_at(header, 8, 8, big) : number_at(header, 0, 4, big);
+    if (header.size() < 8)
+      return header.starts_with('\0') && header.find_first_not_of('\0') != std::string::npos;
+    const std::uint64_t length =
+        number_at(header, 0, 4, big) == 1 ? number_at(header, 8, 8, big) : number_at(header, 0, 4, big);
     if (length < 8) break;
     // Some cameras append data of their own, which is no box.
-    if (length > static_cast<std::uint64_t>(size - at)) return header.substr(4, 4) == "moof" || header.substr(4, 4) == "mdat";
+    if (length > static_cast<std::uint64_t>(size - at))
+      return header.substr(4, 4) == "moof" || header.substr(4, 4) == "mdat";
     at += static_cast<std::int64_t>(length);
   }
   return false;
 }
 
-/// A whole Ogg file ends with a page that is marked as a stream's last.
-bool lacks_last_page(AVIOContext& io, std::int64_t size) {
+bool is_open_jpeg(std::string_view packet) {
+  if (!packet.starts_with("\xFF\xD8")) return false;
+  const std::size_t end = packet.rfind("\xFF\xD9");
+  return end == std::string_view::npos || packet.substr(end + 2).starts_with("\xFF\xD8");
+}
+
+bool ends_within_ogg_page(AVIOContext& io, std::int64_t size) {
   constexpr int longest_page = 65307;
   const std::string tail = bytes_at(io, std::max<std::int64_t>(size - longest_page, 0), longest_page);
   const std::string_view page = slice(tail, tail.rfind("OggS\0"sv));
   const std::size_t segments = number_at(page, 26, 1, little);
   std::size_t length = 27 + segments;
   for (const unsigned char segment : slice(page, 27, segments)) length += segment;
-  return !page.empty() && (page.size() < length || (page[5] & 4) == 0);
+  return !page.empty() && page.size() < length;
 }
 
 }  // namespace
@@ -100,6 +109,7 @@ bool lacks_last_page(AVIOContext& io, std::int64_t size) {
 Truncation::Truncation(std::string_view head) : stated_size_(stated_size(head)) {}
 
 void Truncation::note(const AVPacket& packet) {
+  last_is_open_jpeg_ = is_open_jpeg(bytes_of(packet));
   if (packet.pos < 0) return;
   last_start_ = packet.pos;
   last_end_ = packet.pos + packet.size;
@@ -109,10 +119,12 @@ bool Truncation::is_cut(AVFormatContext& format, std::int64_t size) const {
   if (static_cast<std::uint64_t>(size) < stated_size_) return true;
   const std::string_view name = format.iformat->name;
   if (name.starts_with("mov")) {
-    return ends_within_box(*format.pb, size) || std::ranges::any_of(std::span(format.streams, format.nb_streams),
+    return ends_within_box(*format.pb, size) ||
+           std::ranges::any_of(std::span(format.streams, format.nb_streams),
                                [&](AVStream* track) { return end_of_last_indexed(track) > size; });
   }
-  if (name == "ogg") return lacks_last_page(*format.pb, size);
+  if (name == "ogg") return ends_within_ogg_page(*format.pb, size);
+  if (name == "mjpeg" || name == "jpeg_pipe") return last_is_open_jpeg_;
   if (last_end_ < 0 || last_end_ >= size) return false;
   if (name == "gif") {  // Another frame has begun: with its timing, or with its pixels.
     const std::string next = bytes_at(*format.pb, last_end_, 2);

@@ -11,8 +11,10 @@ namespace {
 
 /// Where a picture lies in `size`: centred and in its own shape, unless that differs only by rounding.
 Rect place_in(Size size, Size picture) {
-  const std::int64_t mismatch = std::int64_t{size.width} * picture.height - std::int64_t{size.height} * picture.width;
-  if (std::abs(mismatch) <= std::int64_t{2} * std::max(picture.width, picture.height)) return {0, 0, size.width, size.height};
+  const std::int64_t mismatch =
+      std::int64_t{size.width} * picture.height - std::int64_t{size.height} * picture.width;
+  if (std::abs(mismatch) <= std::int64_t{2} * std::max(picture.width, picture.height))
+    return {0, 0, size.width, size.height};
   const Size fitted = letterboxed(picture, size, Alignment::center);
   return {(size.width - fitted.width) / 2, (size.height - fitted.height) / 2, fitted.width, fitted.height};
 }

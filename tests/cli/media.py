@@ -7,15 +7,26 @@ import struct
 import subprocess
 import time
 import zlib
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from helpers import INFERRY, call, inferry, lines_of, save_model, values_of
+from servers import wait_for
 
 WIDTH, HEIGHT = 48, 32
 COLOURS = [(220, 30, 40), (30, 200, 60), (40, 50, 210), (235, 220, 50), (16, 16, 16), (200, 200, 200)]
+
+# The options with which Pillow loses least.
+BEST = {
+    "jpg": {"quality": 100, "subsampling": 0},
+    "png": {},
+    "tif": {},
+    "webp": {"lossless": True},
+    "avif": {"quality": 100},
+}
 
 # What makes the stored picture of an upright one, by EXIF's number.
 STORED = {
@@ -78,28 +89,22 @@ def errors_by_source(log):
     return {Path(part[2]).name: part[3] for part in parts}
 
 
-def look_through_slow_pipes(pieces, *arguments, status=0):
+def look_through_slow_pipes(pieces):
     """Each named pipe gets its pieces with a long pause after each."""
     for name in pieces:
         os.mkfifo(name)
     writers = {name: os.open(name, os.O_RDWR) for name in pieces}
-    command = [str(word) for word in (INFERRY, "run", *eye(), *pieces, *arguments, "-o", "out.jsonl")]
-    with subprocess.Popen(command) as process:
+    command = [str(word) for word in (INFERRY, "run", *eye(), *pieces, "-o", "out.jsonl")]
+    with subprocess.Popen(command) as process, ExitStack() as closing:
+        for writer in writers.values():
+            closing.callback(os.close, writer)
         for step in range(max(map(len, pieces.values()))):
             for name, writer in writers.items():
                 os.write(writer, b"".join(pieces[name][step : step + 1]))
-            while any(map(unread, writers.values())):
-                assert process.poll() is None
-                time.sleep(0.02)
+            wait_for(lambda: not select.select(list(writers.values()), [], [], 0)[0])
             time.sleep(0.7)
-        for writer in writers.values():
-            os.close(writer)
-    assert process.returncode == status
+    assert process.returncode == 0
     return by_source(lines_of(Path("out.jsonl").read_text()))
-
-
-def unread(pipe):
-    return bool(select.select([pipe], [], [], 0)[0])
 
 
 def save(path, pixels, orientation=None, **options):
@@ -123,13 +128,27 @@ def encode(outputs, frames, rate=25):
 
 
 def probe(path, entries):
-    return json.loads(call("ffprobe", "-v", "quiet", "-select_streams", "v", "-show_entries", entries, "-of", "json", path).stdout)
+    return json.loads(
+        call(
+            "ffprobe", "-v", "quiet", "-select_streams", "v", "-show_entries", entries, "-of", "json", path
+        ).stdout
+    )
 
 
 def played(path):
     """The frames as a player shows them."""
     (stream,) = probe(path, "stream=width,height")["streams"]
-    command = ["ffmpeg", "-v", "error", "-i", path, "-vsync", "0", "-sws_flags", "accurate_rnd+full_chroma_int"]
+    command = [
+        "ffmpeg",
+        "-v",
+        "error",
+        "-i",
+        path,
+        "-vsync",
+        "0",
+        "-sws_flags",
+        "accurate_rnd+full_chroma_int",
+    ]
     pixels = subprocess.check_output([*command, "-f", "rawvideo", "-pix_fmt", "rgb24", "-"])
     return np.frombuffer(pixels, np.uint8).reshape(-1, stream["height"], stream["width"], 3)
 

@@ -1,12 +1,10 @@
 """Files that claim more than they should, or point elsewhere."""
 
-import socket
 import struct
 import zlib
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 from helpers import capped, colour_model, error_of, ffmpeg, inferry, lines_of, run, video
 from media import chart, encode, errors_by_source, png, png_chunk, save, tiff
@@ -14,9 +12,10 @@ from servers import site_fixture  # noqa: F401
 from test_cameras import web_camera
 
 
-
 def refusals(*sources):
-    done = inferry("run", "-m", colour_model(), *sources, "--workers", 1, status=1, preexec_fn=capped(400, 10))
+    done = inferry(
+        "run", "-m", colour_model(), *sources, "--workers", 1, status=1, preexec_fn=capped(400, 10)
+    )
     assert done.stdout == ""
     return errors_by_source(done.stderr)
 
@@ -80,11 +79,19 @@ def huge_h264(side):
     def golomb(value):
         return "0" * ((value + 1).bit_length() - 1) + f"{value + 1:b}"
 
-    bits = f"{66:08b}{0:08b}{62:08b}" + "".join(map(golomb, (0, 0, 2, 1))) + "0" + golomb(side // 16 - 1) * 2 + "11001"
+    bits = (
+        f"{66:08b}{0:08b}{62:08b}"
+        + "".join(map(golomb, (0, 0, 2, 1)))
+        + "0"
+        + golomb(side // 16 - 1) * 2
+        + "11001"
+    )
     bits += "0" * (-len(bits) % 8)
     encode({"small.h264": "-profile:v baseline -pix_fmt yuv420p -preset ultrafast"}, [chart()] * 9)
     small = Path("small.h264").read_bytes()
-    return b"\0\0\0\1\x67" + int(bits, 2).to_bytes(len(bits) // 8, "big") + small[small.index(b"\0\0\0\1\x68") :]
+    return (
+        b"\0\0\0\1\x67" + int(bits, 2).to_bytes(len(bits) // 8, "big") + small[small.index(b"\0\0\0\1\x68") :]
+    )
 
 
 def test_a_video_over_the_limit_is_refused_before_it_is_decoded():
@@ -92,17 +99,21 @@ def test_a_video_over_the_limit_is_refused_before_it_is_decoded():
     Path("in/x.h264").write_bytes(huge_h264(16000))
     Path("in/x.y4m").write_bytes(b"YUV4MPEG2 W16000 H16000 F25:1 C420jpeg\nFRAME\n" + bytes(1000))
     Path("in/most.y4m").write_bytes(b"YUV4MPEG2 W60000 H60000 F25:1 C420jpeg\nFRAME\n" + bytes(1000))
-    encode({"in/x.avi": "-c:v ffv1", "in/x.mov": "-c:v qtrle", "in/x.mjpeg": "", "in/x.webm": "-c:v libvpx"}, [chart()] * 2)
+    encode(
+        {"in/x.avi": "-c:v ffv1", "in/x.mov": "-c:v qtrle", "in/x.mjpeg": "", "in/x.webm": "-c:v libvpx"},
+        [chart()] * 2,
+    )
     patched("in/x.avi", b"strf", 12, "<ii", 16000, 16000)
     patched("in/x.mov", b"rle ", 28, ">HH", 16000, 16000)
     patched("in/x.mjpeg", b"\xff\xc0", 5, ">HH", 16000, 16000)
-    Path("in/x.mjpeg").write_bytes(Path("in/x.mjpeg").read_bytes().replace(b"\xff\xd9", b"U" * 1_100_000 + b"\xff\xd9", 1))
+    Path("in/x.mjpeg").write_bytes(
+        Path("in/x.mjpeg").read_bytes().replace(b"\xff\xd9", b"U" * 1_100_000 + b"\xff\xd9", 1)
+    )
     patched("in/x.webm", b"\x9d\x01\x2a", 3, "<HH", 16000, 16000)
     for kind in ("mp4", "mkv", "ts", "flv", "mpg"):
         ffmpeg("-probesize", 32, "-max_pixels", 10000, "-i", "in/x.h264", "-c", "copy", f"in/h264.{kind}")
-    errors = refusals("in")
-    assert len(errors) == len(list(Path("in").iterdir()))
-    assert {name: error for name, error in errors.items() if "limit" not in error} == {}
+    for path in Path("in").iterdir():
+        assert "limit" in refusals(path)[path.name], path
 
 
 def test_a_video_that_outgrows_the_limit_gives_its_earlier_frames():
@@ -146,7 +157,9 @@ def test_a_playlist_on_a_server_opens_nothing_elsewhere(site):
     video("secret.mp4")
     texts = playlists(f"http://{other}/secret.mp4", other_server.server_port)
     texts["nested"] = playlists("manifest.ts", 0)["hls"]
-    texts["key"] = playlists(video("part.ts"), 0)["hls"].replace("#EXTINF", f'#EXT-X-KEY:METHOD=AES-128,URI="http://{other}/key"\n#EXTINF')
+    texts["key"] = playlists(video("part.ts"), 0)["hls"].replace(
+        "#EXTINF", f'#EXT-X-KEY:METHOD=AES-128,URI="http://{other}/key"\n#EXTINF'
+    )
     Path("manifest.ts").write_text(texts["dash"])
     for name, text in texts.items():
         Path(f"{name}.m3u8").write_text(text)
@@ -158,6 +171,11 @@ def test_a_playlist_on_a_server_opens_nothing_elsewhere(site):
     assert not other_server.requests
 
 
+def test_a_playlist_may_name_mp4_parts_on_its_own_server(site):
+    ffmpeg("-i", video(frames=10), "-hls_segment_type", "fmp4", "clip.m3u8")
+    assert run(colour_model(), f"http://{web_camera(site)[1]}/clip.m3u8")[-1]["frame"] == 9
+
+
 def test_a_name_is_no_pattern_and_a_movie_no_link():
     save("1.png", chart())
     assert len(run(colour_model(), save("%d.png", chart()), save("%d.avi", chart(), format="PNG"))) == 2
@@ -166,7 +184,14 @@ def test_a_name_is_no_pattern_and_a_movie_no_link():
     movie = bytearray(Path(video("secret.mov")).read_bytes())
     path = str(Path("secret.mov").resolve()).encode()
     path += bytes(len(path) % 2)
-    alias = b"\0\0\0\0" + bytes(10 + 28 + 12) + b"\x0asecret.mov".ljust(64, b"\0") + bytes(16) + b"\0\1\0\1" + bytes(16)
+    alias = (
+        b"\0\0\0\0"
+        + bytes(10 + 28 + 12)
+        + b"\x0asecret.mov".ljust(64, b"\0")
+        + bytes(16)
+        + b"\0\1\0\1"
+        + bytes(16)
+    )
     alias += struct.pack(">HH", 2, len(path)) + path + b"\xff\xff\0\0"
     entry = movie.index(b"dref") + 12
     for box in (b"moov", b"trak", b"mdia", b"minf", b"dinf", b"dref"):

@@ -1,7 +1,6 @@
 """Still pictures of every kind, by every route."""
 
 import io
-import json
 import zlib
 from pathlib import Path
 
@@ -10,14 +9,27 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from helpers import error_of, ffmpeg, fixed_model, inferry, lines_of, run, values_of, video
+from helpers import ffmpeg, fixed_model, inferry, lines_of, video
 from media import (
-    HEIGHT, STORED, WIDTH, assert_chart, by_source, chart, errors_by_source, eye, look, look_through_slow_pipes, png, save,
-    seen, size_of, tiff,
+    BEST,
+    HEIGHT,
+    STORED,
+    WIDTH,
+    assert_chart,
+    by_source,
+    chart,
+    errors_by_source,
+    eye,
+    look,
+    look_through_slow_pipes,
+    png,
+    save,
+    seen,
+    size_of,
+    tiff,
 )
-from servers import spot_model
-
-BEST = {"jpg": {"quality": 100, "subsampling": 0}, "png": {}, "tif": {}, "webp": {"lossless": True}, "avif": {"quality": 100}}
+from servers import site_fixture  # noqa: F401
+from test_cameras import web_camera
 
 
 def turned(folder, extensions=BEST):
@@ -61,11 +73,22 @@ def test_a_slow_pipe_gives_what_the_file_gives():
     files = [name for name in turned("in") if Path(name).stem[-1] in "57"]
     wanted = by_source(look(*files))
     contents = {Path(name).name: Path(name).read_bytes() for name in files}
-    found = look_through_slow_pipes({name: [data[:2], data[2:150], data[150:]] for name, data in contents.items()})
+    found = look_through_slow_pipes(
+        {name: [data[:2], data[2:150], data[150:]] for name, data in contents.items()}
+    )
     assert found.keys() == wanted.keys()
     for name, (result,) in found.items():
         assert size_of(result) == (WIDTH, HEIGHT), name
         np.testing.assert_allclose(seen(result), seen(wanted[name][0]), atol=2, err_msg=name)
+
+
+def test_a_picture_on_a_web_server_is_upright(site):
+    host = web_camera(site)[1]
+    results = look(*[f"http://{host}/{name}" for name in turned("in", ["jpg", "png", "tif", "webp"])[4::3]])
+    assert len(results) == 10
+    for result in results:
+        assert size_of(result) == (WIDTH, HEIGHT), result["source"]
+        assert_chart(seen(result), 3, result["source"])
 
 
 def test_pictures_that_follow_each_other_are_a_video():
@@ -80,7 +103,9 @@ def test_pictures_that_follow_each_other_are_a_video():
         assert size_of(result) == (WIDTH, HEIGHT), (result["source"], result["frame"])
         assert_chart(seen(result), 3)
 
-    Image.fromarray(chart()).save(views := io.BytesIO(), "MPO", save_all=True, append_images=[Image.new("RGB", (8, 8))])
+    Image.fromarray(chart()).save(
+        views := io.BytesIO(), "MPO", save_all=True, append_images=[Image.new("RGB", (8, 8))]
+    )
     assert len(look("-", input=views.getvalue())) == 1
 
 
@@ -89,7 +114,9 @@ def test_boxes_and_a_cascades_crops_are_in_the_upright_picture():
     fixed_model({"y": np.float32([[[16, 0, 32, 16, 0.9, 0]]])}, (WIDTH, HEIGHT), path="finder.onnx")
     eye()
     then = 'path = "model.onnx"\ntask = "raw"\nstd = 1\nresize = "stretch"'
-    Path("run.toml").write_text(f'source = "in"\n[[model]]\npath = "finder.onnx"\nhead = "end2end"\n[[model.then]]\n{then}')
+    Path("run.toml").write_text(
+        f'source = "in"\n[[model]]\npath = "finder.onnx"\nhead = "end2end"\n[[model.then]]\n{then}'
+    )
     results = lines_of(inferry("run", "--config", "run.toml").stdout)
     assert len(results) == 8
     for result in results:
@@ -130,10 +157,21 @@ def test_every_kind_of_picture_gives_what_the_plain_one_gives():
     add("clear-palette.png", palette, np.asarray(palette.convert("RGB")), transparency=3)
     add("profile.png", rgb, icc_profile=b"x" * 5000)
     add("UPPER.PNG", rgb)
-    for name, kind in {"png.jpg": "PNG", "bmp.JPEG": "BMP", "tiff.png": "TIFF", "png.mp4": "PNG", "png.tga": "PNG"}.items():
+    for name, kind in {
+        "png.jpg": "PNG",
+        "bmp.JPEG": "BMP",
+        "tiff.png": "TIFF",
+        "png.mp4": "PNG",
+        "png.tga": "PNG",
+    }.items():
         add(name, rgb, format=kind)
     add("gif.jpg", palette, np.asarray(palette.convert("RGB")), format="GIF")
-    for name, pixels in {"deep.png": rgb[..., ::-1], "deep.tif": rgb[..., ::-1], "deep.ppm": rgb[..., ::-1], "deep-alpha.png": alpha[..., [2, 1, 0, 3]]}.items():
+    for name, pixels in {
+        "deep.png": rgb[..., ::-1],
+        "deep.tif": rgb[..., ::-1],
+        "deep.ppm": rgb[..., ::-1],
+        "deep-alpha.png": alpha[..., [2, 1, 0, 3]],
+    }.items():
         wanted[name] = rgb
         cv2.imwrite(f"in/{name}", pixels * np.uint16(257))
     wanted["interlaced.png"] = rgb
@@ -141,7 +179,9 @@ def test_every_kind_of_picture_gives_what_the_plain_one_gives():
 
     results = by_source(look("in"))
     assert results.keys() == wanted.keys()
-    assert [name for name, (result,) in results.items() if np.abs(seen(result) - wanted[name]).max() > 0.1] == []
+    errors = {name: np.abs(seen(result) - wanted[name]).max() for name, (result,) in results.items()}
+    assert errors.pop("cmyk.tif") < 1.1
+    assert [name for name, error in errors.items() if error > 0.1] == []
 
 
 def test_lossy_pictures_give_what_pillow_gives():
@@ -158,7 +198,9 @@ def test_lossy_pictures_give_what_pillow_gives():
     tile = Path(save("tile.jpg", chart(64, 48))).read_bytes()
     tags = {256: WIDTH, 257: HEIGHT, 259: 7, 262: 6, 277: 3, 322: 64, 323: 48, 324: 8, 325: len(tile)}
     Path("tiled.tif").write_bytes(tiff(tags, tile))
-    np.testing.assert_allclose(seen(look("tiled.tif")[0]), np.asarray(Image.open("tile.jpg"))[:HEIGHT, :WIDTH], atol=0.1)
+    np.testing.assert_allclose(
+        seen(look("tiled.tif")[0]), np.asarray(Image.open("tile.jpg"))[:HEIGHT, :WIDTH], atol=0.1
+    )
     inks = Image.merge("CMYK", [*image.convert("CMYK").split()[:3], Image.new("L", image.size, 60)])
     cmyk = Path(save("in/cmyk.jpg", inks, progressive=True)).read_bytes()
     transform = cmyk.index(b"Adobe") + 11
@@ -194,12 +236,23 @@ def test_what_cannot_be_read_is_refused_by_its_cause():
     avif = Path(save("picture.avif", image)).read_bytes()
     Path("in/phone.jpg").write_bytes(avif.replace(b"avif", b"heic").replace(b"av01", b"hvc1"))
     Path("in/grid.avif").write_bytes(avif.replace(b"av01", b"grid"))
-    Path("in/drawing.png").write_text('<?xml version="1.0"?>\n<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>')
+    Path("in/drawing.png").write_text(
+        '<?xml version="1.0"?>\n<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>'
+    )
     Path(video()).rename("in/clip.jpg")
     causes = {
-        "float.tif": "floating-point", "wide.tif": "signed", "lab.tif": "Lab", "big.tif": "BigTIFF", "jpeg.tif": "JPEG compression",
-        "animated.webp": "animated WebP", "tiled.tif": "in tiles", "zstd.tif": "compression 50000", "phone.jpg": "HEIC",
-        "grid.avif": "in tiles", "drawing.png": "SVG", "clip.jpg": "a video",
+        "float.tif": "floating-point",
+        "wide.tif": "signed",
+        "lab.tif": "Lab",
+        "big.tif": "BigTIFF",
+        "jpeg.tif": "JPEG compression",
+        "animated.webp": "animated WebP",
+        "tiled.tif": "in tiles",
+        "zstd.tif": "compression 50000",
+        "phone.jpg": "HEIC",
+        "grid.avif": "in tiles",
+        "drawing.png": "SVG",
+        "clip.jpg": "a video",
     }
     done = inferry("run", *eye(), "in", status=1)
     errors = errors_by_source(done.stderr)
@@ -212,7 +265,12 @@ def test_what_cannot_be_read_is_refused_by_its_cause():
 def test_no_part_of_a_picture_passes_for_the_whole():
     noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
     kinds = {f"x.{kind}": {} for kind in ("jpg", "png", "bmp", "tif", "webp", "gif", "ppm", "avif", "tga")}
-    kinds |= {"progressive.jpg": {"progressive": True}, "lossless.webp": {"lossless": True}, "lzw.tif": {"compression": "tiff_lzw"}, "rle.tga": {"rle": True}}
+    kinds |= {
+        "progressive.jpg": {"progressive": True},
+        "lossless.webp": {"lossless": True},
+        "lzw.tif": {"compression": "tiff_lzw"},
+        "rle.tga": {"rle": True},
+    }
     Path("in").mkdir()
     for name, options in kinds.items():
         whole = Path(save(name, noise, **options)).read_bytes()

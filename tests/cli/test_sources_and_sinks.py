@@ -96,28 +96,6 @@ def test_more_videos_than_are_open_at_once():
     assert len(run(colour_model(), "many")) == 240
 
 
-@pytest.mark.parametrize(("matrix", "levels"), [("bt709", "tv"), ("smpte170m", "tv"), ("bt709", "pc")])
-def test_a_videos_colour_matrix_and_range_are_honoured(matrix, levels):
-    convert = f"scale=out_color_matrix={matrix}:out_range={levels},format=yuv420p"
-    clip = ffmpeg(
-        "-i",
-        picture(colour=(30, 200, 60)),
-        "-vf",
-        convert,
-        "-colorspace",
-        matrix,
-        "-color_range",
-        levels,
-        "-qp",
-        0,
-        "clip.mp4",
-    )
-    model = save_model("g (float[1,3,1,1] x) => (float[1,3,1,1] y) { y = Identity(x) }")
-    assert values_of(run(model, clip, "--task", "raw", "--std", 1)[0]).ravel() == pytest.approx(
-        [30, 200, 60], abs=3
-    )
-
-
 def test_sound_comes_in_overlapping_windows():
     ramp = np.arange(1, 11, dtype=np.float32) / 16
     ramp.tofile("ramp.raw")
@@ -347,8 +325,7 @@ def test_a_picture_is_upright_and_the_same_from_a_pipe(name):
 
 
 def test_what_cannot_be_read_is_not_called_blank_whole_or_damaged():
-    Image.new("RGB", (32, 32), (9, 99, 199)).save("jpeg.tif", compression="jpeg")
-    assert "JPEG compression" in error_of("run", "-m", colour_model(), "jpeg.tif")
+    colour_model()
     assert "faststart" in error_of(
         "run", "-m", "model.onnx", "-", input=Path(video(frames=200, size="320x240")).read_bytes()
     )

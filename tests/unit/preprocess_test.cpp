@@ -29,6 +29,9 @@ Case random_case(unsigned seed) {
            .matrix = static_cast<ColorMatrix>(between(0, 2)),
            .range = static_cast<ColorRange>(between(0, 1)),
            .orientation = static_cast<Orientation>(between(0, 1) == 0 ? 1 : between(1, 8))};
+  if (seed % 10 == 1) frame.size = {between(1, 2), between(1, 2)};
+  if (seed % 10 == 2) frame.size = {between(3000, 9000), between(1, 3)};
+  if (seed % 4 == 3) frame.pixel_aspect = between(5, 20) / 11.0;
   const auto formats = plane_formats(frame.format);
   for (std::size_t i = 0; i < 3 && formats[i].channels > 0; ++i) {
     const std::ptrdiff_t row = std::ptrdiff_t{formats[i].width(frame.size)} * formats[i].channels;
@@ -51,7 +54,15 @@ Case random_case(unsigned seed) {
                       .color = static_cast<ColorOrder>(between(0, 1)),
                       .mean = {{120, 110, 100}},
                       .std = {{58, 57, 60}}};
-  made.transform = ImageTransform::from_recipe(recipe, frame.upright_size(), size);
+  const Size whole = frame.upright_size();
+  Rect region{0, 0, whole.width, whole.height};
+  if (seed % 3 == 0) {  // As a cascade's crop.
+    region = {between(0, whole.width - 1), between(0, whole.height - 1)};
+    region.width = between(1, whole.width - region.x);
+    region.height = between(1, whole.height - region.y);
+  }
+  made.transform =
+      ImageTransform::from_recipe(recipe, {region.width, region.height}, size).within(whole, region);
   const std::int64_t channels = between(0, 4) == 0 ? 1 : 3;
   made.info = between(0, 1) == 0 ? TensorInfo{"", type, {1, channels, size.height, size.width}, Layout::nchw}
                                  : TensorInfo{"", type, {1, size.height, size.width, channels}, Layout::nhwc};
