@@ -12,10 +12,14 @@ from servers import site_fixture  # noqa: F401
 from test_cameras import web_camera
 
 
+def run_capped(*sources, megabytes=400, status=1):
+    """With one thread, since each one's stack counts against the cap."""
+    command = ["run", "-m", colour_model(), *sources, "--threads", 1]
+    return inferry(*command, status=status, preexec_fn=capped(megabytes, 10))
+
+
 def refusals(*sources):
-    done = inferry(
-        "run", "-m", colour_model(), *sources, "--workers", 1, status=1, preexec_fn=capped(400, 10)
-    )
+    done = run_capped(*sources)
     assert done.stdout == ""
     return errors_by_source(done.stderr)
 
@@ -59,7 +63,7 @@ def test_a_picture_that_memory_cannot_hold_stops_no_other():
     Path("bomb.png").write_bytes(png(15000, 15000, zeros(644)))
     patched(save("bomb.jpg", chart(), progressive=True), b"\xff\xc2", 5, ">HH", 11000, 11000)
     sources = ["bomb.png", "bomb.jpg", save("small.png", chart())]
-    done = inferry("run", "-m", colour_model(), *sources, status=1, preexec_fn=capped(600, 10))
+    done = run_capped(*sources, megabytes=600)
     assert [result["source"] for result in lines_of(done.stdout)] == ["small.png"]
     assert ["not enough memory" in error for error in errors_by_source(done.stderr).values()] == [True] * 2
 
@@ -67,7 +71,7 @@ def test_a_picture_that_memory_cannot_hold_stops_no_other():
 def test_a_small_picture_cannot_hide_much_work():
     notes = b"".join(png_chunk(kind, b"x\0\0" + zeros(1000)) for kind in (b"iCCP", b"zTXt") * 4)
     Path("notes.png").write_bytes(png(1, 1, zlib.compress(bytes(4)), notes=notes))
-    assert len(run(colour_model(), "notes.png", preexec_fn=capped(400, 5))) == 1
+    assert len(lines_of(run_capped("notes.png", status=0).stdout)) == 1
     jpeg = Path(save("scans.jpg", np.zeros((2000, 2000), np.uint8), progressive=True)).read_bytes()
     Path("scans.jpg").write_bytes(jpeg[:-2] + jpeg[jpeg.rindex(b"\xff\xda") : -2] * 50000 + jpeg[-2:])
     assert "100 scans" in refusals("scans.jpg")["scans.jpg"]
@@ -119,7 +123,7 @@ def test_a_video_over_the_limit_is_refused_before_it_is_decoded():
 def test_a_video_that_outgrows_the_limit_gives_its_earlier_frames():
     huge = huge_h264(16000)
     Path("growing.h264").write_bytes(Path("small.h264").read_bytes() * 30 + huge)
-    done = inferry("run", "-m", colour_model(), "growing.h264", status=1, preexec_fn=capped(600, 10))
+    done = run_capped("growing.h264")
     assert 260 < len(done.stdout.splitlines()) <= 270
     assert "limit" in errors_by_source(done.stderr)["growing.h264"]
 

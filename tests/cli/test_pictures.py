@@ -155,6 +155,8 @@ def test_every_kind_of_picture_gives_what_the_plain_one_gives():
     add("animated.png", rgb, save_all=True, append_images=[image.rotate(180)])
     add("grey-alpha.png", alpha[..., ::3], rgb[..., :1])
     add("clear-palette.png", palette, np.asarray(palette.convert("RGB")), transparency=3)
+    is_clear = np.asarray(palette)[..., None] == 3
+    add("clear.gif", palette, np.where(is_clear, 255, np.asarray(palette.convert("RGB"))), transparency=3)
     add("profile.png", rgb, icc_profile=b"x" * 5000)
     add("UPPER.PNG", rgb)
     for name, kind in {

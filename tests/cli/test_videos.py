@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from helpers import colour_model, ffmpeg, inferry, lines_of, run, save_model, values_of
+from helpers import colour_model, error_of, ffmpeg, inferry, lines_of, run, save_model, values_of
 from media import (
     HEIGHT,
     STORED,
@@ -156,6 +156,11 @@ def test_codecs_state_their_colours_in_their_own_ways():
     assert len(results) == 2 * len(names)
     for result in results:
         assert_chart(seen(result), 3, result["source"])
+
+
+def test_colours_that_would_be_misread_are_refused():
+    (name,) = encode({"clip.mp4": f"{LOSSLESS} -colorspace ycgco"}, [chart()])
+    assert "ycgco" in error_of("run", "-m", colour_model(), name)
 
 
 def test_untagged_hd_is_read_as_ffmpeg_writes_it():
