@@ -8,7 +8,7 @@ add_library(inferry_objects OBJECT ${sources})
 target_link_libraries(inferry_objects
   PUBLIC inferry_private_headers fmt::fmt Threads::Threads PkgConfig::highway
   PRIVATE ${CMAKE_DL_LIBS} CURL::libcurl JPEG::JPEG nlohmann_json::nlohmann_json onnx tomlplusplus::tomlplusplus
-          PkgConfig::exif PkgConfig::ffmpeg PkgConfig::fonts PkgConfig::microhttpd PkgConfig::mosquitto
+          PkgConfig::ffmpeg PkgConfig::fonts PkgConfig::microhttpd PkgConfig::mosquitto
           PkgConfig::xxhash PkgConfig::yaml PkgConfig::zip)
 
 # The headers alone, which is all that a plugin needs.

@@ -3,6 +3,7 @@
 
 #include "core/error.h"
 #include "media/rtsp_writer.h"
+#include "media/video_writer.h"
 #include "pipeline/sinks/network.h"
 #include "sdk/annotate.h"
 
@@ -61,8 +62,7 @@ class Publication {
   }
 
   bool send(const Result& overlay) {
-    const Size size{overlay.size.width + overlay.size.width % 2,
-                    overlay.size.height + overlay.size.height % 2};
+    const Size size = media::video_size_for(overlay.size);
     try {
       if (!writer_ || size != size_) writer_.emplace(url_, size_ = size, &stop_);
       Frame rgb = annotated(overlay, size);
