@@ -4,19 +4,76 @@
 
 #include <algorithm>
 
+#include "core/document.h"
+
 namespace inferry {
 namespace {
 
-Setting convert(std::string key, const toml::node& node, const fs::path& file) {
+/// toml++ takes time by the square of the tables that dotted keys make.
+constexpr std::size_t most_keys = 100'000;
+
+/// For a message.
+std::string shortened(std::string_view text) {
+  constexpr std::size_t most_bytes = 200;
+  std::string_view rest = text;
+  while (!rest.empty() && text.size() - rest.size() < most_bytes) pop_code_point(rest);
+  return std::string(text.substr(0, text.size() - rest.size())) + (rest.empty() ? "" : "...");
+}
+
+/// The value as TOML wants it, if it is `True` or `640x384`.
+std::string respelled(std::string_view word) {
+  if (lower(word) == "true" || lower(word) == "false") return lower(word);
+  const bool is_size = word.find_first_of("123456789") == 0 &&
+                       word.find_first_of("xX") != std::string::npos &&
+                       word.find_first_not_of("0123456789xX ") == std::string::npos;
+  return is_size ? quote(word) : std::string(word);
+}
+
+/// Checks the limits, since toml++ overflows its stack on a long dotted key, and respells values as people
+/// type them. Lines keep their numbers.
+std::string prepared(std::string_view text) {
+  check_document_size(text.size());
+  std::string result;
+  std::size_t dots = 0;
+  std::size_t keys = 0;
+  std::size_t values = 0;
+  while (!text.empty()) {
+    const char c = text[0];
+    const bool is_quote = c == '"' || c == '\'';
+    const std::size_t length = is_quote   ? quoted_length(text)
+                               : c == '#' ? std::min(text.find('\n'), text.size())
+                                          : 1;
+    result += text.substr(0, length);
+    text.remove_prefix(length);
+    if (c == '.') check_document_depth(++dots);
+    if (c == ',') check_document_values(++values);
+    if (c == '=' || c == ']') keys += 1 + dots;
+    if (c == '=' || c == ']' || c == ',' || c == '\n') dots = 0;
+    if (keys > most_keys)
+      fail("it has more than {} keys and lists, which is the limit; check that it is the right file",
+           most_keys);
+    if (c != '=') continue;
+    const std::string_view value = text.substr(0, text.find_first_of("\n#,}=[{\"'."));
+    if (const std::string word = respelled(trim(value)); word != trim(value)) {
+      result += word;
+      text.remove_prefix(value.size());
+    }
+  }
+  return result;
+}
+
+Setting convert(std::string key, const toml::node& node, const fs::path& file, std::size_t depth) {
+  if (node.is_table() || node.is_array()) check_document_depth(depth);
   Setting setting{.key = std::move(key), .file = file, .line = static_cast<int>(node.source().begin.line)};
   if (const auto* table = node.as_table()) {
     setting.kind = Setting::Kind::table;
     for (const auto& [name, value] : *table)
-      setting.items.push_back(convert(std::string(name.str()), value, file));
+      setting.items.push_back(convert(std::string(name.str()), value, file, depth + 1));
     std::ranges::stable_sort(setting.items, {}, &Setting::line);
   } else if (const auto* array = node.as_array()) {
     setting.kind = Setting::Kind::list;
-    for (const toml::node& value : *array) setting.items.push_back(convert(setting.key, value, file));
+    for (const toml::node& value : *array)
+      setting.items.push_back(convert(shortened(setting.key), value, file, depth + 1));
   } else {
     node.visit([&](const auto& value) {
       using Value = decltype(value);
@@ -43,7 +100,11 @@ std::string_view cure_for(std::string_view text, std::size_t line) {
 
 Setting Setting::parse(const std::string& text, const fs::path& file) {
   try {
-    return convert("", toml::parse(text), file);
+    return convert("", toml::parse(prepared(text)), file, 1);
+  } catch (const UsageError&) {
+    throw;
+  } catch (const Error& error) {
+    fail_usage("{}: {}", file.string(), error.what());
   } catch (const toml::parse_error& error) {
     const std::size_t line = error.source().begin.line;
     fail_usage("{}:{}: this is not TOML ({}); {}", file.string(), line, one_line(error.description()),
@@ -58,13 +119,13 @@ std::string Setting::name() const {
 }
 
 void Setting::reject(std::string_view problem) const {
-  fail_usage("{}{}: {}", file.empty() ? "" : fmt::format("{}:{}: ", file.string(), line), one_line(key),
-             problem);
+  fail_usage("{}{}: {}", file.empty() ? "" : fmt::format("{}:{}: ", file.string(), line),
+             one_line(shortened(key)), problem);
 }
 
 void Setting::expect(std::string_view what) const {
   const char* compound = kind == Kind::list ? "this list" : "a table";
-  reject(fmt::format("expected {}, not {}", what, kind == Kind::scalar ? quote(text) : compound));
+  reject(fmt::format("expected {}, not {}", what, kind == Kind::scalar ? quote(shortened(text)) : compound));
 }
 
 const std::string& Setting::as_text() const {
@@ -105,8 +166,11 @@ std::vector<Setting> Setting::as_list(std::string_view separators) const {
       std::ranges::move(item.as_list(separators), std::back_inserter(scalars));
     }
   }
+  const auto separates = [&](char c) { return separators.find(c) != std::string_view::npos; };
+  if (static_cast<std::size_t>(std::ranges::count_if(text, separates)) > most_document_values)
+    expect(fmt::format("at most {} values", most_document_values));
   for (std::string& piece : split(text, separators)) {
-    scalars.push_back({.key = key, .text = std::move(piece), .file = file, .line = line});
+    scalars.push_back({.key = shortened(key), .text = std::move(piece), .file = file, .line = line});
   }
   return scalars;
 }

@@ -126,7 +126,12 @@ std::string suggest(std::string_view wrong, std::span<const std::string> candida
     // A fragment of a long layer name is nearer than its edit distance says.
     const bool fragment = wanted.size() > 2 && name.find(wanted) != std::string::npos;
     const std::size_t distance = edit_distance(wanted, name);
-    ranked.emplace_back(fragment ? (distance + 7) / 8 : distance, candidate);
+    // So is a key that was written at length: "confidence" for "conf", or "input_size" for "size".
+    const bool is_part = name.size() > 2 && (wanted.starts_with(name) || wanted.ends_with("_" + name));
+    ranked.emplace_back(fragment  ? (distance + 7) / 8
+                        : is_part ? std::min<std::size_t>(distance, 2)
+                                  : distance,
+                        candidate);
   }
   std::ranges::stable_sort(ranked, {}, &decltype(ranked)::value_type::first);
 

@@ -3,9 +3,13 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "core/error.h"
+#include "core/tensor.h"
 #include "core/text.h"
 #include "graph/index.h"
+#include "graph/types.h"
 
 namespace inferry::graph {
 namespace {
@@ -19,8 +23,19 @@ struct Extent {
   std::optional<std::uint64_t> length{};
 };
 
+/// Empty for a type that we do not know, or a shape that is damaged.
+std::optional<std::uint64_t> byte_size_of(const onnx::TensorProto& tensor) {
+  const std::optional<DataType> type = from_onnx_type(tensor.data_type());
+  if (!type) return std::nullopt;
+  std::uint64_t bytes = size_of(*type);
+  for (const std::int64_t axis : tensor.dims()) {
+    if (axis < 0 || __builtin_mul_overflow(bytes, axis, &bytes)) return std::nullopt;
+  }
+  return bytes;
+}
+
 Extent extent_of(onnx::TensorProto& tensor) {
-  Extent extent{&tensor};
+  Extent extent{.tensor = &tensor, .length = byte_size_of(tensor)};  // ONNX lets the length be left out.
   for (const auto& entry : tensor.external_data()) {
     const auto number = [&] {
       const auto value = parse_number<std::uint64_t>(entry.value());
@@ -35,20 +50,59 @@ Extent extent_of(onnx::TensorProto& tensor) {
   return extent;
 }
 
-std::vector<Extent> external_tensors(onnx::ModelProto& model) {
-  std::vector<Extent> extents;
-  const auto note = [&](onnx::TensorProto& tensor) {
+/// Finds them wherever ONNX can hold a tensor, since a runtime would look for any other in the working
+/// folder.
+struct ExternalTensors {
+  std::vector<Extent> extents{};
+
+  template <class Part>
+  void add(google::protobuf::RepeatedPtrField<Part>& parts) {
+    for (Part& part : parts) add(part);
+  }
+
+  void add(onnx::TensorProto& tensor) {
     if (tensor.data_location() == onnx::TensorProto::EXTERNAL) extents.push_back(extent_of(tensor));
-  };
-  for_each_graph(*model.mutable_graph(), [&](onnx::GraphProto& graph) {
-    for (auto& initializer : *graph.mutable_initializer()) note(initializer);
-    for (Node& node : *graph.mutable_node()) {
-      for (auto& attribute : *node.mutable_attribute()) {
-        if (attribute.has_t()) note(*attribute.mutable_t());
-      }
-    }
-  });
-  return extents;
+  }
+
+  void add(onnx::SparseTensorProto& tensor) {
+    if (tensor.has_values()) add(*tensor.mutable_values());
+    if (tensor.has_indices()) add(*tensor.mutable_indices());
+  }
+
+  void add(onnx::AttributeProto& attribute) {
+    if (attribute.has_t()) add(*attribute.mutable_t());
+    if (attribute.has_sparse_tensor()) add(*attribute.mutable_sparse_tensor());
+    if (attribute.has_g()) add(*attribute.mutable_g());
+    add(*attribute.mutable_tensors());
+    add(*attribute.mutable_sparse_tensors());
+    add(*attribute.mutable_graphs());
+  }
+
+  void add(Node& node) { add(*node.mutable_attribute()); }
+  void add(onnx::FunctionProto& function) { add(*function.mutable_node()); }
+
+  void add(onnx::GraphProto& graph) {
+    add(*graph.mutable_initializer());
+    add(*graph.mutable_sparse_initializer());
+    add(*graph.mutable_node());
+  }
+};
+
+bool is_within(const fs::path& path, const fs::path& folder) {
+  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first == folder.end();
+}
+
+/// An archive can hold links too. Only the hub's cache may use them to leave the folder: the files under its
+/// snapshots/ are links into the blobs/ beside that.
+void check_links(const fs::path& path, const fs::path& folder) {
+  const fs::path target = fs::canonical(path);
+  const fs::path home = fs::canonical(folder);
+  const fs::path store = target.parent_path();
+  if (is_within(target, home) ||
+      (store.filename() == "blobs" && is_within(home, store.parent_path() / "snapshots")))
+    return;
+  fail("its weights file {} is a link to {}, outside the model's folder; copy that file beside the model",
+       path.string(), target.string());
 }
 
 /// A model must not be able to read a file that the user did not put beside it.
@@ -68,6 +122,7 @@ std::uint64_t size_of_file(const std::string& name, const WeightFiles& files) {
   const fs::path path = files.folder / name;
   if (!is_file(path) && files.fetch) files.fetch(name);
   if (!is_file(path)) fail("its weights file {} is missing; copy it beside the model", path.string());
+  check_links(path, files.folder);
   return fs::file_size(path);
 }
 
@@ -83,7 +138,10 @@ std::string read_extent(const Extent& extent, const WeightFiles& files) {
 }  // namespace
 
 bool load_external_weights(onnx::ModelProto& model, const WeightFiles& files) {
-  std::vector<Extent> extents = external_tensors(model);
+  ExternalTensors found;
+  found.add(*model.mutable_graph());
+  found.add(*model.mutable_functions());
+  std::vector<Extent>& extents = found.extents;
   if (extents.empty()) return true;
   std::uint64_t total = model.ByteSizeLong();
   for (Extent& extent : extents) {

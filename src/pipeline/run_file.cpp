@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "core/setting.h"
-#include "media/decoding.h"
 #include "media/url.h"
+#include "pipeline/run_keys.h"
 #include "tasks/recipe_keys.h"
 
 namespace inferry {
@@ -14,45 +13,24 @@ using Kind = Setting::Kind;
 using ModelEntry = RunFile::ModelEntry;
 using SourceEntry = RunFile::SourceEntry;
 
-template <class Target>
-struct Key {
-  std::string_view name;
-  void (*apply)(const Setting& setting, Target& target);
-};
+using pipeline::apply_key;
+using pipeline::each_of;
+using pipeline::variable_in;
+using Names = std::vector<std::string>;
 
-template <class Target, std::size_t Count>
-bool apply_key(const std::array<Key<Target>, Count>& keys, const Setting& setting, Target& target) {
-  const auto* key = std::ranges::find(keys, setting.name(), &Key<Target>::name);
-  if (key != keys.end()) key->apply(setting, target);
-  return key != keys.end();
-}
+constexpr std::size_t most_models = 1024;
 
-template <class... Tables>
-[[noreturn]] void reject_key(const Setting& setting, std::vector<std::string> known,
-                             const Tables&... tables) {
-  [[maybe_unused]] const auto add = [&](const auto& table) {
-    for (const auto& key : table) known.emplace_back(key.name);
-  };
-  (add(tables), ...);
+[[noreturn]] void reject_key(const Setting& setting, std::initializer_list<Names> tables) {
+  if (std::ranges::count(pipeline::run_keys(), setting.name()) > 0)
+    setting.reject("this key is the whole run's; move it above the first [[table]]");
+  Names known;
+  for (const Names& table : tables) known.insert(known.end(), table.begin(), table.end());
   setting.reject("there is no such key here; " + suggest(setting.name(), known));
-}
-
-/// NAME, if the whole text is "${NAME}"; else empty.
-std::string variable_in(const std::string& text) {
-  return text.starts_with("${") && text.find('}') == text.size() - 1 ? text.substr(2, text.size() - 3) : "";
-}
-
-std::string text_or_variable(const Setting& setting) {
-  const std::string name = variable_in(setting.as_text());
-  if (name.empty()) return setting.text;
-  const std::optional<std::string> value = environment(name.c_str());
-  if (!value) setting.reject("the environment variable " + name + " is not set; set it");
-  return *value;
 }
 
 /// A path counts from the run file's folder; what only looks like one is left alone.
 std::string location(const Setting& setting) {
-  std::string text = text_or_variable(setting);
+  std::string text = pipeline::text_or_variable(setting);
   if (text.empty()) setting.expect("a path");
   if (text == "-" || media::is_url(text) || text.starts_with("v4l2:")) return text;
   Setting path = setting;
@@ -67,119 +45,6 @@ std::string location(const Setting& setting) {
   return (has_prefix ? text.substr(0, 5) : "") + path.as_path().string();
 }
 
-/// One value or a list of them. Unlike `as_list`, it leaves the commas in a path alone.
-std::vector<Setting> each_of(const Setting& setting) {
-  return setting.kind == Kind::list ? setting.items : std::vector{setting};
-}
-
-void add_plugins(const Setting& setting, ModelOptions& options) {
-  for (const Setting& plugin : each_of(setting)) {
-    const bool is_path = plugin.as_text().find('/') != std::string::npos || plugin.text.ends_with(".so");
-    options.plugins.push_back(is_path ? plugin.as_path().string() : plugin.text);
-  }
-}
-
-void add_settings(const Setting& setting, ModelOptions& options) {
-  if (setting.kind == Kind::scalar) {  // The value is the plugin's, commas and all.
-    const std::size_t equals = setting.text.find('=');
-    if (equals == 0 || equals == std::string::npos) setting.expect("KEY=VALUE");
-    options.settings[setting.text.substr(0, equals)] = setting.text.substr(equals + 1);
-    return;
-  }
-  for (const Setting& entry : setting.as_entries()) {
-    if (entry.kind != Kind::table) options.settings[entry.key] = entry.as_text();
-    for (const Setting& inner : entry.items) options.settings[entry.key + "." + inner.key] = inner.as_text();
-  }
-}
-
-void add_op_forms(const Setting& setting, ModelOptions& options) {
-  constexpr std::array<std::string_view, 2> forms{"kernel", "lowering"};
-  const bool for_all = setting.kind == Kind::scalar && setting.text.find('=') == std::string::npos;
-  for (const Setting& entry : for_all ? std::vector{setting} : setting.as_entries()) {
-    options.op_forms[for_all ? "" : entry.key] = static_cast<OpForm>(entry.as_choice(forms));
-  }
-}
-
-void read_recipe(const Setting& setting, ModelOptions& options) {
-  Recipe recipe = Recipe::read(setting.as_path());
-  tasks::fill_from(recipe, options.recipe);
-  options.recipe = recipe;
-}
-
-void add_thresholds(const Setting& setting, SourceOptions& options) {
-  for (const Setting& group : setting.kind == Kind::table ? std::vector{setting} : setting.as_list()) {
-    for (const Setting& entry : group.as_entries())
-      options.thresholds[entry.key] = entry.as_number<float>(0, 1);
-  }
-}
-
-void read_region(const Setting& setting, SourceOptions& options) {
-  const std::vector<Setting> numbers = setting.as_list(",; ()[]");
-  if (numbers.size() % 2 != 0 || numbers.size() == 2)
-    setting.expect("X1,Y1,X2,Y2, or X,Y for each corner of a polygon");
-  options.roi.clear();
-  for (std::size_t i = 0; i < numbers.size(); i += 2)
-    options.roi.push_back({numbers[i].as_number<double>(0), numbers[i + 1].as_number<double>(0)});
-}
-
-constexpr std::array<std::string_view, 3> profiles{"latency", "throughput", "power_saving"};
-constexpr std::array<std::string_view, 3> precisions{"float32", "float16", "bfloat16"};
-constexpr int most = 4096;
-
-constexpr std::array<Key<ModelOptions>, 10> model_keys{{
-    {"runtime", [](const Setting& s, ModelOptions& o) { o.runtimes = s.as_texts(); }},
-    {"strict", [](const Setting& s, ModelOptions& o) { o.strict = s.as_bool(); }},
-    {"profile",
-     [](const Setting& s, ModelOptions& o) { o.profile = static_cast<Profile>(s.as_choice(profiles)); }},
-    {"precision", [](const Setting& s,
-                     ModelOptions& o) { o.precision = static_cast<Precision>(s.as_choice(precisions)); }},
-    {"as_exported", [](const Setting& s, ModelOptions& o) { o.as_exported = s.as_bool(); }},
-    {"plugin", add_plugins},
-    {"plugins", add_plugins},
-    {"set", add_settings},
-    {"ops", add_op_forms},
-    {"recipe_file", read_recipe},
-}};
-
-constexpr std::array<Key<SourceOptions>, 13> source_keys{{
-    {"live", [](const Setting& s, SourceOptions& o) { o.live = s.as_bool(); }},
-    {"max_age", [](const Setting& s, SourceOptions& o) { o.max_age = s.as_seconds(); }},
-    {"fps", [](const Setting& s, SourceOptions& o) { o.fps = s.as_number<double>(0); }},
-    {"max_frames", [](const Setting& s, SourceOptions& o) { o.max_frames = s.as_number<int>(0); }},
-    {"decoder",
-     [](const Setting& s, SourceOptions& o) {
-       o.decoder = media::decoder_names.at(s.as_choice(media::decoder_names));
-     }},
-    {"timeout", [](const Setting& s, SourceOptions& o) { o.timeout = s.as_seconds(); }},
-    {"max_backoff", [](const Setting& s, SourceOptions& o) { o.max_backoff = s.as_seconds(); }},
-    {"thresholds", add_thresholds},
-    {"roi", read_region},
-    {"track", [](const Setting& s, SourceOptions& o) { o.track = s.as_bool(); }},
-    {"events", [](const Setting& s, SourceOptions& o) { o.events = s.as_bool(); }},
-    {"appear_after", [](const Setting& s, SourceOptions& o) { o.appear_after = s.as_seconds(); }},
-    {"gone_after", [](const Setting& s, SourceOptions& o) { o.gone_after = s.as_seconds(); }},
-}};
-
-constexpr std::array<Key<CascadeOptions>, 3> cascade_keys{{
-    {"on", [](const Setting& s, CascadeOptions& o) { o.on = s.as_texts(); }},
-    {"margin", [](const Setting& s, CascadeOptions& o) { o.margin = s.as_number<float>(0, 10); }},
-    {"min_size", [](const Setting& s, CascadeOptions& o) { o.min_size = s.as_number<float>(0); }},
-}};
-
-constexpr std::array<Key<RunFile>, 7> run_keys{{
-    {"workers", [](const Setting& s, RunFile& run) { run.options.workers = s.as_number<int>(0, most); }},
-    {"threads", [](const Setting& s, RunFile& run) { run.options.threads = s.as_number<int>(0, most); }},
-    {"batch", [](const Setting& s, RunFile& run) { run.options.batch = s.as_number<int>(0, most); }},
-    {"batch_wait", [](const Setting& s, RunFile& run) { run.options.batch_wait = s.as_seconds(); }},
-    {"stats", [](const Setting& s, RunFile& run) { run.options.stats = s.as_path(); }},
-    {"serve", [](const Setting& s, RunFile& run) { run.options.serve = trim(s.as_text()); }},
-    {"token", [](const Setting& s, RunFile& run) { run.options.token = text_or_variable(s); }},
-}};
-
-bool apply_to_model(const Setting& setting, ModelOptions& options) {
-  return apply_key(model_keys, setting, options) || tasks::apply_setting(setting, options.recipe);
-}
-
 /// The entries of a table, with a recipe file first, so that the keys beside it win wherever they stand.
 std::vector<Setting> entries_of(const Setting& table) {
   std::vector<Setting> entries = table.items;
@@ -188,25 +53,37 @@ std::vector<Setting> entries_of(const Setting& table) {
   return entries;
 }
 
+void check_model_count(const Setting& setting, std::size_t count) {
+  if (count > most_models) setting.reject(fmt::format("a run has at most {} models; split it", most_models));
+}
+
+void add_followers(const Setting& setting, ModelEntry& model);
+
 ModelEntry read_model(const Setting& table, ModelEntry model, bool follows = false) {
   if (table.kind != Kind::table) model.paths.emplace_back(location(table));
+  tasks::reject_doubled_keys(table);
   for (const Setting& entry : entries_of(table)) {
     if (entry.name() == "name") {
       model.name = entry.as_text();
     } else if (entry.name() == "path") {
       for (const Setting& path : each_of(entry)) model.paths.emplace_back(location(path));
     } else if (entry.name() == "then") {
-      for (const Setting& next : each_of(entry)) model.then.push_back(read_model(next, {}, true));
-    } else if (!(follows && apply_key(cascade_keys, entry, model.cascade)) &&
-               !apply_to_model(entry, model.options)) {
-      std::vector<std::string> known = tasks::recipe_keys();
-      known.insert(known.end(), {"name", "path", "then"});
-      if (follows) reject_key(entry, known, model_keys, cascade_keys);
-      reject_key(entry, known, model_keys);
+      add_followers(entry, model);
+    } else if (!(follows && apply_key(entry, model.cascade)) && !apply_key(entry, model.options)) {
+      reject_key(
+          entry,
+          {pipeline::model_keys(), {"name", "path", "then"}, follows ? pipeline::cascade_keys() : Names()});
     }
   }
   if (model.paths.empty()) table.reject("it needs the key `path`");
   return model;
+}
+
+void add_followers(const Setting& setting, ModelEntry& model) {
+  for (const Setting& next : each_of(setting)) {
+    model.then.push_back(read_model(next, {}, true));
+    check_model_count(next, 1 + model.then.size());
+  }
 }
 
 /// Returns false unless the entry says where a source or sink is.
@@ -220,6 +97,7 @@ bool read_place(const Setting& entry, std::string& place) {
 SourceEntry read_source(const Setting& table, const SourceOptions& defaults) {
   SourceEntry source{table.kind == Kind::table ? "" : location(table), defaults};
   std::string variable = variable_in(table.text);
+  tasks::reject_doubled_keys(table);
   for (const Setting& entry : table.items) {
     if (entry.name() == "name") {
       source.options.name = entry.as_text();
@@ -229,8 +107,8 @@ SourceEntry read_source(const Setting& table, const SourceOptions& defaults) {
       source.options.thresholds[""] = entry.as_number<float>(0, 1);
     } else if (read_place(entry, source.source)) {
       variable = variable_in(entry.text);
-    } else if (!apply_key(source_keys, entry, source.options)) {
-      reject_key(entry, {"name", "models", "conf", "path", "url", "plugin"}, source_keys);
+    } else if (!apply_key(entry, source.options)) {
+      reject_key(entry, {{"name", "models", "conf", "path", "url", "plugin"}, pipeline::source_keys()});
     }
   }
   if (source.source.empty()) table.reject("it needs the key `path`, `url` or `plugin`");
@@ -250,7 +128,7 @@ std::string read_sink(const Setting& table) {
   for (const Setting& option : options) {
     if (!media::scheme_of(sink).starts_with("mqtt"))
       option.reject("this sink has only the key `path`, `url` or `plugin`");
-    if (std::ranges::count(mqtt_keys, option.name()) == 0) reject_key(option, mqtt_keys);
+    if (std::ranges::count(mqtt_keys, option.name()) == 0) reject_key(option, {mqtt_keys});
     sink = media::with_option(
         sink, option.name(), option.name().ends_with("_file") ? option.as_path().string() : option.as_text());
   }
@@ -259,26 +137,25 @@ std::string read_sink(const Setting& table) {
 
 void apply_to_run(const Setting& setting, RunFile& run) {
   if (setting.name() == "then") {
-    for (const Setting& next : each_of(setting)) {
-      for (ModelEntry& model : run.models) model.then.push_back(read_model(next, {}, true));
-    }
+    for (ModelEntry& model : run.models) add_followers(setting, model);
     return;
   }
   // This stands in where there is no model, so that a wrong key or value is still told.
   ModelOptions no_model;
 
-  bool known = apply_key(run_keys, setting, run);
-  known |= run.models.empty() && apply_to_model(setting, no_model);
-  known |= apply_key(source_keys, setting, run.source_defaults);
-  for (ModelEntry& model : run.models) known |= apply_to_model(setting, model.options);
+  bool known = apply_key(setting, run.options);
+  known |= run.models.empty() && apply_key(setting, no_model);
+  known |= apply_key(setting, run.source_defaults);
+  for (ModelEntry& model : run.models) known |= apply_key(setting, model.options);
   for (SourceEntry& source : run.sources) {
-    apply_key(source_keys, setting, source.options);
+    apply_key(setting, source.options);
     if (setting.name() == "conf") source.options.thresholds.erase("");  // The flag beats a source's key.
   }
   if (known) return;
-  std::vector<std::string> keys = tasks::recipe_keys();
-  keys.insert(keys.end(), {"model", "then", "source", "sink"});
-  reject_key(setting, keys, run_keys, model_keys, source_keys);
+  reject_key(setting, {pipeline::model_keys(),
+                       {"model", "then", "source", "sink"},
+                       pipeline::run_keys(),
+                       pipeline::source_keys()});
 }
 
 }  // namespace
@@ -287,20 +164,28 @@ RunFile RunFile::read(const std::filesystem::path& file) {
   // Keys at the top are defaults for every model and source, so they are read first, into one of each.
   RunFile run{.models = {{}}, .sources = {{}}};
   std::map<std::string, std::vector<Setting>> parts;
-  for (const Setting& setting : entries_of(Setting::read(file))) {
+  Setting defaults;
+  for (const Setting& setting : Setting::read(file).items) {
     std::string name = setting.name();
     if (name.ends_with('s')) name.pop_back();
     if (name == "model" || name == "source" || name == "sink") {
       std::ranges::copy(each_of(setting), std::back_inserter(parts[name]));
+      std::ranges::stable_sort(parts[name], {}, &Setting::line);  // [[source]] and [[Source]] may take turns.
     } else {
-      apply_to_run(setting, run);
+      defaults.items.push_back(setting);
     }
   }
+  tasks::reject_doubled_keys(defaults);
+  for (const Setting& setting : entries_of(defaults)) apply_to_run(setting, run);
   const ModelEntry model_defaults = run.models[0];
 
   if (!parts["model"].empty()) run.models.clear();
   if (!parts["source"].empty()) run.sources.clear();
-  for (const Setting& table : parts["model"]) run.models.push_back(read_model(table, model_defaults));
+  std::size_t models = 0;
+  for (const Setting& table : parts["model"]) {
+    run.models.push_back(read_model(table, model_defaults));
+    check_model_count(table, models += 1 + run.models.back().then.size());
+  }
   for (const Setting& table : parts["source"]) run.sources.push_back(read_source(table, run.source_defaults));
   for (const Setting& table : parts["sink"]) run.sinks.push_back(read_sink(table));
   for (ModelEntry& model : run.models) {

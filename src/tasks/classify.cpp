@@ -19,7 +19,7 @@ bool is_vector(const Tensor& tensor) {
 bool looks_like_scores(const Evidence& evidence, const Recipe& recipe) {
   const Tensor& output = evidence.outputs[0];
   if (evidence.outputs.size() != 1 || output.element_count() < 2) return false;
-  if (recipe.labels.size() == output.element_count()) return true;
+  if (labels_fit(recipe.labels, output.element_count())) return true;
   if (!recipe.outputs.empty()) return false;
   const auto is_last_layer = [&](const char* op) { return evidence.comes_from(output, op); };
   return evidence.origins(output).empty() ||

@@ -106,7 +106,7 @@ const Plan& Deployment::plan(const runtime::Target& target, runtime::Concurrency
   Recipe recipe = stated(*target.artifact);
   if (!target.artifact->graph) {
     const auto executable = network().compile(target, {recipe.shape, recipe.outputs, concurrency});
-    add_converted_recipe(recipe, *target.artifact, *executable, plugins());
+    add_converted_recipe(recipe, target, *executable, plugins());
   }
   if (conf) recipe.conf = conf;
   Plan plan = make_plan({network(), target, concurrency, recipe, choose_task(recipe)});

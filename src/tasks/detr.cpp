@@ -83,7 +83,8 @@ Activation activation_of(const Evidence& evidence, const Queries& queries, const
   }
   if (evidence.traits.ops.contains("GridSample")) return Activation::sigmoid;
   const auto columns = static_cast<std::size_t>(scores.shape[2]);
-  if (columns == recipe.labels.size() + 1 && columns > 1) return Activation::softmax;
+  if (columns > 1 && labels_fit(recipe.labels, columns - 1) && !labels_fit(recipe.labels, columns))
+    return Activation::softmax;
   if (recipe.labels.empty() && columns == 92) return Activation::softmax;
 
   // In a grey picture, a softmax's queries choose "nothing" and a sigmoid's logits are all negative.
@@ -161,7 +162,7 @@ Decoder read_as_detr(const Evidence& evidence, Recipe& recipe) {
   std::size_t classes = scores.shape[2] - (queries->joined() ? 4 : 0) - (has_nothing_class ? 1 : 0);
   if (classes == 0)
     fail_usage("a softmax needs two scores or more, and it gives one; use --activation sigmoid");
-  if (queries->joined() && classes == 2) classes = 0;
+  if (queries->joined() && classes == 2) classes = evidence.exported_classes();
 
   // DETR and RF-DETR take ImageNet's normalisation; RT-DETR and D-FINE take none.
   const bool normalises = has_nothing_class || evidence.traits.embeds_patches || classes == 91 ||

@@ -144,12 +144,12 @@ Decoder read_as_end2end(const Evidence& evidence, Recipe& recipe) {
   const bool is_detr =
       recipe.head ? recipe.head == Head::detr : find_named(evidence.inputs, "orig_target_sizes") != nullptr;
   fill_from(recipe, {.resize = is_detr ? Resize::stretch : Resize::letterbox,
-
                      .head = is_detr ? Head::detr : Head::end2end,
                      .conf = 0.25F,
                      .max_detections = 300});
   fill_from(recipe, unit_range());
-  return ListDecoder{*columns, Selection(recipe, 0), recipe.task.value(),
+  fit_labels(evidence, evidence.exported_classes(), recipe.labels);
+  return ListDecoder{*columns, Selection(recipe, evidence.exported_classes()), recipe.task.value(),
                      recipe.activation == Activation::sigmoid, parts};
 }
 

@@ -1,118 +1,179 @@
 #include "tasks/labels.h"
 
 #include <nlohmann/json.hpp>
-#include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <map>
 
+#include "core/document.h"
 #include "core/error.h"
+#include "core/json_or_yaml.h"
 #include "core/text.h"
 
 namespace inferry::tasks {
 namespace {
 
-constexpr int most_classes = 1'000'000;
+using nlohmann::json;
+
+constexpr std::size_t most_classes = 250'000;
+
+void check_count(std::size_t classes) {
+  if (classes > most_classes)
+    fail("it has more than {} classes, which is the limit; check that it is the right file", most_classes);
+}
 
 Labels from_numbered(const std::map<int, std::string>& names) {
   if (names.empty()) return {};
-  if (names.begin()->first < 0 || names.rbegin()->first >= most_classes) {
+  if (names.begin()->first < 0 || static_cast<std::size_t>(names.rbegin()->first) >= most_classes)
     fail("class numbers must be from 0 to {}; renumber them", most_classes - 1);
-  }
   Labels labels(names.rbegin()->first + 1);
   for (const auto& [number, name] : names) labels[number] = name;
   return labels;
 }
 
-/// Keras gives each class as ["n01440764", "tench"].
-std::string name_in(const YAML::Node& node) {
-  return node.IsSequence() && node.size() > 0 ? node[node.size() - 1].as<std::string>()
-                                              : node.as<std::string>();
+/// Without the WordNet number of "n01440764 tench".
+std::string without_synset(std::string_view name) {
+  constexpr std::size_t length = 9;
+  const std::size_t start = name.find_first_not_of(" \t:,;", length);
+  const bool has_one = name.starts_with('n') && name.find_first_not_of("0123456789", 1) == length &&
+                       start > length && start != std::string_view::npos;
+  return std::string(has_one ? name.substr(start) : name);
 }
 
-Labels from_node(const YAML::Node& node) {
-  Labels labels;
-  if (node.IsSequence()) {
-    for (const auto& item : node) labels.push_back(name_in(item));
+/// Keras gives each class as ["n01440764", "tench"], and COCO as {"id": 1, "name": "person"}.
+std::string name_in(const json& item) {
+  const json& name = item.is_array() && !item.empty() ? item.back()
+                     : item.contains("name")          ? item["name"]
+                                                      : item;
+  if (name.is_structured()) fail("it has a list or map where a class's name should be; give plain names");
+  return name.is_null() ? "" : without_synset(trim(text_of(name)));
+}
+
+std::optional<int> number_in(const json& value) {
+  return value.is_structured() ? std::nullopt : parse_number<int>(text_of(value));
+}
+
+Labels from_tree(const json& tree) {
+  for (const char* key :
+       {"names", "id2label", "labels", "classes", "class_names", "categories", "label2id"}) {
+    if (tree.contains(key) && tree[key].is_structured()) return from_tree(tree[key]);
   }
-  if (!node.IsMap()) return labels;
-  for (const char* key : {"names", "id2label", "labels"}) {
-    if (node[key]) return from_node(node[key]);
-  }
+  if (!tree.is_structured()) return {};
+  // PyTorch's class_to_idx is reversed, and its names may be numbers too.
+  const auto is_position = [&](const json& value) { return value.is_number() && value < tree.size(); };
+  const bool is_reversed = std::all_of(tree.begin(), tree.end(), is_position);
   std::map<int, std::string> names;
-  for (const auto& entry : node) {
-    const auto key = entry.first.as<std::string>();
-    const auto number = parse_number<int>(key);
-    const auto value = entry.second.IsScalar() ? parse_number<int>(entry.second.Scalar()) : std::nullopt;
-    if (!number && !value) return {};
-    names[number ? *number : *value] =
-        number ? name_in(entry.second) : key;  // PyTorch's class_to_idx is reversed.
+  for (const auto& entry : tree.items()) {
+    const json& value = entry.value();
+    std::optional<int> number =
+        value.contains("id") ? number_in(value["id"]) : parse_number<int>(entry.key());
+    const bool is_named_by_key = tree.is_object() && (is_reversed || !number);
+    if (is_named_by_key) number = number_in(value);
+    if (!number) return {};
+    if (!names.emplace(*number, is_named_by_key ? without_synset(entry.key()) : name_in(value)).second)
+      fail("class {} has two names; give each class one", *number);
   }
   return from_numbered(names);
 }
 
-std::string unquoted(std::string_view name) {
+/// A name that was cut out of a table or of source code keeps its quotes, and maybe a comma after them.
+std::string cleaned(std::string_view name) {
+  name = trim(name);
+  const std::string_view bare = name.substr(0, name.find_last_not_of(",;") + 1);
   const bool is_quoted =
-      name.size() >= 2 && name.front() == name.back() && (name.front() == '"' || name.front() == '\'');
-  return std::string(is_quoted ? name.substr(1, name.size() - 2) : name);
+      bare.size() >= 2 && bare.front() == bare.back() && (bare[0] == '"' || bare[0] == '\'');
+  return without_synset(is_quoted ? trim(bare.substr(1, bare.size() - 2)) : name);
 }
 
-/// Empty unless every line reads "3 name" or "3: name", with rising numbers from 0.
-Labels from_numbered_lines(const Labels& lines) {
+/// Empty unless every line reads "3 name" or "3: name", with numbers that all differ, and start at 0 or 1.
+Labels from_numbered_lines(std::span<const std::string> lines) {
   std::map<int, std::string> names;
-  for (const std::string& line : lines) {
-    const std::size_t end = std::min(line.find_first_of(":,; \t"), line.size());
-    const int number = parse_number<int>(line.substr(0, end)).value_or(-1);
-    const bool follows = names.empty() ? number == 0 : number > names.rbegin()->first;
-    if (!follows || end + 1 >= line.size()) return {};
-    names[number] = unquoted(trim(std::string_view(line).substr(end + 1)));
+  bool may_be_names = lines.size() < 20;  // Such as "1 star" and "2 stars".
+  for (const std::string_view line : lines) {
+    if (line.find_first_not_of(",;\t\n") == std::string_view::npos) continue;
+    const std::size_t end = line.find_first_of(":,;=.)| \t");
+    const std::size_t start = std::min(line.find_first_not_of(":,;=)| \t", end + 1), line.size());
+    const auto number = parse_number<int>(cleaned(line.substr(0, end)));
+    if (!number || end == std::string_view::npos || (line[end] == '.' && start == end + 1)) return {};
+    if (!names.emplace(*number, cleaned(line.substr(start))).second) return {};
+    may_be_names &= line[end] == ' ' && start == end + 1;
   }
-  return from_numbered(names);
+  const int first = names.empty() ? -1 : names.begin()->first;
+  return first == 0 || (first == 1 && !may_be_names) ? from_numbered(names) : Labels{};
 }
 
-bool starts_with_synset(const std::string& line) {
-  return line.size() > 10 && line[0] == 'n' && line[9] == ' ' && parse_number<int>(line.substr(1, 8));
+/// Trimmed, with `blank_line` for an empty one unless it is among the last.
+Labels pieces_of(std::string_view text, char separator) {
+  Labels pieces;
+  while (!text.empty()) {
+    const std::size_t end = std::min(text.find(separator), text.size());
+    const std::string_view piece = trim(text.substr(0, end));
+    pieces.emplace_back(piece.empty() ? blank_line : piece);
+    check_document_values(pieces.size());
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  while (!pieces.empty() && pieces.back() == blank_line) pieces.pop_back();
+  return pieces;
 }
 
 Labels from_lines(const std::string& text) {
-  Labels lines = split(text, "\n");
+  Labels lines = pieces_of(text, '\n');
   std::erase_if(lines, [](const std::string& line) { return line.starts_with("# "); });
-  if (lines.size() == 1) lines = split(lines[0], ",");
-  if (lines.size() > 2 &&
-      lines[0].find_first_of(",;\t") != std::string::npos) {  // It may be a table's heading.
-    if (Labels rows = from_numbered_lines({lines.begin() + 1, lines.end()}); !rows.empty()) return rows;
+  const Labels filled = fitted(lines, 0);
+  if (filled.size() == 1 && filled[0].find(',') != std::string::npos &&
+      without_synset(filled[0]) == filled[0])
+    return split_labels(filled[0]);
+  if (Labels numbered = from_numbered_lines(filled); !numbered.empty()) return numbered;
+  if (filled.size() > 2 && filled[0].find_first_of(",;\t") != std::string::npos) {  // A table's heading?
+    if (Labels rows = from_numbered_lines(std::span(filled).subspan(1)); !rows.empty()) return rows;
   }
-  if (Labels numbered = from_numbered_lines(lines); !numbered.empty()) return numbered;
-  if (std::ranges::all_of(lines, starts_with_synset)) {
-    for (std::string& line : lines) line.erase(0, 10);
+  check_count(filled.size());
+  for (std::string& line : lines) {
+    if (line != blank_line) line = cleaned(line);
   }
   return lines;
 }
 
+bool is_structured(const fs::path& file, std::string_view text) {
+  const std::string extension = extension_of(file);
+  if (extension == ".json" || extension == ".yaml" || extension == ".yml") return true;
+  text = trim(text);
+  const bool is_list = text.starts_with('[') && trim(text.substr(1)).find_first_of("\"'[{") == 0;
+  return is_list || text.starts_with('{') || text.starts_with("names:") ||
+         text.find("\nnames:") != std::string_view::npos;
+}
+
 }  // namespace
 
-Labels parse_labels(const std::string& document) {
-  // JSON is nearly YAML, but for tabs and escaped surrogate pairs, which a round trip removes.
-  const auto json = nlohmann::json::parse(document, nullptr, false);
-  try {
-    return from_node(YAML::Load(json.is_discarded() ? document : json.dump()));
-  } catch (const YAML::Exception& error) {
-    fail("line {} is not valid JSON or YAML ({}); mend it, or give one name a line", error.mark.line + 1,
-         error.msg);
+Labels parse_labels(const std::string& document) { return from_tree(parse_json_or_yaml(document)); }
+
+Labels split_labels(std::string_view names) {
+  Labels labels = pieces_of(names, ',');
+  check_count(labels.size());
+  for (std::string& label : labels) {
+    if (label != blank_line) label = cleaned(label);
   }
+  return labels;
 }
 
 Labels read_labels(const fs::path& file) {
   return about(file.string(), [&] {
-    const std::string text = read_text(file);
-    const std::string extension = extension_of(file);
-    const bool is_structured = extension == ".json" || extension == ".yaml" || extension == ".yml" ||
-                               trim(text).starts_with('{') || trim(text).starts_with("[\"") ||
-                               trim(text).starts_with("['");
-    Labels labels = is_structured ? parse_labels(text) : from_lines(text);
-    if (labels.empty()) fail("it holds no class names; give one a line, or a list under \"names\"");
+    const std::string text = read_document(file);
+    Labels labels = is_structured(file, text) ? parse_labels(text) : from_lines(text);
+    if (fitted(labels, 0).empty())
+      fail("it holds no class names; give one a line, or a list under \"names\"");
     return labels;
   });
+}
+
+bool labels_fit(const Labels& labels, std::size_t classes) {
+  return labels.size() == classes || labels.size() - std::ranges::count(labels, blank_line) == classes;
+}
+
+Labels fitted(Labels labels, std::size_t classes) {
+  if (labels.size() != classes) std::erase(labels, blank_line);
+  std::ranges::replace(labels, blank_line, "");
+  return labels;
 }
 
 Labels coco_labels(std::size_t classes) {

@@ -9,12 +9,24 @@ namespace inferry::tasks {
 
 using Labels = std::vector<std::string>;
 
+/// Stands for a blank line until `fitted` knows whether it is a class without a name, or nothing.
+inline constexpr std::string_view blank_line = "\n";
+
 /// One name a line, or JSON or YAML as `parse_labels` takes it.
 Labels read_labels(const fs::path& file);
 
-/// A list, or a map from class numbers, in JSON, YAML or Python's notation; on its own or under the key
+/// A list, or a map from class numbers, in JSON, YAML or Python's notation; on its own or under a key such as
 /// "names", "id2label" or "labels". Empty if the document is a map without any of these.
 Labels parse_labels(const std::string& document);
+
+/// From "a,b,c".
+Labels split_labels(std::string_view names);
+
+/// Whether they name that many classes, with their blank lines or without.
+bool labels_fit(const Labels& labels, std::size_t classes);
+
+/// Blank lines become classes without a name if that gives the count, and are left out otherwise.
+Labels fitted(Labels labels, std::size_t classes);
 
 /// COCO's names for 80 classes, or by its category numbers for 91; else empty.
 Labels coco_labels(std::size_t classes);

@@ -1,11 +1,12 @@
 #include "tasks/metadata.h"
 
 #include <nlohmann/json.hpp>
-#include <yaml-cpp/yaml.h>
 
 #include <cmath>
 
+#include "core/document.h"
 #include "core/error.h"
+#include "core/json_or_yaml.h"
 #include "core/log.h"
 #include "tasks/labels.h"
 #include "tasks/recipe_keys.h"
@@ -17,14 +18,16 @@ using Entries = std::map<std::string, std::string>;
 using nlohmann::json;
 
 constexpr int pillow_bicubic = 3;
+constexpr std::string_view list_marks = "[](),\" ";
 
 Metadata from_ultralytics(Entries entries) {
   Metadata metadata{.from_ultralytics = entries.contains("names") && entries.contains("stride")};
   Recipe& recipe = metadata.recipe;
+  for (const char* key : {"imgsz", "kpt_shape"}) check_document_values(entries[key].size());
   if (entries.contains("names")) recipe.labels = parse_labels(entries["names"]);
   if (!metadata.from_ultralytics) return metadata;
 
-  if (const auto sides = split(entries["imgsz"], "[](),-\n "); !sides.empty()) {
+  if (const auto sides = split(entries["imgsz"], list_marks); !sides.empty()) {
     recipe.set("size", sides.back() + "x" + sides.front());
   }
   metadata.exported_task = entries["task"];
@@ -34,7 +37,7 @@ Metadata from_ultralytics(Entries entries) {
     recipe.mean = {0, 0, 0};
     recipe.std = {255, 255, 255};
   }
-  if (const auto shape = split(entries["kpt_shape"], "[](),-\n "); !shape.empty())
+  if (const auto shape = split(entries["kpt_shape"], list_marks); !shape.empty())
     recipe.set("keypoints", join(shape, "x"));
   std::string family = lower(entries["head"] + entries["description"]);
   std::erase(family, '-');
@@ -44,10 +47,8 @@ Metadata from_ultralytics(Entries entries) {
 
 Metadata from_yaml(const std::string& text) {
   Entries entries;
-  for (const auto& entry : YAML::Load(text)) {
-    entries[entry.first.as<std::string>()] =
-        entry.second.IsScalar() ? entry.second.Scalar() : YAML::Dump(entry.second);
-  }
+  const json tree = parse_json_or_yaml(text);
+  for (const auto& entry : tree.items()) entries[entry.key()] = text_of(entry.value());
   return from_ultralytics(entries);
 }
 
@@ -67,7 +68,7 @@ float crop_for(int side, double fraction) {
 }
 
 Metadata from_hub_config(const std::string& text) {
-  const json config = json::parse(text);
+  const json config = parse_json(text);
   Recipe recipe;
   if (config.contains("id2label")) recipe.labels = parse_labels(config["id2label"].dump());
   const std::string family = config.value("model_type", "");
@@ -96,7 +97,7 @@ std::optional<Size> size_in(const json& value) {
 }
 
 Metadata from_hub_preprocessor(const std::string& text) {
-  json config = json::parse(text);
+  json config = parse_json(text);
   if (!config.contains("size") && !config.contains("image_mean")) return {};
   Recipe recipe{.size = size_in(config["size"]), .antialias = true};
   const float scale =
@@ -124,6 +125,7 @@ Metadata from_hub_preprocessor(const std::string& text) {
 void add(Metadata& known, const std::string& origin, const std::function<Metadata()>& read) {
   try {
     const Metadata more = read();
+    check_values(more.recipe);
     fill_from(known.recipe, more.recipe);
     if (known.exported_task.empty()) known.exported_task = more.exported_task;
     known.from_ultralytics |= more.from_ultralytics;
@@ -147,7 +149,7 @@ Metadata read_metadata(const runtime::Artifact& artifact) {
       file = folder.parent_path() / name;  // As the hub has it.
     if (!is_file(file)) return;
     log::info("reading {} as part of the model", file.string());
-    add(metadata, file.string(), [&] { return parse(read_text(file)); });
+    add(metadata, file.string(), [&] { return parse(read_document(file)); });
   };
   add_file("metadata.yaml", from_yaml);
   add_file("preprocessor_config.json", from_hub_preprocessor);

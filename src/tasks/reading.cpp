@@ -4,9 +4,20 @@
 
 #include "core/log.h"
 #include "core/tensor.h"
+#include "core/text.h"
 #include "tasks/labels.h"
 
 namespace inferry::tasks {
+namespace {
+
+/// Label files for TensorFlow and torchvision start with a class that many models lack.
+bool is_background(const std::string& label) {
+  const std::vector<std::string> words = split(lower(label), "_?");
+  return words.empty() ||
+         (words.size() == 1 && (words[0] == "background" || words[0] == "dummy" || words[0] == "unlabeled"));
+}
+
+}  // namespace
 
 std::span<const std::string> Evidence::origins(const TensorInfo& output) const {
   const auto found = traits.origins.find(output.name);
@@ -24,10 +35,36 @@ float Evidence::step_of(const TensorInfo& output) const {
   return found == traits.steps.end() ? 0 : found->second;
 }
 
+std::size_t Evidence::exported_classes() const {
+  return metadata.from_ultralytics ? metadata.recipe.labels.size() : 0;
+}
+
 Recipe unit_range() { return {.mean = {{0, 0, 0}}, .std = {{255, 255, 255}}}; }
 
 Recipe imagenet_range() {
   return {.mean = {{123.675F, 116.28F, 103.53F}}, .std = {{58.395F, 57.12F, 57.375F}}};
+}
+
+void fit_labels(const Evidence& evidence, std::size_t classes, Labels& labels) {
+  const std::string& model = evidence.model;
+  const bool has_blank_lines = std::ranges::count(labels, blank_line) > 0;
+  labels = fitted(std::move(labels), classes);
+  if (labels.empty() || labels.size() == classes) return;
+  if (classes == 0) {
+    if (has_blank_lines) {
+      log::warning(
+          "{} does not tell how many classes it has, so the blank lines among its labels are left out; "
+          "if they are classes, name them",
+          model);
+    }
+  } else if (labels.size() == classes + 1 && is_background(labels[0])) {
+    log::warning("{} has {} classes, but there are {} labels, so the first is left out as the background",
+                 model, classes, labels.size());
+    labels.erase(labels.begin());
+  } else {
+    log::warning("{} has {} classes, but there are {} labels, so names may be wrong; check --labels", model,
+                 classes, labels.size());
+  }
 }
 
 void settle_labels(const Evidence& evidence, std::size_t classes, Recipe& recipe) {
@@ -43,10 +80,7 @@ void settle_labels(const Evidence& evidence, std::size_t classes, Recipe& recipe
                 evidence.model, classes);
     }
   }
-  if (classes != 0 && !evidence.model.empty() && !recipe.labels.empty() && recipe.labels.size() != classes) {
-    log::warning("{} has {} classes, but there are {} labels, so names may be wrong; check --labels",
-                 evidence.model, classes, recipe.labels.size());
-  }
+  fit_labels(evidence, classes, recipe.labels);
 }
 
 }  // namespace inferry::tasks

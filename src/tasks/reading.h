@@ -33,6 +33,9 @@ struct Evidence {
 
   /// Between the values that a quantized output can have, even if it is then given as floats; else 0.
   float step_of(const TensorInfo& output) const;
+
+  /// How many classes its exporter lists, or 0.
+  std::size_t exported_classes() const;
 };
 
 /// Completes `recipe` and returns the decoder, or returns none and leaves it alone if the model is of
@@ -47,6 +50,9 @@ Decoder read_as_classifier(const Evidence& evidence, Recipe& recipe);
 /// RGB from 0 to 1.
 Recipe unit_range();
 Recipe imagenet_range();
+
+/// Makes labels as they were read fit the count of classes, or warns. 0 is an unknown count.
+void fit_labels(const Evidence& evidence, std::size_t classes, std::vector<std::string>& labels);
 
 /// Gives `recipe` the names of `classes` classes, and says so where that is a guess. 0 is an unknown count.
 void settle_labels(const Evidence& evidence, std::size_t classes, Recipe& recipe);

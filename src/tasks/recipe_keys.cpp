@@ -29,7 +29,7 @@ Enum choice(const Setting& setting) {
 template <class Number>
 std::vector<Number> numbers(const Setting& setting) {
   std::vector<Number> values;
-  for (const Setting& item : setting.as_list(", ")) values.push_back(item.as_number<Number>());
+  for (const Setting& item : setting.as_list(", ()[]")) values.push_back(item.as_number<Number>());
   if (values.empty()) setting.expect("numbers");
   return values;
 }
@@ -44,10 +44,16 @@ bool flag(const Setting& setting) { return setting.as_bool(); }
 std::string text(const Setting& setting) { return setting.as_text(); }
 std::vector<std::string> texts(const Setting& setting) { return setting.as_texts(); }
 
+/// From "640x384", "640, 384", "(640, 384)" or a list; 0 for what is no whole number.
+std::vector<int> factors(const Setting& setting) {
+  std::vector<int> values;
+  for (const std::string& part : setting.as_texts("xX×*, ()[]"))
+    values.push_back(parse_number<int>(part).value_or(0));
+  return values;
+}
+
 Size size(const Setting& setting) {
-  std::vector<int> sides;
-  for (const std::string& side : setting.as_texts("xX*, "))
-    sides.push_back(parse_number<int>(side).value_or(0));
+  const std::vector<int> sides = factors(setting);
   const auto is_wrong = [](int side) { return side < 1 || side > max_picture_side; };
   if (sides.empty() || sides.size() > 2 || std::ranges::any_of(sides, is_wrong))
     setting.expect("WIDTHxHEIGHT, such as 640x384");
@@ -55,9 +61,7 @@ Size size(const Setting& setting) {
 }
 
 std::array<int, 2> keypoints(const Setting& setting) {
-  std::vector<int> numbers;
-  for (const std::string& part : setting.as_texts("xX*, "))
-    numbers.push_back(parse_number<int>(part).value_or(0));
+  std::vector<int> numbers = factors(setting);
   if (numbers.size() == 1) numbers.push_back(3);
   if (numbers.size() != 2 || numbers[0] < 1 || numbers[0] > 10'000 || numbers[1] < 2 || numbers[1] > 3)
     setting.expect("how many an object has, and whether 2 or 3 numbers each, such as 17x3");
@@ -75,7 +79,7 @@ std::map<std::string, Shape> shapes(const Setting& setting) {
   std::map<std::string, Shape> by_input;
   for (const Setting& entry : setting.as_entries()) {
     Shape& shape = by_input[entry.key];
-    for (const Setting& axis : entry.as_list("xX, ")) {
+    for (const Setting& axis : entry.as_list("xX×, ()[]")) {
       shape.push_back(axis.text == "?" || axis.text == "-1" ? dynamic : axis.as_number<int>(1));
     }
     if (shape.empty()) entry.expect("a shape, such as 1x3x384x640");
@@ -93,7 +97,7 @@ auto table_of(const Setting& setting) {
 std::vector<std::string> labels(const Setting& setting) {
   if (setting.kind != Setting::Kind::scalar) return setting.as_texts();
   const bool is_list = setting.text.find(',') != std::string::npos && !is_file(setting.as_path());
-  return is_list ? setting.as_texts() : tasks::read_labels(setting.as_path());
+  return is_list ? tasks::split_labels(setting.text) : tasks::read_labels(setting.as_path());
 }
 
 /// Writes values as TOML, or as JSON, which differs only in what follows a table's keys.
@@ -235,6 +239,7 @@ bool apply_setting(const Setting& setting, Recipe& recipe) {
 
 Recipe recipe_from(const Setting& table) {
   Recipe recipe;
+  reject_doubled_keys(table);
   for (const Setting& setting : table.items) apply_or_reject(setting, recipe);
   return recipe;
 }
@@ -242,6 +247,36 @@ Recipe recipe_from(const Setting& table) {
 void fill_from(Recipe& recipe, const Recipe& weaker) {
   for (const Key& key : keys) {
     if (!key.is_set(recipe)) key.copy(weaker, recipe);
+  }
+}
+
+void reject_doubled_keys(const Setting& table) {
+  std::map<std::string, int> lines;
+  for (const Setting& setting : table.items) {
+    const auto [first, is_new] = lines.emplace(setting.name(), setting.line);
+    if (!is_new) setting.reject(fmt::format("line {} has this key already; keep one of them", first->second));
+  }
+}
+
+void check_values(const Recipe& recipe) {
+  const Size size = recipe.size.value_or(Size{1, 1});
+  if (std::min(size.width, size.height) < 1 || std::max(size.width, size.height) > max_picture_side)
+    fail_usage("each side of size must be from 1 to {}", max_picture_side);
+  if (recipe.crop && !(*recipe.crop >= 0.01F))
+    fail_usage("crop is the part of the picture that is kept; give 0.01 to 1");
+  if (recipe.std && std::ranges::count(*recipe.std, 0.0F) > 0)
+    fail_usage("pixels are divided by std, so it cannot be 0");
+  if (recipe.antialias == false && recipe.interpolation == Interpolation::bicubic)
+    fail_usage(
+        "bicubic resizing is Pillow's, which always antialiases; leave out one of antialias and "
+        "interpolation");
+  if (recipe.keypoints &&
+      ((*recipe.keypoints)[0] < 1 || (*recipe.keypoints)[1] < 2 || (*recipe.keypoints)[1] > 3))
+    fail_usage("keypoints is how many an object has, and whether 2 or 3 numbers each, such as 17x3");
+  if (recipe.top_k.value_or(1) < 1 || recipe.max_detections.value_or(1) < 1)
+    fail_usage("top_k and max_detections must be 1 or more");
+  for (const float fraction : {recipe.conf.value_or(0), recipe.iou.value_or(0)}) {
+    if (!(fraction >= 0 && fraction <= 1)) fail_usage("conf and iou must be from 0 to 1");
   }
 }
 

@@ -13,6 +13,12 @@ bool apply_setting(const Setting& setting, Recipe& recipe);
 
 Recipe recipe_from(const Setting& table);
 
+/// TOML takes `conf` and `Conf` for two keys.
+void reject_doubled_keys(const Setting& table);
+
+/// For a recipe that did not come through its keys, and for keys that exclude each other.
+void check_values(const Recipe& recipe);
+
 /// Gives the keys that `recipe` leaves open their values in `weaker`.
 void fill_from(Recipe& recipe, const Recipe& weaker);
 

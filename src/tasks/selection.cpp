@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/log.h"
 #include "core/text.h"
 
 namespace inferry::tasks {
@@ -42,7 +43,8 @@ Selection::Selection(const Recipe& recipe, std::size_t classes)
       classes_(class_numbers("--classes", recipe.classes, labels_, classes)),
       conf_(recipe.conf.value_or(0)),
       iou_(recipe.iou.value_or(1)),
-      limit_(recipe.max_detections.value_or(0)) {}
+      limit_(recipe.max_detections.value_or(0)),
+      has_warned_(classes == 0 && !labels_.empty() ? std::make_shared<std::atomic<bool>>() : nullptr) {}
 
 bool Selection::wants(float score, int class_id) const {
   if (std::isnan(score)) {
@@ -69,6 +71,10 @@ void Selection::report(std::vector<kernels::Candidate>& candidates, const ImageT
       fail("the model gave a box that is not a number; check --head, or try another precision or runtime");
     }
     if (box.x2 <= box.x1 || box.y2 <= box.y1) continue;  // It lies in the padding.
+    if (has_warned_ && candidate.class_id >= std::ssize(labels_) && !has_warned_->exchange(true)) {
+      log::warning("the model gave class {}, but there are {} labels, so names may be wrong; check --labels",
+                   candidate.class_id, labels_.size());
+    }
     result.detections.push_back(
         {label(candidate.class_id), candidate.class_id, std::min(candidate.score, 1.0F), box});
     if (complete) complete(candidate, result.detections.back());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cmath>
 #include <functional>
 
@@ -58,6 +59,8 @@ class Selection {
   float conf_;
   float iou_;
   std::size_t limit_;
+  /// Set where only results can show that labels are missing; true once that has been said.
+  std::shared_ptr<std::atomic<bool>> has_warned_;
 };
 
 }  // namespace inferry::tasks

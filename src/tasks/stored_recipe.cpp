@@ -24,11 +24,21 @@ void add_stored(Recipe& stated, Recipe stored, const Plugins& plugins) {
   fill_from(stated, stored);
 }
 
+/// A model must not be able to read a file that the user did not name.
+Recipe parse_stored(const std::string& text, const runtime::Artifact& artifact) {
+  const Setting table = Setting::parse(text, artifact.path.empty() ? fs::path(artifact.name) : artifact.path);
+  for (const Setting& setting : table.items) {
+    if (setting.name() == "labels" && setting.kind == Setting::Kind::scalar)
+      setting.expect("a list of names in a stored recipe");
+  }
+  return recipe_from(table);
+}
+
 /// Converters store any text, such as a version, which need not be a recipe.
 std::optional<Recipe> recipe_in(const std::string& text, const runtime::Artifact& artifact) {
   if (text.empty()) return std::nullopt;
   try {
-    return recipe_from(Setting::parse(text, artifact.path));
+    return parse_stored(text, artifact);
   } catch (const Error& error) {
     if (text.find('=') == std::string::npos) {
       log::debug("{}: its custom string is no recipe: {}", artifact.name, text);
@@ -43,11 +53,12 @@ std::optional<Recipe> recipe_in(const std::string& text, const runtime::Artifact
 }  // namespace
 
 void add_engine_recipe(Recipe& stated, const runtime::Artifact& artifact, const Plugins& plugins) {
-  add_stored(stated, recipe_from(Setting::parse(artifact.engine->recipe, artifact.path)), plugins);
+  add_stored(stated, parse_stored(artifact.engine->recipe, artifact), plugins);
 }
 
-void add_converted_recipe(Recipe& stated, const runtime::Artifact& artifact,
+void add_converted_recipe(Recipe& stated, const runtime::Target& target,
                           const runtime::Executable& executable, const Plugins& plugins) {
+  const runtime::Artifact& artifact = *target.artifact;
   const bool is_stated = stated.mean.value_or(std::array{0.F, 0.F, 0.F}) != std::array{0.F, 0.F, 0.F} ||
                          stated.std.value_or(std::array{1.F, 1.F, 1.F}) != std::array{1.F, 1.F, 1.F};
   if (auto stored = recipe_in(executable.recipe, artifact)) add_stored(stated, std::move(*stored), plugins);
@@ -55,8 +66,8 @@ void add_converted_recipe(Recipe& stated, const runtime::Artifact& artifact,
   if (is_stated) {
     log::warning(
         "{} has its mean and deviation built in, so it gets plain pixels; if it was converted without them, "
-        "add --set rknn.input=float",
-        artifact.name);
+        "add --set {}.input=float",
+        artifact.name, target.name.substr(0, target.name.find(':')));
   }
   stated.mean.reset();
   stated.std.reset();

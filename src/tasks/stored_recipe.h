@@ -2,14 +2,15 @@
 #pragma once
 
 #include "core/plugin.h"
-#include "runtime/artifact.h"
+#include "runtime/network.h"
 
 namespace inferry::tasks {
 
 void add_engine_recipe(Recipe& stated, const runtime::Artifact& artifact, const Plugins& plugins);
 
 /// For a file that a vendor's converter wrote. Normalisation that it built in is not applied a second time.
-void add_converted_recipe(Recipe& stated, const runtime::Artifact& artifact,
+/// A runtime that builds it in has the option `input=float`, to go without.
+void add_converted_recipe(Recipe& stated, const runtime::Target& target,
                           const runtime::Executable& executable, const Plugins& plugins);
 
 }  // namespace inferry::tasks

@@ -2,15 +2,14 @@
 
 #include <algorithm>
 #include <numeric>
-#include <random>
 
 #include "core/digest.h"
 #include "core/error.h"
-#include "core/frame.h"
 #include "core/log.h"
 #include "kernels/preprocess.h"
 #include "runtime/cache.h"
 #include "tasks/box_patches.h"
+#include "tasks/probe.h"
 
 namespace inferry::tasks {
 namespace {
@@ -23,25 +22,6 @@ constexpr std::size_t compared = 24;
 /// A letterbox's padding on each side in the trial of resizing: whole cells at any stride.
 constexpr int margin = 64;
 
-/// Overlapping rectangles of many sizes and colours, so that no two cells see the same.
-Frame probe_picture(Size size) {
-  Frame frame = allocate_frame(PixelFormat::rgb, size);
-  std::minstd_rand random(1);
-  const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
-  for (int i = 0; i < 200; ++i) {
-    const int width = i == 0 ? size.width : 1 + below(size.width / (1 + i / 16) + 1) % size.width;
-    const int height = i == 0 ? size.height : 1 + below(size.height / (1 + i / 16) + 1) % size.height;
-    const int left = below(size.width - width + 1);
-    const int top = below(size.height - height + 1);
-    const std::array colour{below(256), below(256), below(256)};
-    for (int y = top; y < top + height; ++y) {
-      for (int x = 3 * left; x < 3 * (left + width); ++x)
-        pixels_of(frame)[y * frame.planes[0].stride + x] = colour[x % 3];
-    }
-  }
-  return frame;
-}
-
 /// How many of the best in `wanted` have a twin in `found`.
 template <class Twins>
 std::size_t matches(const Detections& wanted, const Detections& found, Twins&& are_twins) {
@@ -50,30 +30,6 @@ std::size_t matches(const Detections& wanted, const Detections& found, Twins&& a
       [&](const Detection& one) {
         return std::ranges::any_of(found, [&](const Detection& other) { return are_twins(one, other); });
       });
-}
-
-/// Of a map with the middle of a larger one, in how each channel varies from cell to cell.
-double correlation(const Tensor& small, const Tensor& large) {
-  const kernels::Matrix a = kernels::Matrix::of(small, 1, 2, 3);
-  const kernels::Matrix b = kernels::Matrix::of(large, 1, 2, 3);
-  const std::int64_t corner =
-      (large.shape[2] - small.shape[2]) / 2 * large.shape[3] + (large.shape[3] - small.shape[3]) / 2;
-  double both = 0;
-  double a_alone = 0;
-  double b_alone = 0;
-  for (std::int64_t channel = 0; channel < a.channels; ++channel) {
-    std::array<double, 5> sums{};
-    for (std::int64_t cell = 0; cell < a.cells; ++cell) {
-      const double x = a.at(cell, channel);
-      const double y = b.at(corner + cell / small.shape[3] * large.shape[3] + cell % small.shape[3], channel);
-      sums = {sums[0] + x, sums[1] + y, sums[2] + x * y, sums[3] + x * x, sums[4] + y * y};
-    }
-    const auto cells = static_cast<double>(a.cells);
-    both += sums[2] - sums[0] * sums[1] / cells;
-    a_alone += sums[3] - sums[0] * sums[0] / cells;
-    b_alone += sums[4] - sums[1] * sums[1] / cells;
-  }
-  return both / std::sqrt(a_alone * b_alone);
 }
 
 /// The tensor that the graph's last nodes quantize into its output.
@@ -101,6 +57,7 @@ class Trial {
     recipe_.conf = 0;
     recipe_.iou = 1;
     recipe_.classes.clear();
+    recipe_.labels.clear();
     recipe_.max_detections = 100'000;
     recipe_.resize = Resize::letterbox;
     recipe_.align = Alignment::center;
@@ -213,14 +170,16 @@ class Trial {
     });
   }
 
+  Decoder own_decoder(Recipe recipe) const {
+    const log::Mute mute(true);  // The plan has said it all.
+    return recipe.head == Head::end2end ? read_as_end2end(evidence_, recipe)
+                                        : read_as_yolo(evidence_, recipe);
+  }
+
   bool find_form(const Tensors& original) {
     Recipe everything = recipe_;
     everything.conf = -1;  // A quantized tail rounds the probe's scores to 0, and its boxes still count.
-    Evidence nameless = evidence_;  // The plan has warned already.
-    nameless.model.clear();
-    const Decoder own = recipe_.head == Head::end2end ? read_as_end2end(nameless, everything)
-                                                      : read_as_yolo(nameless, everything);
-    const Detections wanted = decode(own, original, size_, size_);
+    const Detections wanted = decode(own_decoder(everything), original, size_, size_);
 
     const float slack = quantized_ ? 0.02F : 1e-4F;
     const auto are_twins = [&](const Detection& a, const Detection& b) {

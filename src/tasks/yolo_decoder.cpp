@@ -29,10 +29,36 @@ struct BoxCoding {
   bool corners = false;
 };
 
+/// Whether the graph has zeroed the boxes of most cells, so that a sample of them tells nothing.
+bool is_masked(const Matrix& boxes) {
+  int balance = 0;
+  any_sampled(boxes, [&](std::int64_t cell) {
+    const Box box = box_in(boxes, cell, true);
+    balance += box.x1 == 0 && box.y1 == 0 && box.x2 == 0 && box.y2 == 0 ? 1 : -1;
+    return false;
+  });
+  return balance > 0;
+}
+
+/// The boxes are then centres and sizes, as each head's exporter has them, in a unit that their values show.
+BoxCoding coding_of_masked(const YoloLevels& arranged, Head head, bool has_anchors) {
+  float greatest = 0;
+  for (const Level& level : arranged.levels) {
+    for (const kernels::Peak& peak : kernels::find_peaks(level.boxes, 1.5F))
+      greatest = std::max(greatest, peak.value);
+  }
+  constexpr float most_on_grid = 8;  // A logit, or the logarithm of a side in strides.
+  const bool may_be_on_grid = (head == Head::yolox || has_anchors) && arranged.levels[0].stride != 0;
+  if (may_be_on_grid && greatest <= most_on_grid) return {};
+  return {greatest == 0 ? BoxCoding::fractions : BoxCoding::pixels};
+}
+
 /// Decoded boxes follow their cells across the picture; coded ones look alike everywhere.
-BoxCoding coding_of(const Level& level, Head head, Size size) {
+BoxCoding coding_of(const YoloLevels& arranged, Head head, bool has_anchors, Size size) {
+  const Level& level = arranged.levels[0];
   const Matrix& boxes = level.boxes;
-  if (boxes.channels != 4) return {};
+  if (!arranged.flat || boxes.channels != 4) return {};
+  if (is_masked(boxes)) return coding_of_masked(arranged, head, has_anchors);
   const auto any_value = [&](auto&& test) {
     return any_sampled(boxes, [&](std::int64_t cell) {
       return test(boxes.at(cell, 0)) || test(boxes.at(cell, 1)) || test(boxes.at(cell, 2)) ||
@@ -155,7 +181,7 @@ void YoloDecoder::operator()(std::span<const Tensor> outputs, const ImageTransfo
   const bool has_objectness = finest.objectness.channels > 0;
   const bool logits = activation_ ? activation_ == Activation::sigmoid
                                   : are_logits(has_objectness ? finest.objectness : finest.scores);
-  const BoxCoding coding = arranged->flat ? coding_of(finest, form_.head, transform.tensor) : BoxCoding{};
+  const BoxCoding coding = coding_of(*arranged, form_.head, !anchors_.empty(), transform.tensor);
 
   const auto probability = [&](float value) { return logits ? sigmoid(value) : value; };
   const float least = threshold(logits);

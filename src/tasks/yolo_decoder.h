@@ -22,7 +22,6 @@ class YoloDecoder {
         keypoint_numbers_(recipe.keypoints.value_or(coco_keypoints)[1]) {}
 
   /// For segmentation, the prototypes come last.
-
   void operator()(std::span<const Tensor> outputs, const ImageTransform& transform, Result& result) const;
 
   /// What a score must exceed for its cell's box to be read.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "tasks/labels.h"
+
 namespace inferry::tasks {
 namespace {
 
@@ -53,8 +55,8 @@ Keypoints guess_keypoints(const Evidence& evidence, const Recipe& recipe) {
     if (lists_keypoints(output.shape, evidence.size))
       return std::array{static_cast<int>(output.shape[1]), static_cast<int>(output.shape[2])};
   }
-  const bool is_pose =
-      recipe.labels.size() <= 1 && (has_keypoint_maps(evidence) || has_joined_keypoints(evidence));
+  const bool is_pose = (recipe.labels.empty() || labels_fit(recipe.labels, 1)) &&
+                       (has_keypoint_maps(evidence) || has_joined_keypoints(evidence));
   return is_pose ? Keypoints(coco_keypoints) : std::nullopt;
 }
 

@@ -1,0 +1,173 @@
+#include "pipeline/run_keys.h"
+
+#include <algorithm>
+
+#include "media/decoding.h"
+#include "tasks/recipe_keys.h"
+
+namespace inferry::pipeline {
+namespace {
+
+using Kind = Setting::Kind;
+
+template <class Target>
+struct Key {
+  std::string_view name;
+  void (*apply)(const Setting& setting, Target& target);
+};
+
+template <class Target, std::size_t Count>
+bool apply_from(const std::array<Key<Target>, Count>& keys, const Setting& setting, Target& target) {
+  const auto* key = std::ranges::find(keys, setting.name(), &Key<Target>::name);
+  if (key != keys.end()) key->apply(setting, target);
+  return key != keys.end();
+}
+
+template <class Table>
+std::vector<std::string> names_in(const Table& table, std::vector<std::string> names = {}) {
+  for (const auto& key : table) names.emplace_back(key.name);
+  return names;
+}
+
+void add_plugins(const Setting& setting, ModelOptions& options) {
+  for (const Setting& plugin : each_of(setting)) {
+    const bool is_path = plugin.as_text().find('/') != std::string::npos || plugin.text.ends_with(".so");
+    options.plugins.push_back(is_path ? plugin.as_path().string() : plugin.text);
+  }
+}
+
+void add_settings(const Setting& setting, ModelOptions& options) {
+  if (setting.kind == Kind::scalar) {  // The value is the plugin's, commas and all.
+    const std::size_t equals = setting.text.find('=');
+    if (equals == 0 || equals == std::string::npos) setting.expect("KEY=VALUE");
+    options.settings[setting.text.substr(0, equals)] = setting.text.substr(equals + 1);
+    return;
+  }
+  for (const Setting& entry : setting.as_entries()) {
+    if (entry.kind != Kind::table) options.settings[entry.key] = entry.as_text();
+    for (const Setting& inner : entry.items) options.settings[entry.key + "." + inner.key] = inner.as_text();
+  }
+}
+
+void add_op_forms(const Setting& setting, ModelOptions& options) {
+  constexpr std::array<std::string_view, 2> forms{"kernel", "lowering"};
+  const bool for_all = setting.kind == Kind::scalar && setting.text.find('=') == std::string::npos;
+  for (const Setting& entry : for_all ? std::vector{setting} : setting.as_entries()) {
+    options.op_forms[for_all ? "" : entry.key] = static_cast<OpForm>(entry.as_choice(forms));
+  }
+}
+
+void read_recipe(const Setting& setting, ModelOptions& options) {
+  Recipe recipe = Recipe::read(setting.as_path());
+  tasks::fill_from(recipe, options.recipe);
+  options.recipe = recipe;
+}
+
+void add_thresholds(const Setting& setting, SourceOptions& options) {
+  for (const Setting& group : setting.kind == Kind::table ? std::vector{setting} : setting.as_list()) {
+    for (const Setting& entry : group.as_entries())
+      options.thresholds[entry.key] = entry.as_number<float>(0, 1);
+  }
+}
+
+void read_region(const Setting& setting, SourceOptions& options) {
+  const std::vector<Setting> numbers = setting.as_list(",; ()[]");
+  if (numbers.size() % 2 != 0 || numbers.size() == 2)
+    setting.expect("X1,Y1,X2,Y2, or X,Y for each corner of a polygon");
+  options.roi.clear();
+  for (std::size_t i = 0; i < numbers.size(); i += 2)
+    options.roi.push_back({numbers[i].as_number<double>(0), numbers[i + 1].as_number<double>(0)});
+}
+
+constexpr std::array<std::string_view, 3> profiles{"latency", "throughput", "power_saving"};
+constexpr std::array<std::string_view, 3> precisions{"float32", "float16", "bfloat16"};
+constexpr int most = 4096;
+
+constexpr std::array<Key<ModelOptions>, 10> model_table{{
+    {"runtime", [](const Setting& s, ModelOptions& o) { o.runtimes = s.as_texts(); }},
+    {"strict", [](const Setting& s, ModelOptions& o) { o.strict = s.as_bool(); }},
+    {"profile",
+     [](const Setting& s, ModelOptions& o) { o.profile = static_cast<Profile>(s.as_choice(profiles)); }},
+    {"precision", [](const Setting& s,
+                     ModelOptions& o) { o.precision = static_cast<Precision>(s.as_choice(precisions)); }},
+    {"as_exported", [](const Setting& s, ModelOptions& o) { o.as_exported = s.as_bool(); }},
+    {"plugin", add_plugins},
+    {"plugins", add_plugins},
+    {"set", add_settings},
+    {"ops", add_op_forms},
+    {"recipe_file", read_recipe},
+}};
+
+constexpr std::array<Key<SourceOptions>, 13> source_table{{
+    {"live", [](const Setting& s, SourceOptions& o) { o.live = s.as_bool(); }},
+    {"max_age", [](const Setting& s, SourceOptions& o) { o.max_age = s.as_seconds(); }},
+    {"fps", [](const Setting& s, SourceOptions& o) { o.fps = s.as_number<double>(0); }},
+    {"max_frames", [](const Setting& s, SourceOptions& o) { o.max_frames = s.as_number<int>(0); }},
+    {"decoder",
+     [](const Setting& s, SourceOptions& o) {
+       o.decoder = media::decoder_names.at(s.as_choice(media::decoder_names));
+     }},
+    {"timeout", [](const Setting& s, SourceOptions& o) { o.timeout = s.as_seconds(); }},
+    {"max_backoff", [](const Setting& s, SourceOptions& o) { o.max_backoff = s.as_seconds(); }},
+    {"thresholds", add_thresholds},
+    {"roi", read_region},
+    {"track", [](const Setting& s, SourceOptions& o) { o.track = s.as_bool(); }},
+    {"events", [](const Setting& s, SourceOptions& o) { o.events = s.as_bool(); }},
+    {"appear_after", [](const Setting& s, SourceOptions& o) { o.appear_after = s.as_seconds(); }},
+    {"gone_after", [](const Setting& s, SourceOptions& o) { o.gone_after = s.as_seconds(); }},
+}};
+
+constexpr std::array<Key<CascadeOptions>, 3> cascade_table{{
+    {"on", [](const Setting& s, CascadeOptions& o) { o.on = s.as_texts(); }},
+    {"margin", [](const Setting& s, CascadeOptions& o) { o.margin = s.as_number<float>(0, 10); }},
+    {"min_size", [](const Setting& s, CascadeOptions& o) { o.min_size = s.as_number<float>(0); }},
+}};
+
+constexpr std::array<Key<PipelineOptions>, 7> run_table{{
+    {"workers", [](const Setting& s, PipelineOptions& o) { o.workers = s.as_number<int>(0, most); }},
+    {"threads", [](const Setting& s, PipelineOptions& o) { o.threads = s.as_number<int>(0, most); }},
+    {"batch", [](const Setting& s, PipelineOptions& o) { o.batch = s.as_number<int>(0, most); }},
+    {"batch_wait", [](const Setting& s, PipelineOptions& o) { o.batch_wait = s.as_seconds(); }},
+    {"stats", [](const Setting& s, PipelineOptions& o) { o.stats = s.as_path(); }},
+    {"serve", [](const Setting& s, PipelineOptions& o) { o.serve = trim(s.as_text()); }},
+    {"token", [](const Setting& s, PipelineOptions& o) { o.token = text_or_variable(s); }},
+}};
+
+}  // namespace
+
+bool apply_key(const Setting& setting, ModelOptions& options) {
+  return apply_from(model_table, setting, options) || tasks::apply_setting(setting, options.recipe);
+}
+
+bool apply_key(const Setting& setting, SourceOptions& options) {
+  return apply_from(source_table, setting, options);
+}
+bool apply_key(const Setting& setting, CascadeOptions& options) {
+  return apply_from(cascade_table, setting, options);
+}
+bool apply_key(const Setting& setting, PipelineOptions& options) {
+  return apply_from(run_table, setting, options);
+}
+
+std::vector<std::string> model_keys() { return names_in(model_table, tasks::recipe_keys()); }
+std::vector<std::string> source_keys() { return names_in(source_table); }
+std::vector<std::string> cascade_keys() { return names_in(cascade_table); }
+std::vector<std::string> run_keys() { return names_in(run_table); }
+
+std::string variable_in(const std::string& text) {
+  return text.starts_with("${") && text.find('}') == text.size() - 1 ? text.substr(2, text.size() - 3) : "";
+}
+
+std::string text_or_variable(const Setting& setting) {
+  const std::string name = variable_in(setting.as_text());
+  if (name.empty()) return setting.text;
+  const std::optional<std::string> value = environment(name.c_str());
+  if (!value) setting.reject("the environment variable " + name + " is not set; set it");
+  return *value;
+}
+
+std::vector<Setting> each_of(const Setting& setting) {
+  return setting.kind == Kind::list ? setting.items : std::vector{setting};
+}
+
+}  // namespace inferry::pipeline
