@@ -72,7 +72,12 @@ def main() -> None:
         picture, results = folder / "picture.bmp", folder / "results.jsonl"
         Image.new("RGB", (SIDE, SIDE)).save(picture)
         (folder / "frames.txt").write_text(f"{picture}\n" * (1 + FRAMES))
-        for scene, limit in (("few overlap", 300), ("few overlap", 10**6), ("of all sizes", 10**6), ("crowded", 10**6)):
+        for scene, limit in (
+            ("few overlap", 300),
+            ("few overlap", 10**6),
+            ("of all sizes", 10**6),
+            ("crowded", 10**6),
+        ):
             for count in COUNTS:
                 model = save_detector(folder / "model.onnx", boxes_for(scene, count))
                 command = [program, "run", "-m", str(model), "--head", "yolov8", "--as-exported"]
@@ -81,7 +86,10 @@ def main() -> None:
                 kept = len(json.loads(results.read_text())["detections"])
                 seconds, megabytes = measure([*command, str(folder / "frames.txt")], results)
                 each = 1000 * (seconds - start) / FRAMES
-                print(f"| {scene} | {limit:,} | {count:,} | {kept:,} | {each:.1f} ms | {megabytes:.0f} MB |", flush=True)
+                print(
+                    f"| {scene} | {limit:,} | {count:,} | {kept:,} | {each:.1f} ms | {megabytes:.0f} MB |",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

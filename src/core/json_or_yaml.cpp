@@ -132,7 +132,10 @@ json parse_yaml(const std::string& text) {
     YAML::Parser(stream).HandleNextDocument(tree);
     return tree.take();
   } catch (const YAML::Exception& error) {
-    fail("line {} is not valid JSON or YAML ({}); mend it", error.mark.line + 1, error.msg);
+    const bool has_odd_spaces =
+        text.find('\t') != std::string::npos || text.find("\u00A0") != std::string::npos;
+    fail("line {} is not valid JSON or YAML ({}); {}", error.mark.line + 1, error.msg,
+         has_odd_spaces ? "write plain spaces for its tabs or no-break spaces" : "mend it");
   }
 }
 

@@ -92,6 +92,7 @@ std::string_view cure_for(std::string_view text, std::size_t line) {
   text = text.substr(0, text.find('\n'));
   const auto has = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
   if (has("“") || has("”") || has("‘") || has("’")) return "use straight quotes";
+  if (has("\u00A0")) return "replace its no-break spaces with plain ones";
   if (has("\\")) return "write paths with / or in 'single quotes'";
   return "write each line as key = value, once, with texts in quotes";
 }

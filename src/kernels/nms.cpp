@@ -13,15 +13,15 @@ namespace {
 /// Up to so many kept boxes, comparing each candidate with them all is faster than building a tree.
 constexpr std::size_t few_boxes = 512;
 
-float area_of(const Box& box) { return (box.x2 - box.x1) * (box.y2 - box.y1); }
+float width_of(const Box& box) { return box.x2 - box.x1; }
+float height_of(const Box& box) { return box.y2 - box.y1; }
+float area_of(const Box& box) { return width_of(box) * height_of(box); }
 
-float shared_area(const Box& a, const Box& b) {
-  const float width = std::min(a.x2, b.x2) - std::max(a.x1, b.x1);
-  const float height = std::min(a.y2, b.y2) - std::max(a.y1, b.y1);
-  return width <= 0 || height <= 0 ? 0 : width * height;
+Box intersection(const Box& a, const Box& b) {
+  return {std::max(a.x1, b.x1), std::max(a.y1, b.y1), std::min(a.x2, b.x2), std::min(a.y2, b.y2)};
 }
 
-/// A k-d tree over the four coordinates of boxes, which finds those that a box overlaps without looking at
+/// A k-d tree over the sizes and places of boxes, which finds those that a box overlaps without looking at
 /// the others.
 class BoxTree {
  public:
@@ -45,16 +45,24 @@ class BoxTree {
   struct Bounds {
     Box hull{infinity, infinity, -infinity, -infinity};
     float least_area = infinity;
+    float most_width = 0;
+    float most_height = 0;
+
+    static Bounds of(const Box& box) { return {box, area_of(box), width_of(box), height_of(box)}; }
 
     Bounds with(const Bounds& other) const {
       return {{std::min(hull.x1, other.hull.x1), std::min(hull.y1, other.hull.y1),
                std::max(hull.x2, other.hull.x2), std::max(hull.y2, other.hull.y2)},
-              std::min(least_area, other.least_area)};
+              std::min(least_area, other.least_area),
+              std::max(most_width, other.most_width),
+              std::max(most_height, other.most_height)};
     }
 
     /// It errs on the high side of any rounding.
     bool may_overlap(const Box& box, float max_overlap) const {
-      const float shared = shared_area(hull, box);
+      const Box common = intersection(hull, box);
+      if (width_of(common) <= 0 || height_of(common) <= 0) return false;
+      const float shared = std::min(width_of(common), most_width) * std::min(height_of(common), most_height);
       return shared * 1.001F > max_overlap * (area_of(box) + std::max(least_area - shared, 0.0F));
     }
   };
@@ -65,31 +73,39 @@ class BoxTree {
     std::vector<bool>& marks;
   };
 
-  /// The coordinate in which they differ most, by a sample of them.
-  static auto widest_axis(std::span<const Entry> entries) {
-    const auto spread = [&](float Box::*axis) {
-      float low = infinity;
-      float high = -infinity;
-      for (std::size_t i = 0; i < entries.size(); i += entries.size() / leaf_size) {
-        low = std::min(low, entries[i].box.*axis);
-        high = std::max(high, entries[i].box.*axis);
-      }
-      return high - low;
-    };
-    return std::ranges::max(std::array{&Box::x1, &Box::y1, &Box::x2, &Box::y2}, {}, spread);
+  using Axis = float (*)(const Box& box);
+
+  /// Boxes of unlike sizes are parted first, since they overlap little wherever they lie. A sample decides.
+  static Axis axis_to_split(std::span<const Entry> entries) {
+    Bounds sample;
+    float least_width = infinity;
+    float least_height = infinity;
+    for (std::size_t i = 0; i < entries.size(); i += entries.size() / leaf_size) {
+      sample = sample.with(Bounds::of(entries[i].box));
+      least_width = std::min(least_width, width_of(entries[i].box));
+      least_height = std::min(least_height, height_of(entries[i].box));
+    }
+    const float width_ratio = sample.most_width / least_width;
+    const float height_ratio = sample.most_height / least_height;
+    const float across = width_of(sample.hull) / sample.most_width;
+    const float down = height_of(sample.hull) / sample.most_height;
+    if (std::max(width_ratio, height_ratio) > std::min(4.0F, std::max(across, down)))
+      return width_ratio > height_ratio ? width_of : height_of;
+    if (across > down) return [](const Box& box) { return box.x1; };
+    return [](const Box& box) { return box.y1; };
   }
 
   /// Node `n` has the children `2n + 1` and `2n + 2`, with the two halves of its entries.
   void build(std::size_t node, std::span<Entry> entries) {
     if (node >= nodes_.size()) nodes_.resize(node + 1);
     if (entries.size() <= leaf_size) {
-      for (const Entry& entry : entries) nodes_[node] = nodes_[node].with({entry.box, area_of(entry.box)});
+      for (const Entry& entry : entries) nodes_[node] = nodes_[node].with(Bounds::of(entry.box));
       return;
     }
     const std::size_t half = entries.size() / 2;
-    const auto axis = widest_axis(entries);
+    const Axis axis = axis_to_split(entries);
     std::nth_element(entries.begin(), entries.begin() + static_cast<std::ptrdiff_t>(half), entries.end(),
-                     [&](const Entry& a, const Entry& b) { return a.box.*axis < b.box.*axis; });
+                     [&](const Entry& a, const Entry& b) { return axis(a.box) < axis(b.box); });
     build(2 * node + 1, entries.first(half));
     build(2 * node + 2, entries.subspan(half));
     nodes_[node] = nodes_[2 * node + 1].with(nodes_[2 * node + 2]);
@@ -109,7 +125,7 @@ class BoxTree {
       if (overlap(query.box, box) > query.max_overlap) {
         query.marks[index] = true;
       } else {
-        rest = rest.with({box, area_of(box)});
+        rest = rest.with(Bounds::of(box));
       }
     }
     nodes_[node] = rest;
@@ -157,8 +173,9 @@ std::size_t keep_by_comparing(std::vector<Candidate>& sorted, float max_overlap,
 }  // namespace
 
 float overlap(const Box& a, const Box& b) {
-  const float shared = shared_area(a, b);
-  return shared == 0 ? 0 : shared / (area_of(a) + area_of(b) - shared);
+  const Box common = intersection(a, b);
+  if (width_of(common) <= 0 || height_of(common) <= 0) return 0;
+  return area_of(common) / (area_of(a) + area_of(b) - area_of(common));
 }
 
 void suppress(std::vector<Candidate>& candidates, float max_overlap, std::size_t limit) {

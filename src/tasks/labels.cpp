@@ -69,20 +69,22 @@ Labels from_tree(const json& tree) {
         value.contains("id") ? number_in(value["id"]) : parse_number<int>(entry.key());
     const bool is_named_by_key = tree.is_object() && (is_reversed || !number);
     if (is_named_by_key) number = number_in(value);
-    if (!number) return {};
+    if (!number && !parse_number<int>(tree.items().begin().key())) return {};
+    if (!number)
+      fail("\"{}\" is no class's number; give each name under its number", entry.key().substr(0, 100));
     if (!names.emplace(*number, is_named_by_key ? without_synset(entry.key()) : name_in(value)).second)
       fail("class {} has two names; give each class one", *number);
   }
   return from_numbered(names);
 }
 
-/// A name that was cut out of a table or of source code keeps its quotes, and maybe a comma after them.
+/// A name that was cut out of a table or of source code may have kept its quotes, and a comma after it.
 std::string cleaned(std::string_view name) {
   name = trim(name);
   const std::string_view bare = name.substr(0, name.find_last_not_of(",;") + 1);
   const bool is_quoted =
       bare.size() >= 2 && bare.front() == bare.back() && (bare[0] == '"' || bare[0] == '\'');
-  return without_synset(is_quoted ? trim(bare.substr(1, bare.size() - 2)) : name);
+  return without_synset(trim(is_quoted ? bare.substr(1, bare.size() - 2) : bare.empty() ? name : bare));
 }
 
 /// Empty unless every line reads "3 name" or "3: name", with numbers that all differ, and start at 0 or 1.
@@ -100,6 +102,54 @@ Labels from_numbered_lines(std::span<const std::string> lines) {
   }
   const int first = names.empty() ? -1 : names.begin()->first;
   return first == 0 || (first == 1 && !may_be_names) ? from_numbered(names) : Labels{};
+}
+
+/// Separators within quotes are a cell's own, as are those after the last of `most` cells.
+Labels cells_of(std::string_view row, char separator, std::size_t most) {
+  Labels cells(1);
+  bool is_quoted = false;
+  for (const char c : row) {
+    is_quoted ^= c == '"';
+    if (c == separator && !is_quoted && cells.size() < most) {
+      cells.emplace_back();
+    } else {
+      cells.back() += c;
+    }
+  }
+  for (std::string& cell : cells) cell = cleaned(cell);
+  return cells;
+}
+
+/// Empty unless the first row is a heading with a column of names. A column of numbers may say whose they
+/// are.
+Labels from_table(std::span<const std::string> rows) {
+  constexpr std::size_t most_columns = 100;
+  const std::size_t first_separator = rows[0].find_first_of(",;\t");
+  if (first_separator == std::string::npos) return {};
+  const char separator = rows[0][first_separator];
+  Labels heading = cells_of(lower(rows[0]), separator, most_columns);
+  for (std::string& word : heading) word = join(split(word, "_- "), "");
+  const auto column_of = [&](std::initializer_list<std::string_view> words) {
+    const auto word = std::ranges::find_first_of(words, heading);
+    return static_cast<std::size_t>(
+        (word == words.end() ? heading.end() : std::ranges::find(heading, *word)) - heading.begin());
+  };
+  const std::size_t name = column_of({"displayname", "name", "classname", "labelname", "label", "class"});
+  const std::size_t number = column_of({"index", "idx", "id", "classid", "labelid", "number"});
+  if (name == heading.size()) return {};
+
+  std::map<int, std::string> names;
+  for (const std::string& row : rows.subspan(1)) {
+    if (row.find_first_not_of(separator) == std::string::npos) continue;
+    Labels cells = cells_of(row, separator, heading.size());
+    if (cells.size() <= name) return {};
+    const double stated = number < cells.size() ? parse_number<double>(cells[number]).value_or(-1) : -1;
+    const int position =
+        stated >= 0 && stated < 1e9 ? static_cast<int>(stated) : static_cast<int>(names.size());
+    if (!names.emplace(position, std::move(cells[name])).second)
+      fail("class {} has two names; give each class one", position);
+  }
+  return from_numbered(names);
 }
 
 /// Trimmed, with `blank_line` for an empty one unless it is among the last.
@@ -124,7 +174,11 @@ Labels from_lines(const std::string& text) {
       without_synset(filled[0]) == filled[0])
     return split_labels(filled[0]);
   if (Labels numbered = from_numbered_lines(filled); !numbered.empty()) return numbered;
-  if (filled.size() > 2 && filled[0].find_first_of(",;\t") != std::string::npos) {  // A table's heading?
+  for (std::size_t titles = 0; titles < 4 && titles + 1 < filled.size(); ++titles) {
+    if (Labels rows = from_table(std::span(filled).subspan(titles)); !rows.empty()) return rows;
+  }
+  if (filled.size() > 2 &&
+      filled[0].find_first_of(",;\t") != std::string::npos) {  // A heading in other words?
     if (Labels rows = from_numbered_lines(std::span(filled).subspan(1)); !rows.empty()) return rows;
   }
   check_count(filled.size());

@@ -329,7 +329,12 @@ def test_a_side_file_outside_the_models_folder_is_refused(runtime, in_function):
     Path("net").mkdir()
     Path("net/link.bin").symlink_to("../other/weights.bin")
     Path("net/linked").symlink_to("../other")
-    for location in ("../other/weights.bin", os.path.abspath("other/weights.bin"), "link.bin", "linked/weights.bin"):
+    for location in (
+        "../other/weights.bin",
+        os.path.abspath("other/weights.bin"),
+        "link.bin",
+        "linked/weights.bin",
+    ):
         model = with_side_file(location, in_function=in_function)
         assert "outside the model's folder" in error_of("run", "-m", model, "x.npy", "-r", runtime)
 

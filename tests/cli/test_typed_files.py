@@ -31,6 +31,9 @@ def labelled(content, name="labels.txt"):
         "0. red\n1. light green\n2. blue\n",
         "2 blue\n0 red\n\n1 light green\n",
         "id;name\n0;red\n;\n1;light green\n2;blue\n",
+        'sep=,\nName,ID,note\nblue,2.0,x\nred,0.0,\n"light green",1.0,"y, z"\n',
+        "index,mid,display_name\n0,/m/09x0r,red\n1,/m/0ytgt,light green\n2,/m/01h8n0,blue\n",
+        "Nummer;Farbe;\n0;red;\n1;light green;\n2;blue;\n",
         "background\nn01440764 red\nn01443537 light green\nn01484850 blue\n",
         '[\n\t"n01440764 red",\n\t"light green",\n\t"blue"\n]',
         '{"0": ["n01440764", "red"], "2": ["n01484850", "blue"], "1": ["n01443537", "light green"]}',
@@ -84,7 +87,9 @@ def test_labels_of_a_model_that_lists_final_detections():
     def result(content, **model):
         Path("labels.txt").write_text(content)
         path = fixed_model({"y": np.float32([[[8, 8, 40, 40, 0.9, 2]]])}, **model)
-        done = inferry("run", "-m", path, picture(), picture("b.png"), "--labels", "labels.txt")
+        done = inferry(
+            "run", "-m", path, picture(), picture("b.png"), "--labels", "labels.txt", "--as-exported"
+        )
         return lines_of(done.stdout)[0]["detections"][0]["label"], done.stderr
 
     exported = {"metadata": {"names": "['x', 'y', 'z']", "stride": "32"}}
@@ -100,6 +105,8 @@ def test_labels_of_a_model_that_lists_final_detections():
         ("labels.txt", "\n \n", "no class names"),
         ("labels.yaml", "names:\n  - a\n b: [", "line 3"),
         ("labels.json", '[{"id": 0, "name": "a"}, {"id": 0, "name": "b"}]', "class 0 has two names"),
+        ("labels.json", '{"0": "a", "note": "b"}', '"note" is no class'),
+        ("labels.yaml", "names:\n\t0: a\n\t1: b", "plain spaces"),
         ("labels.json", '{"2000000000": "a"}', "from 0 to 249999"),
     ],
 )
@@ -111,7 +118,9 @@ def test_a_wrong_label_file_is_named(name, content, expected):
 
 
 def open_model():
-    return save_model("g (float[1,3,H,W] x) => (float[1,3] y) { y = ReduceMean<axes = [2, 3], keepdims = 0>(x) }")
+    return save_model("""g (float[1,3,H,W] x) => (float[1,3] y) {
+        mean = ReduceMean<axes = [2, 3], keepdims = 0>(x)
+        y = Softmax(mean) }""")
 
 
 @pytest.mark.parametrize(
