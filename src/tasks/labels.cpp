@@ -97,7 +97,10 @@ Labels from_numbered_lines(std::span<const std::string> lines) {
     const std::size_t start = std::min(line.find_first_not_of(":,;=)| \t", end + 1), line.size());
     const auto number = parse_number<int>(cleaned(line.substr(0, end)));
     if (!number || end == std::string_view::npos || (line[end] == '.' && start == end + 1)) return {};
-    if (!names.emplace(*number, cleaned(line.substr(start))).second) return {};
+    const bool has_dash = line.substr(start).starts_with("- ");
+    std::string name = cleaned(line.substr(start + (has_dash ? 2 : 0)));
+    if (has_dash && parse_number<int>(name)) return {};  // A range, such as of ages.
+    if (!names.emplace(*number, std::move(name)).second) return {};
     may_be_names &= line[end] == ' ' && start == end + 1;
   }
   const int first = names.empty() ? -1 : names.begin()->first;

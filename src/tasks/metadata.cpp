@@ -6,6 +6,7 @@
 
 #include "core/document.h"
 #include "core/error.h"
+#include "core/frame.h"
 #include "core/json_or_yaml.h"
 #include "core/log.h"
 #include "tasks/labels.h"
@@ -52,14 +53,27 @@ Metadata from_yaml(const std::string& text) {
   return from_ultralytics(entries);
 }
 
+float bounded(double value) {
+  if (!(std::abs(value) < 1e30)) fail("{} is no mean, deviation or scale; mend it", value);
+  return static_cast<float>(value);
+}
+
 std::array<float, 3> scaled(const json& values, float factor) {
   std::array<float, 3> channels{};
   for (std::size_t i = 0; i < channels.size(); ++i) {
-    channels[i] =
-        factor *
-        (values.is_array() ? values.at(i % std::max<std::size_t>(values.size(), 1)) : values).get<float>();
+    const json& value = values.is_array() ? values.at(i % std::max<std::size_t>(values.size(), 1)) : values;
+    channels[i] = bounded(factor * bounded(value.get<double>()));
   }
   return channels;
+}
+
+Size size_from(const json& width, const json& height) {
+  const auto side = [](double pixels) {
+    if (!(pixels >= 1 && pixels <= max_picture_side))
+      fail("a side of {} pixels is not from 1 to {}; mend it", pixels, max_picture_side);
+    return static_cast<int>(pixels);
+  };
+  return {side(width), side(height)};
 }
 
 /// timm and the hub's processors cut the side that they resize to down to whole pixels, where we round.
@@ -83,7 +97,7 @@ Metadata from_hub_config(const std::string& text) {
     const json& timm = config["pretrained_cfg"];
     recipe.mean = scaled(timm.at("mean"), 255);
     recipe.std = scaled(timm.at("std"), 255);
-    recipe.size = Size{timm.at("input_size").at(2), timm.at("input_size").at(1)};
+    recipe.size = size_from(timm.at("input_size").at(2), timm.at("input_size").at(1));
     recipe.crop = crop_for(recipe.size->height, timm.value("crop_pct", 0.875));
     if (timm.value("interpolation", "") == "bicubic") recipe.interpolation = Interpolation::bicubic;
   }
@@ -91,8 +105,8 @@ Metadata from_hub_config(const std::string& text) {
 }
 
 std::optional<Size> size_in(const json& value) {
-  if (value.is_number()) return Size{value, value};
-  if (value.contains("height") && value.contains("width")) return Size{value["width"], value["height"]};
+  if (value.is_number()) return size_from(value, value);
+  if (value.contains("height") && value.contains("width")) return size_from(value["width"], value["height"]);
   return value.contains("shortest_edge") ? size_in(value["shortest_edge"]) : std::nullopt;
 }
 
@@ -101,7 +115,7 @@ Metadata from_hub_preprocessor(const std::string& text) {
   if (!config.contains("size") && !config.contains("image_mean")) return {};
   Recipe recipe{.size = size_in(config["size"]), .antialias = true};
   const float scale =
-      config["do_rescale"] == false ? 1 : static_cast<float>(1 / config.value("rescale_factor", 1 / 255.0));
+      config["do_rescale"] == false ? 1 : bounded(1 / config.value("rescale_factor", 1 / 255.0));
   const bool normalises = config["do_normalize"] != false && !config["image_mean"].is_null();
   recipe.mean = scaled(normalises ? config["image_mean"] : json(0), scale);
   recipe.std = scaled(normalises ? config["image_std"] : json(1), scale);

@@ -1,6 +1,5 @@
 """Models as people export them: few classes, oblong or open sizes, fixed batches, 8-bit inputs, side files."""
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -331,7 +330,7 @@ def test_a_side_file_outside_the_models_folder_is_refused(runtime, in_function):
     Path("net/linked").symlink_to("../other")
     for location in (
         "../other/weights.bin",
-        os.path.abspath("other/weights.bin"),
+        str(Path("other/weights.bin").resolve()),
         "link.bin",
         "linked/weights.bin",
     ):

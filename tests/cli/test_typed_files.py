@@ -28,6 +28,7 @@ def labelled(content, name="labels.txt"):
         '"red",\n"light green",\n"blue"\n',
         "n01440764 red\nn01443537\tlight green\n\nn01484850: blue\n",
         "1: red\n2: light green\n3: blue\n",
+        "0 - red\n1 - light green\n2 - blue\n",
         "0. red\n1. light green\n2. blue\n",
         "2 blue\n0 red\n\n1 light green\n",
         "id;name\n0;red\n;\n1;light green\n2;blue\n",
@@ -57,6 +58,7 @@ def test_labels_keep_their_classes(content):
         ("red,,blue", ["red", "1", "blue"]),
         ('["red", null, "blue"]', ["red", "1", "blue"]),
         ("1 star\n2 stars\n3 stars\n", ["1 star", "2 stars", "3 stars"]),
+        ("0 - 2\n3 - 9\n10 - 19\n", ["0 - 2", "3 - 9", "10 - 19"]),
         ("0.5\n1.5\n2.5\n", ["0.5", "1.5", "2.5"]),
         ('{"1": 0, "10": 1, "2": 2}', ["1", "10", "2"]),
         ("names: [no, 007, 1.50]", ["no", "007", "1.50"]),
@@ -130,7 +132,7 @@ def open_model():
         "size = 640x384  # as trained\ncolor = 'bgr'\ntop_k = 2\nantialias = True\nmean = '(1, 2, 3)'",
         "size = 640 x 384\r\ncolor = 'bgr'\r\ntop_k = 2.0\r\nantialias = TRUE\r\nmean = [1.0, 2.0, 3.0,]",
         "size = [640, 384]\ncolor = 'bgr'\ntop_k = 2\nantialias = 1\nmean = [\n  1,\n  2,\n  3,\n]",
-        "size = '640×384'\ncolor = ' bgr '\ntop_k = 0x2\nantialias = true\nmean = '[1, 2, 3]'",
+        "size = '640\u00d7384'\ncolor = ' bgr '\ntop_k = 0x2\nantialias = true\nmean = '[1, 2, 3]'",
     ],
 )
 def test_recipes_as_people_type_them(text):
@@ -265,7 +267,10 @@ def test_a_quarter_of_a_million_labels_are_within_the_limits():
         assert names[-1] in inferry("run", "-m", model, picture(), *flags, preexec_fn=capped()).stdout
 
 
-def test_a_side_file_with_an_impossible_size_is_passed_over():
-    Path("preprocessor_config.json").write_text('{"size": 2000000000}')
+@pytest.mark.parametrize("values", [{"size": 1e300}, {"size": -24}, {"rescale_factor": 0}, {"image_std": 0}])
+def test_a_side_file_with_an_impossible_value_is_passed_over(values):
+    Path("preprocessor_config.json").write_text(
+        json.dumps({"size": 8, "image_mean": 0, "image_std": 1, **values})
+    )
     log = inferry("run", "-m", open_model(), picture(), "--task", "classify", preexec_fn=capped()).stderr
     assert "preprocessor_config.json is passed over" in log
