@@ -115,7 +115,7 @@ class YamlTree : public YAML::EventHandler {
     }
   }
 
-  json root_;
+  json root_ = json::object();
   std::vector<Collection> open_;
   std::map<YAML::anchor_t, json> anchored_;
   std::size_t values_ = 0;

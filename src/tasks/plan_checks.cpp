@@ -93,8 +93,7 @@ void fit_input_range(const PlanRequest& request, bool is_normalisation_known, Pl
   }
   log::warning(
       "{}: its 8-bit input holds values from {:.3g} to {:.3g}, so the recipe's, from {:.3g} to {:.3g}, {}; "
-      "check "
-      "--mean and --std (--mean {:.4g} --std {:.4g} would fill it)",
+      "check --mean and --std (--mean {:.4g} --std {:.4g} would fill it)",
       artifact.name, range->low, range->high(), low, high,
       is_clipped ? "are clipped" : "keep only a few levels", mean, deviation);
 }
