@@ -1,11 +1,13 @@
 #include "tasks/metadata.h"
 
 #include <nlohmann/json.hpp>
-#include <yaml-cpp/yaml.h>
 
 #include <cmath>
 
+#include "core/document.h"
 #include "core/error.h"
+#include "core/frame.h"
+#include "core/json_or_yaml.h"
 #include "core/log.h"
 #include "tasks/labels.h"
 #include "tasks/recipe_keys.h"
@@ -17,14 +19,16 @@ using Entries = std::map<std::string, std::string>;
 using nlohmann::json;
 
 constexpr int pillow_bicubic = 3;
+constexpr std::string_view list_marks = "[](),\" ";
 
 Metadata from_ultralytics(Entries entries) {
   Metadata metadata{.from_ultralytics = entries.contains("names") && entries.contains("stride")};
   Recipe& recipe = metadata.recipe;
+  for (const char* key : {"imgsz", "kpt_shape"}) check_document_values(entries[key].size());
   if (entries.contains("names")) recipe.labels = parse_labels(entries["names"]);
   if (!metadata.from_ultralytics) return metadata;
 
-  if (const auto sides = split(entries["imgsz"], "[](),-\n "); !sides.empty()) {
+  if (const auto sides = split(entries["imgsz"], list_marks); !sides.empty()) {
     recipe.set("size", sides.back() + "x" + sides.front());
   }
   metadata.exported_task = entries["task"];
@@ -34,7 +38,7 @@ Metadata from_ultralytics(Entries entries) {
     recipe.mean = {0, 0, 0};
     recipe.std = {255, 255, 255};
   }
-  if (const auto shape = split(entries["kpt_shape"], "[](),-\n "); !shape.empty())
+  if (const auto shape = split(entries["kpt_shape"], list_marks); !shape.empty())
     recipe.set("keypoints", join(shape, "x"));
   std::string family = lower(entries["head"] + entries["description"]);
   std::erase(family, '-');
@@ -44,21 +48,32 @@ Metadata from_ultralytics(Entries entries) {
 
 Metadata from_yaml(const std::string& text) {
   Entries entries;
-  for (const auto& entry : YAML::Load(text)) {
-    entries[entry.first.as<std::string>()] =
-        entry.second.IsScalar() ? entry.second.Scalar() : YAML::Dump(entry.second);
-  }
+  const json tree = parse_json_or_yaml(text);
+  for (const auto& entry : tree.items()) entries[entry.key()] = text_of(entry.value());
   return from_ultralytics(entries);
+}
+
+float bounded(double value) {
+  if (!(std::abs(value) < 1e30)) fail("{} is no mean, deviation or scale; mend it", value);
+  return static_cast<float>(value);
 }
 
 std::array<float, 3> scaled(const json& values, float factor) {
   std::array<float, 3> channels{};
   for (std::size_t i = 0; i < channels.size(); ++i) {
-    channels[i] =
-        factor *
-        (values.is_array() ? values.at(i % std::max<std::size_t>(values.size(), 1)) : values).get<float>();
+    const json& value = values.is_array() ? values.at(i % std::max<std::size_t>(values.size(), 1)) : values;
+    channels[i] = bounded(factor * bounded(value.get<double>()));
   }
   return channels;
+}
+
+Size size_from(const json& width, const json& height) {
+  const auto side = [](double pixels) {
+    if (!(pixels >= 1 && pixels <= max_picture_side))
+      fail("a side of {} pixels is not from 1 to {}; mend it", pixels, max_picture_side);
+    return static_cast<int>(pixels);
+  };
+  return {side(width), side(height)};
 }
 
 /// timm and the hub's processors cut the side that they resize to down to whole pixels, where we round.
@@ -67,7 +82,7 @@ float crop_for(int side, double fraction) {
 }
 
 Metadata from_hub_config(const std::string& text) {
-  const json config = json::parse(text);
+  const json config = parse_json(text);
   Recipe recipe;
   if (config.contains("id2label")) recipe.labels = parse_labels(config["id2label"].dump());
   const std::string family = config.value("model_type", "");
@@ -82,7 +97,7 @@ Metadata from_hub_config(const std::string& text) {
     const json& timm = config["pretrained_cfg"];
     recipe.mean = scaled(timm.at("mean"), 255);
     recipe.std = scaled(timm.at("std"), 255);
-    recipe.size = Size{timm.at("input_size").at(2), timm.at("input_size").at(1)};
+    recipe.size = size_from(timm.at("input_size").at(2), timm.at("input_size").at(1));
     recipe.crop = crop_for(recipe.size->height, timm.value("crop_pct", 0.875));
     if (timm.value("interpolation", "") == "bicubic") recipe.interpolation = Interpolation::bicubic;
   }
@@ -90,17 +105,17 @@ Metadata from_hub_config(const std::string& text) {
 }
 
 std::optional<Size> size_in(const json& value) {
-  if (value.is_number()) return Size{value, value};
-  if (value.contains("height") && value.contains("width")) return Size{value["width"], value["height"]};
+  if (value.is_number()) return size_from(value, value);
+  if (value.contains("height") && value.contains("width")) return size_from(value["width"], value["height"]);
   return value.contains("shortest_edge") ? size_in(value["shortest_edge"]) : std::nullopt;
 }
 
 Metadata from_hub_preprocessor(const std::string& text) {
-  json config = json::parse(text);
+  json config = parse_json(text);
   if (!config.contains("size") && !config.contains("image_mean")) return {};
   Recipe recipe{.size = size_in(config["size"]), .antialias = true};
   const float scale =
-      config["do_rescale"] == false ? 1 : static_cast<float>(1 / config.value("rescale_factor", 1 / 255.0));
+      config["do_rescale"] == false ? 1 : bounded(1 / config.value("rescale_factor", 1 / 255.0));
   const bool normalises = config["do_normalize"] != false && !config["image_mean"].is_null();
   recipe.mean = scaled(normalises ? config["image_mean"] : json(0), scale);
   recipe.std = scaled(normalises ? config["image_std"] : json(1), scale);
@@ -124,6 +139,7 @@ Metadata from_hub_preprocessor(const std::string& text) {
 void add(Metadata& known, const std::string& origin, const std::function<Metadata()>& read) {
   try {
     const Metadata more = read();
+    check_values(more.recipe);
     fill_from(known.recipe, more.recipe);
     if (known.exported_task.empty()) known.exported_task = more.exported_task;
     known.from_ultralytics |= more.from_ultralytics;
@@ -147,7 +163,7 @@ Metadata read_metadata(const runtime::Artifact& artifact) {
       file = folder.parent_path() / name;  // As the hub has it.
     if (!is_file(file)) return;
     log::info("reading {} as part of the model", file.string());
-    add(metadata, file.string(), [&] { return parse(read_text(file)); });
+    add(metadata, file.string(), [&] { return parse(read_document(file)); });
   };
   add_file("metadata.yaml", from_yaml);
   add_file("preprocessor_config.json", from_hub_preprocessor);
