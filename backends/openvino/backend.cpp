@@ -232,8 +232,13 @@ class Backend : public runtime::Backend {
 
  private:
   std::shared_ptr<ov::Model> read(const CompileRequest& request) {
-    if (request.format == runtime::Format::openvino_ir)
+    if (request.format == runtime::Format::openvino_ir) {
+      const std::filesystem::path weights = std::filesystem::path(request.path).replace_extension(".bin");
+      if (!std::filesystem::exists(weights) && request.bytes.find("type=\"Const\"") != std::string_view::npos)
+        throw std::runtime_error("its weights file " + weights.string() +
+                                 " is missing; copy it beside the model");
       return customised(core_.read_model(request.path.string()), request);
+    }
     const std::lock_guard lock(frontend_mutex_);
     const auto frontend = frontends_.load_by_framework("onnx");
     frontend->add_extension(Carrier::onnx_extension());

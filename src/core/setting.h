@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "core/document.h"
 #include "core/error.h"
-#include "core/files.h"
 #include "core/text.h"
 
 namespace inferry {
@@ -24,7 +24,7 @@ struct Setting {
   int line = 0;
 
   /// The file's top-level table, with its entries in the order that they were written.
-  static Setting read(const fs::path& file) { return parse(read_text(file), file); }
+  static Setting read(const fs::path& file) { return parse(read_document(file), file); }
   static Setting parse(const std::string& text, const fs::path& file);
 
   /// The key in lower case, with "_" for "-".
