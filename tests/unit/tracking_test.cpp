@@ -1,7 +1,10 @@
+#include <cmath>
 #include <numeric>
 #include <random>
 
+#include "kernels/nms.h"
 #include "pipeline/watch/assignment.h"
+#include "pipeline/watch/box_index.h"
 #include "pipeline/watch/tracker.h"
 #include "support/support.h"
 
@@ -28,9 +31,33 @@ TEST(Assignment, GainsAsMuchAsTheBestPermutation) {
       best = std::max(best, sum);
     } while (std::next_permutation(order.begin(), order.end()));
 
+    std::vector<std::vector<Offer>> offers(rows);
+    for (std::size_t i = 0; i < gains.size(); ++i) offers[i / columns].push_back({i % columns, gains[i]});
     float found = 0;
-    for (const auto& [row, column] : best_pairs(gains, columns)) found += gains[row * columns + column];
+    for (const auto& [row, column] : best_pairs(offers, columns)) found += gains[row * columns + column];
     ASSERT_EQ(found, best);
+  }
+}
+
+TEST(BoxIndex, FindsWhatLookingAtEachWould) {
+  std::mt19937 random(2);
+  const auto some_box = [&] {
+    const auto up_to = [&](unsigned limit) { return static_cast<float>(random() % limit); };
+    const float x = up_to(200);
+    const float y = up_to(100);
+    return Box{x, y, x + 1 + up_to(40), y + 1 + up_to(40)};
+  };
+  for (std::size_t count = 0; count < 300; ++count) {
+    const Box wanted = some_box();
+    std::vector<BoxIndex::Entry> entries{{{std::nanf(""), 0, 300, 300}, count}};
+    std::vector<std::size_t> expected;
+    for (std::size_t i = 0; i < count; ++i) {
+      entries.push_back({some_box(), i});
+      if (kernels::overlap(entries.back().box, wanted) > 0) expected.push_back(i);
+    }
+    std::vector<std::size_t> found = BoxIndex(entries).meeting(wanted);
+    std::ranges::sort(found);
+    ASSERT_EQ(found, expected);
   }
 }
 
@@ -58,6 +85,16 @@ TEST(Tracker, TwoWhoCrossWhileFramesAreDroppedKeepTheirIds) {
   Scene scene;
   for (const double time : {0.0, 0.04, 0.08, 0.12, 0.2, 0.24, 0.4, 0.44, 0.5, 1.5, 1.54, 2.5})
     EXPECT_THAT(scene.see(time, {at(100 * time), at(200 - 100 * time)}), ElementsAre(1, 2)) << time;
+}
+
+TEST(Tracker, KeepsEveryIdInACrowdAndInAHeap) {
+  for (const auto& [count, spacing] : {std::pair{80'000, 15.0}, std::pair{300, 0.0}}) {
+    Scene scene;
+    std::vector<Detection> crowd;
+    for (int i = 0; i < count; ++i) crowd.push_back(at(i * spacing));
+    const std::vector<std::int64_t> first = scene.see(0, crowd);
+    EXPECT_THAT(scene.see(0.04, crowd), testing::WhenSorted(first));
+  }
 }
 
 TEST(Tracker, FollowsAWalkerAtTwoPicturesASecond) {

@@ -1,92 +1,104 @@
 #include "pipeline/watch/assignment.h"
 
-#include <algorithm>
 #include <limits>
+#include <queue>
+#include <tuple>
 
 namespace inferry::pipeline {
 namespace {
 
 constexpr std::size_t nobody = std::numeric_limits<std::size_t>::max();
+constexpr double far = std::numeric_limits<double>::infinity();
 
-/// The Hungarian method: each row in turn gets a column, along the cheapest chain of displaced rows.
-/// Columns past the real ones stand for staying alone, so that there are enough for all rows.
+/// The Hungarian method: each row in turn gets a place, along the cheapest chain of displaced rows. The
+/// search for it is Dijkstra's and follows offers only, so it stays among a row's neighbours however many
+/// rows there are. Past the columns, each row has a place of its own, which stands for staying alone.
 class Matcher {
  public:
-  Matcher(const std::vector<float>& gains, std::size_t rows, std::size_t columns)
-      : gains_(gains),
-        columns_(columns),
-        places_(std::max(rows, columns)),
-        row_price_(rows),
-        place_price_(places_ + 1),
-        holder_(places_ + 1, nobody) {}
+  Matcher(const std::vector<std::vector<Offer>>& offers, std::size_t columns)
+      : offers_(offers), columns_(columns), places_(columns + offers.size()) {}
 
-  double gain(std::size_t row, std::size_t place) const {
-    return place < columns_ && gains_[row * columns_ + place] > 0 ? gains_[row * columns_ + place] : 0;
-  }
-  std::size_t holder(std::size_t place) const { return holder_[place]; }
+  std::size_t holder(std::size_t column) const { return places_[column].held.row; }
 
   void seat(std::size_t row) {
-    distance_.assign(places_, std::numeric_limits<double>::infinity());
-    came_from_.assign(places_, nobody);
-    reached_.assign(places_ + 1, false);
-    std::size_t place = places_;  // Where the new row waits.
-    holder_[place] = row;
-    while (holder_[place] != nobody) place = reach_next(place);
-    for (; place != places_; place = came_from_[place]) holder_[place] = holder_[came_from_[place]];
+    reach_from(row, nobody, 0);
+    std::size_t end = next_nearest();
+    for (; places_[end].held.row != nobody; end = next_nearest()) {
+      const Place& place = places_[end];
+      reach_from(place.held.row, end, place.distance + place.held.gain - place.price);
+    }
+    const double length = places_[end].distance;
+    for (std::size_t place = end; place != nobody; place = places_[place].came_from)
+      places_[place].held = places_[place].wanted;
+    for (const std::size_t touched : std::exchange(touched_, {})) {
+      Place& place = places_[touched];
+      if (std::exchange(place.is_settled, false)) place.price += length - place.distance;
+      place.distance = far;
+    }
+    nearest_ = {};
   }
 
  private:
-  std::size_t reach_next(std::size_t from) {
-    reached_[from] = true;
-    const std::size_t row = holder_[from];
-    std::size_t nearest = nobody;
-    for (std::size_t place = 0; place < places_; ++place) {
-      if (reached_[place]) continue;
-      const double cost = -gain(row, place) - row_price_[row] - place_price_[place];
-      if (cost < distance_[place]) {
-        distance_[place] = cost;
-        came_from_[place] = from;
-      }
-      // Of equals, a free one ends the search. Most gains are 0, so there are many equals.
-      if (nearest == nobody || distance_[place] < distance_[nearest] ||
-          (distance_[place] == distance_[nearest] && holder_[place] == nobody)) {
-        nearest = place;
-      }
+  struct Claim {
+    std::size_t row = nobody;
+    double gain = 0;
+  };
+
+  struct Place {
+    Claim held{};
+    double price = 0;
+
+    // Of the current search.
+    Claim wanted{};
+    std::size_t came_from = nobody;
+    double distance = far;
+    bool is_settled = false;
+  };
+
+  /// Distance, whether it is held, and the place. Of equals, a free one comes first and ends the search.
+  using Step = std::tuple<double, bool, std::size_t>;
+
+  void reach_from(std::size_t row, std::size_t from, double start) {
+    const auto reach = [&](std::size_t index, double gain) {
+      Place& place = places_[index];
+      const double distance = start - gain + place.price;
+      if (place.is_settled || distance >= place.distance) return;
+      if (place.distance == far) touched_.push_back(index);
+      place.distance = distance;
+      place.wanted = {row, gain};
+      place.came_from = from;
+      nearest_.emplace(distance, place.held.row != nobody, index);
+    };
+    for (const Offer& offer : offers_[row]) {
+      if (offer.gain > 0) reach(offer.column, offer.gain);
     }
-    const double step = distance_[nearest];
-    for (std::size_t place = 0; place <= places_; ++place) {
-      if (reached_[place]) {
-        row_price_[holder_[place]] += step;
-        place_price_[place] -= step;
-      } else {
-        distance_[place] -= step;
-      }
-    }
-    return nearest;
+    reach(columns_ + row, 0);
   }
 
-  const std::vector<float>& gains_;
+  std::size_t next_nearest() {
+    while (true) {
+      const std::size_t index = std::get<std::size_t>(nearest_.top());
+      nearest_.pop();
+      if (!std::exchange(places_[index].is_settled, true)) return index;
+    }
+  }
+
+  const std::vector<std::vector<Offer>>& offers_;
   std::size_t columns_;
-  std::size_t places_;
-  std::vector<double> row_price_;
-  std::vector<double> place_price_;
-  std::vector<std::size_t> holder_;
-  std::vector<double> distance_;
-  std::vector<std::size_t> came_from_;
-  std::vector<bool> reached_;
+  std::vector<Place> places_;
+  std::vector<std::size_t> touched_;
+  std::priority_queue<Step, std::vector<Step>, std::greater<>> nearest_;
 };
 
 }  // namespace
 
-std::vector<std::pair<std::size_t, std::size_t>> best_pairs(const std::vector<float>& gains,
+std::vector<std::pair<std::size_t, std::size_t>> best_pairs(const std::vector<std::vector<Offer>>& offers,
                                                             std::size_t columns) {
-  const std::size_t rows = columns == 0 ? 0 : gains.size() / columns;
-  Matcher matcher(gains, rows, columns);
-  for (std::size_t row = 0; row < rows; ++row) matcher.seat(row);
+  Matcher matcher(offers, columns);
+  for (std::size_t row = 0; row < offers.size(); ++row) matcher.seat(row);
   std::vector<std::pair<std::size_t, std::size_t>> pairs;
   for (std::size_t column = 0; column < columns; ++column) {
-    const std::size_t row = matcher.holder(column);
-    if (row != nobody && matcher.gain(row, column) > 0) pairs.emplace_back(row, column);
+    if (matcher.holder(column) != nobody) pairs.emplace_back(matcher.holder(column), column);
   }
   return pairs;
 }

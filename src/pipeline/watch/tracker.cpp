@@ -5,6 +5,7 @@
 
 #include "kernels/nms.h"
 #include "pipeline/watch/assignment.h"
+#include "pipeline/watch/box_index.h"
 
 namespace inferry::pipeline {
 namespace {
@@ -19,6 +20,20 @@ constexpr double tentative_memory = 0.5;
 
 /// Detectors waver between car and truck, but a person must not become the chair that they sat on.
 constexpr float least_overlap_across_classes = 0.7F;
+
+/// In a heap of boxes, a track competes for its best ones only, so that memory follows their number.
+constexpr std::size_t most_offers = 64;
+
+/// Equal boxes come in the same order each time, so of equal gains those nearest to the row's number are
+/// kept.
+void keep_best(std::vector<Offer>& offers, std::size_t row) {
+  if (offers.size() <= most_offers) return;
+  std::ranges::nth_element(offers, offers.begin() + most_offers, {}, [&](const Offer& offer) {
+    return std::pair{-offer.gain, std::max(offer.column, row) - std::min(offer.column, row)};
+  });
+  offers.resize(most_offers);
+  offers.shrink_to_fit();
+}
 
 double square(double value) { return value * value; }
 
@@ -99,21 +114,30 @@ Box Tracker::Track::box() const {
 
 void Tracker::match(std::initializer_list<State> states, std::span<Detection> detections, float least_overlap,
                     float reach) {
+  std::vector<BoxIndex::Entry> unmatched;
+  for (std::size_t i = 0; i < detections.size(); ++i) {
+    if (!detections[i].track) unmatched.push_back({grown(detections[i].box, reach), i});
+  }
+  const BoxIndex index(std::move(unmatched));
+
   std::vector<Track*> open;
-  std::vector<float> gains;
+  std::vector<std::vector<Offer>> offers;
   for (Track& track : tracks_) {
     if (track.is_matched || std::ranges::count(states, track.state) == 0) continue;
-    open.push_back(&track);
     const Box expected = track.box();
-    for (const Detection& detection : detections) {
+    std::vector<Offer>& own = offers.emplace_back();
+    for (const std::size_t column : index.meeting(grown(expected, reach))) {
+      const Detection& detection = detections[column];
       const float gain =
           detection.class_id == track.class_id
               ? kernels::overlap(grown(expected, reach), grown(detection.box, reach)) - least_overlap
               : kernels::overlap(expected, detection.box) - least_overlap_across_classes;
-      gains.push_back(detection.track ? 0 : gain);
+      if (gain > 0) own.push_back({column, gain});
     }
+    keep_best(own, open.size());
+    open.push_back(&track);
   }
-  for (const auto& [row, column] : best_pairs(gains, detections.size())) {
+  for (const auto& [row, column] : best_pairs(offers, detections.size())) {
     open[row]->correct(detections[column], time_);
     detections[column].track = open[row]->id;
   }

@@ -101,14 +101,23 @@ Watch::Watch(const SourceOptions& options, const std::vector<Detector>& detector
   }
 }
 
+bool Watch::View::is_confident(const Detection& detection) const {
+  const auto own = thresholds.find(detection.class_id);
+  const float threshold = own != thresholds.end() ? own->second : conf;
+  return detection.score > threshold || threshold == 0;
+}
+
+bool Watch::reports(const std::string& model, const Detection& detection, Size picture) const {
+  const auto view = std::ranges::find(views_, model, &View::model);
+  return view == views_.end() || (view->is_confident(detection) && region_.holds(detection.box, picture));
+}
+
 void Watch::apply(Result& result, bool is_still, std::vector<Event>& events) {
   const auto view = std::ranges::find(views_, result.model, &View::model);
   if (view == views_.end()) return;
   std::vector<Detection> doubtful;
   for (Detection& detection : std::exchange(result.detections, {})) {
-    const auto own = view->thresholds.find(detection.class_id);
-    const float threshold = own != view->thresholds.end() ? own->second : view->conf;
-    if (detection.score > threshold || threshold == 0) {
+    if (view->is_confident(detection)) {
       result.detections.push_back(std::move(detection));
     } else if (tracks_ && detection.score > Tracker::least_score) {
       doubtful.push_back(std::move(detection));

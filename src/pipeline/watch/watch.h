@@ -35,6 +35,9 @@ class Watch {
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;
 
+  /// Whether `apply` would leave it in a result of that model and size. Any thread may ask.
+  bool reports(const std::string& model, const Detection& detection, Size picture) const;
+
   /// Stills have no time, so they count as a video of 25 a second.
   void apply(Result& result, bool is_still, std::vector<Event>& events);
 
@@ -44,6 +47,8 @@ class Watch {
 
  private:
   struct View {
+    bool is_confident(const Detection& detection) const;
+
     std::string model;
     float conf;
     std::map<int, float> thresholds;
