@@ -14,14 +14,35 @@
 namespace inferry::pipeline {
 namespace {
 
+/// Videos and streams. Each has a lane, which takes a few kilobytes while it waits.
+constexpr std::size_t most_lanes = 100'000;
+
+/// Those that cannot wait for their turn. Each has threads and a decoder throughout the run.
+constexpr std::size_t most_at_once = 1024;
+
 /// As a missing file, a mistyped URL would be named with its password.
 void check_scheme(const std::string& source, const Spec& spec) {
   const bool has_prefix = spec.name == "text" || spec.name == "list" || spec.name == "v4l2";
-  std::error_code ignored;
-  if (has_prefix || !media::lacks_scheme(source) || fs::exists(source, ignored)) return;
-  fail_usage(
-      "a source seems to hold a password, but is no URL and no file; start it with rtsp://, http:// or "
-      "https://");
+  if (has_prefix || !media::lacks_scheme(source)) return;
+  try {
+    files_matching(source);
+  } catch (const Error&) {
+    fail_usage(
+        "a source seems to hold a password, but is no URL and no file; start it with rtsp://, http:// or "
+        "https://");
+  }
+}
+
+/// A camera that has a name goes by that in errors too, since any part of its address may be a secret.
+std::optional<media::Camera> camera_of(const SourceRequest& request) {
+  try {
+    return media::Camera::named(request.source);
+  } catch (const UsageError& error) {
+    const std::string address = media::shown_form(request.source);
+    const std::string_view message = error.what();
+    if (request.options.name.empty() || !message.starts_with(address)) throw;
+    fail_usage("{}{}", request.options.name, message.substr(address.size()));
+  }
 }
 
 class LanePlanner {
@@ -32,25 +53,29 @@ class LanePlanner {
   }
 
   void add(const SourceRequest& request) {
-    const Spec spec(request.source);
+    const std::string& source = request.source;
+    const Spec spec(source);
     const auto plugin =
-        std::ranges::find_if(provided_, [&](const auto& source) { return spec.name == source.table->name; });
-    if (!request.is_feed && plugin == provided_.end()) check_scheme(request.source, spec);
-    const std::string shown = without_logins(media::shown_form(request.source));
-    const bool goes_by_name = media::is_url(request.source) && !request.options.name.empty();
+        std::ranges::find_if(provided_, [&](const auto& own) { return spec.name == own.table->name; });
+    // What is there is read, whatever it looks like; but a plugin's project folder often has its name.
+    const bool is_plain = is_file(source) || (is_folder(source) && source != spec.name);
+    if (!request.is_feed && !is_plain && plugin == provided_.end()) check_scheme(source, spec);
+    const std::string shown = without_logins(media::shown_form(source));
+    const bool goes_by_name = media::is_url(source) && !request.options.name.empty();
     common_ = about(goes_by_name ? request.options.name : shown, [&] { return route(request.options); });
+    const std::size_t first = lanes_.size();
     if (request.is_feed) {
-      add_lane(request.source);
-    } else if (request.source.empty()) {
+      add_lane(source);
+    } else if (source.empty()) {
       add_own_sources();
-    } else if (plugin != provided_.end() && !is_file(request.source)) {
+    } else if (plugin != provided_.end() && !is_plain) {
       add_plugin_source(*plugin, shown, spec.argument);
-    } else if (const auto camera =
-                   is_file(request.source) ? std::nullopt : media::Camera::named(request.source)) {
+    } else if (const auto camera = is_plain ? std::nullopt : camera_of(request)) {
       add_camera(*camera);
     } else {
-      add_location(request.source, spec);
+      add_location(source, spec);
     }
+    count_those_at_once(first);
   }
 
   std::vector<LanePlan> take() { return std::move(lanes_); }
@@ -83,7 +108,19 @@ class LanePlanner {
     return lane;
   }
 
+  void count_those_at_once(std::size_t first) {
+    for (std::size_t i = first; i < lanes_.size(); ++i) at_once_ += lanes_[i].is_recorded ? 0 : 1;
+    if (at_once_ <= most_at_once) return;
+    fail_usage("the run is over its limit of {} cameras, pipes and other live sources; split it into several",
+               most_at_once);
+  }
+
   LanePlan& add_lane(const std::string& name) {
+    if (lanes_.size() - still_lanes_.size() == most_lanes) {
+      fail_usage(
+          "the run is over its limit of {} videos and streams; split it, or pipe their names in as \"-\"",
+          most_lanes);
+    }
     LanePlan& lane = lanes_.emplace_back(common_);
     lane.tallies = {common_.options.name.empty() ? name : common_.options.name};
     return lane;
@@ -133,37 +170,60 @@ class LanePlanner {
       fail_usage("standard input can be read once; name \"-\" once");
     LanePlan& lane = add_lane(path.string());
     lane.file = path;
+    // A missing file fails as soon as its turn comes.
+    lane.is_recorded = path != "-" && (is_file(path) ? lane.flow == Flow::file : !is_there(path));
     lane.open = [path, open](const SourceContext& context, const auto&) { return open(path, context); };
   }
 
+  void add_failure(const std::string& source, const std::string& message) {
+    LanePlan& lane = add_lane(source);
+    lane.is_recorded = true;
+    lane.open = [message](const auto&, const auto&) -> SourcePtr { throw Error(message); };
+  }
+
   void add_location(const std::string& source, const Spec& spec) {
-    const bool has_prefix = !spec.argument.empty() && !is_file(source);
+    const bool has_prefix = !spec.argument.empty() && !is_there(source);
     if (has_prefix && spec.name == "text") return add_stream(spec.argument, open_text);
     const bool is_list = has_prefix && spec.name == "list";
     if (is_list && !is_file(spec.argument)) return add_stream(spec.argument, open_piped_list);
 
     std::vector<fs::path> files{source};
+    std::string complaint;
     try {
       if (is_list) {
-        files = files_in_list(spec.argument);
+        files = files_in_list(spec.argument, &complaint);
       } else if (is_folder(source)) {
         files = files_in_folder(source, common_.appetite);
       } else if (is_glob(source)) {
         files = files_matching(source);
       } else if (is_list_file(source) && is_file(source) && !common_.appetite.text) {
-        files = files_in_list(source);
+        files = files_in_list(source, &complaint);
       }
+    } catch (const UsageError&) {
+      throw;
     } catch (const Error& error) {
-      add_lane(source).open = [error](const auto&, const auto&) -> SourcePtr { throw error; };
-      return;
+      return add_failure(source, error.what());
     }
+    check_file_count(file_count_ += files.size(), source);
+    if (!complaint.empty()) add_failure(is_list ? spec.argument : source, complaint);
     add_files(source, files);
+  }
+
+  /// The one that stills with these options share.
+  LanePlan& still_lane(const SourceOptions& options) {
+    for (const std::size_t index : still_lanes_) {
+      LanePlan& lane = lanes_[index];
+      if (lane.stages == common_.stages && watch_alike(lane.options, options)) return lane;
+    }
+    still_lanes_.push_back(lanes_.size());
+    return lanes_.emplace_back(
+        LanePlan{.options = watch_options(options), .stages = common_.stages, .is_recorded = true});
   }
 
   void add_files(const std::string& source, const std::vector<fs::path>& files) {
     const SourceOptions options = common_.options;
     if (files.size() > 1) common_.options.name.clear();  // It could not tell the videos apart.
-    std::vector<fs::path> stills;
+    std::vector<std::string> stills;
     for (const fs::path& file : files) {
       if (!is_still(file)) {
         add_stream(file, open_file);
@@ -172,15 +232,9 @@ class LanePlanner {
       }
     }
     if (stills.empty()) return;
-    const auto shared = std::ranges::find_if(lanes_, [&](const LanePlan& lane) {
-      return !lane.stills.empty() && lane.stages == common_.stages && watch_alike(lane.options, options);
-    });
-    LanePlan& lane =
-        shared != lanes_.end()
-            ? *shared
-            : lanes_.emplace_back(LanePlan{.options = watch_options(options), .stages = common_.stages});
+    LanePlan& lane = still_lane(options);
     lane.tallies.push_back(options.name.empty() ? source : options.name);
-    for (fs::path& file : stills) lane.stills.push_back({std::move(file), lane.tallies.size() - 1});
+    for (std::string& file : stills) lane.stills.push_back({std::move(file), lane.tallies.size() - 1});
   }
 
   const std::vector<Stage>& stages_;
@@ -189,6 +243,9 @@ class LanePlanner {
   std::map<const inferry_source*, unsigned> instances_;
   std::vector<LanePlan> lanes_;
   LanePlan common_;  // What the lanes of the current request share.
+  std::vector<std::size_t> still_lanes_;
+  std::size_t file_count_ = 0;
+  std::size_t at_once_ = 0;
   bool reads_stdin_ = false;
 };
 
@@ -196,6 +253,7 @@ class LanePlanner {
 
 std::vector<LanePlan> plan_lanes(const std::vector<SourceRequest>& requests,
                                  const std::vector<Stage>& stages) {
+  check_file_count(requests.size(), "the sources");
   LanePlanner planner(stages);
   for (const SourceRequest& request : requests) planner.add(request);
   if (requests.empty()) planner.add({});

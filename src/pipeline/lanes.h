@@ -14,7 +14,7 @@ struct SourceRequest {
 struct LanePlan {
   /// One file of a lane of stills. Stills share a lane, so that they need one thread and keep their order.
   struct Still {
-    fs::path path;
+    std::string path;  ///< As an `fs::path`, it would take several times the memory.
     std::size_t tally;
   };
 
@@ -31,9 +31,11 @@ struct LanePlan {
 
   fs::path file{};  ///< What `open` reads, if it is a file.
   bool is_camera = false;
+  bool is_recorded = false;  ///< It reads files at its own pace, so it has an end, and can wait for its turn.
 };
 
 /// A source that cannot be listed becomes a lane that fails, so that the others still run.
+/// Throws `UsageError` if there are too many.
 std::vector<LanePlan> plan_lanes(const std::vector<SourceRequest>& requests,
                                  const std::vector<Stage>& stages);
 

@@ -6,12 +6,40 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "media/camera.h"
+#include "media/content.h"
 #include "media/rtsp_writer.h"
 
 namespace inferry::pipeline {
 namespace {
 
 bool is_rtsp(const std::string& sink) { return media::scheme_of(sink).starts_with("rtsp"); }
+
+bool names_a_folder(const std::string& sink) { return sink.ends_with('/') || is_folder(sink); }
+
+/// A pipe or a device, in which nothing can be overwritten.
+bool is_stream(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_other(path, ignored);
+}
+
+void add_models(Claims& claims, tasks::Deployment& deployment) {
+  for (const runtime::Artifact& artifact : deployment.network().artifacts()) {
+    if (artifact.path.empty()) continue;
+    claims.add_input(artifact.path);
+    if (artifact.format == runtime::Format::openvino_ir)
+      claims.add_input(fs::path(artifact.path).replace_extension(".bin"));
+  }
+  for (const auto& follower : deployment.followers()) add_models(claims, *follower.deployment);
+}
+
+void add_inputs(Claims& claims, const std::vector<Stage>& stages, const std::vector<LanePlan>& lanes) {
+  for (const Stage& stage : stages) add_models(claims, stage.deployment());
+  for (const LanePlan& lane : lanes) {
+    const fs::path file = lane.file == "-" ? "/proc/self/fd/0" : lane.file;
+    if (!file.empty() && !is_stream(file)) claims.add_input(file);
+    for (const LanePlan::Still& still : lane.stills) claims.add_input(still.path);
+  }
+}
 
 void check_url(const std::string& sink, const std::vector<LanePlan>& lanes) {
   const std::string scheme = media::scheme_of(sink);
@@ -61,26 +89,32 @@ Outlets::Outlets(std::vector<SinkRequest> requests, const std::vector<Stage>& st
   };
   if (std::ranges::all_of(requests_, writes_no_file) && requests_.size() < 2 && options_.stats.empty())
     return;  // A large folder then need not be looked at.
-  for (const LanePlan& lane : lanes) {
-    const fs::path file = lane.file == "-" ? "/proc/self/fd/0" : lane.file;
-    if (is_file(file)) claims_.add_input(file);
-    for (const LanePlan::Still& still : lane.stills) claims_.add_input(still.path);
-  }
-  for (const Stage& stage : stages) {
-    for (const runtime::Artifact& artifact : stage.deployment().network().artifacts())
-      claims_.add_input(artifact.path);
-  }
-  if (!options_.stats.empty()) claims_.claim(options_.stats);
-  std::set<std::string> urls;
+  add_inputs(claims_, stages, lanes);
+  if (!options_.stats.empty()) claim_stats();
+  std::set<std::string> streams;
   for (const SinkRequest& request : requests_) {
     if (request.is_callback() || plugin_for(request.sink) != nullptr) continue;
-    if (!media::is_url(request.sink)) {
-      check(request.sink);
-      continue;
-    }
-    check_url(request.sink, lanes);
-    if (const std::string shown = media::shown_form(request.sink); !urls.insert(shown).second)
+    const bool is_url = media::is_url(request.sink);
+    if (const std::string shown = media::shown_form(request.sink);
+        (is_url || shown == "-") && !streams.insert(shown).second) {
       fail_usage("{}: it is named twice as an output; name it once", shown);
+    }
+    is_url ? check_url(request.sink, lanes) : check(request.sink);
+  }
+}
+
+void Outlets::claim_stats() {
+  if (is_folder(options_.stats) || !options_.stats.has_filename())
+    fail_usage("{}: it is a folder; give a file for the counters, such as stats.json",
+               options_.stats.string());
+  if (is_stream(options_.stats)) return;
+  claims_.claim(options_.stats);
+  // A piped list may yet name it.
+  const fs::path file = behind_links(options_.stats);
+  if (is_file(file) &&
+      (is_still(file) || media::has_video_extension(file) || media::has_audio_extension(file))) {
+    fail_usage("{}: it would be overwritten by the counters; give them a file such as stats.json",
+               options_.stats.string());
   }
 }
 
@@ -97,7 +131,8 @@ void Outlets::check(const std::string& sink) {
         "an output seems to hold a password, but is no URL; start it with mqtt:// or rtsp://, or with ./ if "
         "it is a file");
   }
-  if (is_media_sink(sink)) return claims_.check(sink);
+  if (names_a_folder(sink)) return claims_.check_folder(sink);
+  if (is_media_sink(sink)) return claims_.name(sink);
   const std::string extension = extension_of(sink);
   if (sink != "-" && extension != ".jsonl" && extension != ".ndjson" && !sink.starts_with("/dev/") &&
       !fs::is_fifo(sink, ignored)) {
@@ -106,7 +141,8 @@ void Outlets::check(const std::string& sink) {
         "folder/, a URL or a plugin's sink",
         sink);
   }
-  if (!claims_.claim(sink)) fail_usage("{}: it is named twice as an output; name it once", sink);
+  const fs::path file = sink == "-" ? "/dev/stdout" : sink;
+  if (sink == "-" ? is_file(file) : !is_stream(file)) claims_.claim(file);
 }
 
 std::vector<SinkPtr> Outlets::open(const std::vector<ModelView>& views, CpuGate* gate,
@@ -117,6 +153,8 @@ std::vector<SinkPtr> Outlets::open(const std::vector<ModelView>& views, CpuGate*
                            return links_.emplace_back(std::make_shared<Link>(std::move(name)));
                          }};
   std::vector<SinkPtr> sinks;
+  if (!options_.stats.empty() && !is_stream(options_.stats))
+    const AtomicFile trial(options_.stats);  // Else a wrong path would show only at the end.
   if (!options_.serve.empty())
     sinks.push_back(open_live_view(options_, run));  // First: its port may be taken.
   std::map<const inferry_sink*, unsigned> instances;
@@ -132,13 +170,20 @@ std::vector<SinkPtr> Outlets::open(const std::vector<ModelView>& views, CpuGate*
     } else if (media::is_url(request.sink)) {
       sinks.push_back((is_rtsp(request.sink) ? open_rtsp : open_mqtt)(media::parse_url(request.sink), run));
     } else {
-      if (request.sink.ends_with('/') || is_folder(request.sink))
-        warn_of_endless_videos(request.sink, routes);
+      if (names_a_folder(request.sink)) warn_of_endless_videos(request.sink, routes);
       sinks.push_back(is_media_sink(request.sink) ? open_media(request.sink, claims_, gate)
                                                   : open_json_lines(request.sink));
     }
   }
   return sinks;
+}
+
+void Outlets::sum_up(const Stats& stats) const {
+  for (const SinkStats& sink : stats.sinks) {
+    if (sink.missed > 0)
+      log::warning("{}: it missed {} of {}", sink.sink, sink.missed, sink.missed + sink.sent);
+  }
+  if (!options_.stats.empty()) write_file(options_.stats, stats.to_json() + "\n");
 }
 
 std::vector<SinkStats> Outlets::stats() const {

@@ -24,12 +24,16 @@ class Outlets {
   std::vector<SinkPtr> open(const std::vector<ModelView>& views, CpuGate* gate, const std::atomic<bool>* stop,
                             const std::deque<Route>& routes, const std::function<Stats()>& stats);
 
+  /// Once the sinks are closed: tells what they missed, and writes the file of counters.
+  void sum_up(const Stats& stats) const;
+
   /// From any thread.
   std::vector<SinkStats> stats() const;
 
  private:
   const Provided<inferry_sink>* plugin_for(const std::string& sink) const;
   void check(const std::string& sink);
+  void claim_stats();
 
   std::vector<SinkRequest> requests_;
   std::vector<Provided<inferry_sink>> provided_;

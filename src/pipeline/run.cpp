@@ -14,18 +14,14 @@ using namespace std::chrono_literals;
 
 constexpr auto poll_interval = 20ms;
 constexpr auto progress_interval = 100ms;
-constexpr auto drain_time =
-    1100ms;  // After a stop. With the next, it leaves time to close videos within 2 s.
+// After a stop. With the next, it leaves time to close videos within 2 s.
+constexpr auto drain_time = 1100ms;
 constexpr auto join_time = 200ms;
 constexpr auto hasty_farewell = 300ms;  // For network sinks to send what they hold.
 constexpr auto farewell = 5s;
 
 /// Each holds a thread and a decoder. Live sources cannot wait for their turn, so they do not count.
 constexpr std::size_t most_open_files = 64;
-
-bool is_recorded(const Route& route) {
-  return route.plan.flow == Flow::file && (!route.plan.stills.empty() || is_file(route.plan.file));
-}
 
 media::Decoding decoding_for(Route& route, CpuGate* gate) {
   // Files are many at once, and devices take few. So they go to hardware only if that is named.
@@ -40,7 +36,7 @@ media::Decoding decoding_for(Route& route, CpuGate* gate) {
 Run::Run(RunRequest request)
     : stages_(std::move(request.stages)),
       stop_(request.stop),
-      stats_file_(request.options.stats),
+
       batch_(std::max(request.options.batch, 1)) {
   if (stages_.empty()) fail_usage("the pipeline has no model; add one");
   std::vector<LanePlan> lanes = plan_lanes(request.sources, stages_);
@@ -109,18 +105,19 @@ void Run::start_workers() {
 void Run::start() {
   try {
     start_workers();
-    sinks_ =
-        outlets_->open(views_, gate_ ? &*gate_ : nullptr, stop_.get(), routes_, [this] { return stats(); });
+    delivery_.emplace(
+        outlets_->open(views_, gate_ ? &*gate_ : nullptr, stop_.get(), routes_, [this] { return stats(); }),
+        routes_, *scheduler_, *stop_);
     for (Route& route : routes_) {
       if (!route.is_feed()) unread_.push_back(&route);
     }
     std::stable_partition(unread_.begin(), unread_.end(),
-                          [](const Route* route) { return !is_recorded(*route); });
+                          [](const Route* route) { return !route->plan.is_recorded; });
     started_ = Clock::now();
     conductor_ = std::thread([this] { conduct(); });
   } catch (...) {
     scheduler_->abandon();
-    sinks_.clear();
+    delivery_.reset();
     end_threads(Clock::time_point::max());
     throw;
   }
@@ -128,145 +125,44 @@ void Run::start() {
 
 std::exception_ptr Run::join() {
   if (conductor_.joinable()) conductor_.join();
-  return failure_;
-}
-
-template <class Call>
-void Run::call_sinks(Call&& call) {
-  for (const SinkPtr& sink : sinks_) {
-    try {
-      call(*sink);
-    } catch (...) {
-      if (!failure_) failure_ = std::current_exception();
-      *stop_ = true;
-    }
-  }
+  return delivery_->failure();
 }
 
 void Run::tend_readers() {
   std::erase_if(readers_, [&](Thread& reader) {
     if (!reader.route->done) return false;
     reader.thread.join();
-    lose_sight(*reader.route);
-    call_sinks([&](Sink& sink) { sink.end(*reader.route); });
+    delivery_->end(*reader.route);
+    open_files_ -= reader.route->plan.is_recorded ? 1 : 0;
+    expected_of_ended_ += reader.route->expected;
+    ++ended_routes_;
     return true;
   });
-  const auto open_files = [&] {
-    return static_cast<std::size_t>(std::ranges::count(
-        readers_, Flow::file, [](const Thread& reader) { return reader.route->plan.flow; }));
-  };
   for (; !unread_.empty(); unread_.pop_front()) {
     Route& route = *unread_.front();
     if (*stop_) {
       scheduler_->close(route.lane);
       continue;
     }
-    if (open_files() >= most_open_files && is_recorded(route)) break;
+    if (open_files_ >= most_open_files && route.plan.is_recorded) break;
+    open_files_ += route.plan.is_recorded ? 1 : 0;
     const SourceContext context{route.plan.appetite, decoding_for(route, gate_ ? &*gate_ : nullptr),
                                 stop_.get(), &route.link, &route.pulse};
     readers_.emplace_back(spawn([this, &route, context] { route.read(context, views_); })).route = &route;
   }
 }
 
-void Run::report(Item& item) {
-  Route& route = *item.route;
-  const std::string& source = item.file.empty() ? route.plan.tallies[0] : item.file;
-  const auto was_reset = [](const Result& result) { return result.state_reset; };
-  if (std::ranges::any_of(item.results, was_reset) && !std::exchange(route.has_reset, true)) {
-    log::warning(
-        "{}: input was missed before frame {}, so the model's state was reset; such results say state_reset",
-        source, item.frame);
-  }
-  if (item.error.empty()) return;
-
-  // A video that fails in one way says so once.
-  const bool is_new = std::exchange(route.last_error, item.error) != item.error || item.still;
-  const bool has_frames = item.readable && !item.still;
-  if (!item.error.starts_with(source + ":") && !item.error.starts_with("stdin:")) {
-    item.error = has_frames ? fmt::format("{}, frame {}: {}", source, item.frame, item.error)
-                            : source + ": " + item.error;
-  }
-  if (is_new) log::error("{}", item.error);
-  if (item.hopeless && item.file.empty() && !route.is_feed()) scheduler_->refuse(route.lane);
-}
-
-void Run::tell(std::vector<Event>& events, const Route& route) {
-  for (Event& event : events) {
-    if (failure_) break;
-    call_sinks([&](Sink& sink) { sink.illustrate(event, route); });
-    call_sinks([&](Sink& sink) { sink.tell(event, route); });
-  }
-}
-
-void Run::lose_sight(Route& route, Clock::time_point moment) {
-  // Only a camera's time goes on without pictures.
-  const double later =
-      route.plan.is_camera ? std::chrono::duration<double>(moment - route.last_watched).count() : 0;
-  std::vector<Event> events;
-  if (route.watch) route.watch->lose_sight(later, events);
-  tell(events, route);
-}
-
-/// Where no picture comes, none can show that an object has gone.
-void Run::tend_watches() {
-  for (Route& route : routes_) {
-    if (!route.plan.options.track && !route.plan.options.events) continue;
-    // A camera whose video cannot be decoded has a pulse, but is offline.
-    const bool is_offline =
-        !route.link.connection().online && route.link.seconds_unchanged() > route.plan.options.gone_after;
-    const bool is_away =
-        route.plan.is_camera && (route.pulse.is_silent() || is_offline) && scheduler_->is_idle(route.lane);
-    if (is_away || (route.is_feed() && scheduler_->is_retired(route.lane))) lose_sight(route);
-  }
-}
-
-void Run::close_sinks(Clock::time_point deadline) {
-  for (Route& route : routes_) lose_sight(route);
-  call_sinks([](Sink& sink) { sink.flush(); });
-  call_sinks([&](Sink& sink) { sink.wind_down(deadline); });
-  call_sinks([](Sink& sink) { sink.finish(); });
-  sinks_.clear();
-  for (const SinkStats& sink : outlets_->stats()) {
-    if (sink.missed > 0)
-      log::warning("{}: it missed {} of {}", sink.sink, sink.missed, sink.missed + sink.sent);
-  }
-}
-
-void Run::deliver(Items& items) {
-  for (const ItemPtr& item : items) {
-    item->dropped |= failure_ != nullptr;
-    if (item->dropped) continue;
-    report(*item);
-    Route& route = *item->route;
-    // An outage may have come and gone while the model was busy.
-    const Clock::time_point resumed = route.pulse.resumed();
-    if (route.last_watched < resumed && resumed <= item->arrived) lose_sight(route, item->arrived);
-    if (!item->results.empty()) route.last_watched = item->arrived;
-    std::vector<Event> events;
-    for (Result& result : item->results) {
-      if (route.watch) route.watch->apply(result, item->still, events);
-    }
-    for (const Result& result : item->results) call_sinks([&](Sink& sink) { sink.write(result, *item); });
-    tell(events, route);
-  }
-  call_sinks([](Sink& sink) { sink.flush(); });
-  for (const ItemPtr& item : items) {
-    if (failure_ && item->error.empty()) item->error = "its result could not be written";
-  }
-  scheduler_->settle(items);
-}
-
 void Run::report_progress(bool finished) {
-  Progress progress{"run", "frames", 0, 0, finished};
-  for (const SourceStats& tally : scheduler_->tallies())
-    progress.done += static_cast<double>(tally.processed + tally.dropped + tally.failed);
-  bool known = true;
-  for (const Route& route : routes_) {
-    progress.total += static_cast<double>(route.expected);
-    known &= route.expected > 0 || route.done;
+  // Only the sources that are being read are looked at, since the others may be very many.
+  std::int64_t total = expected_of_ended_;
+  bool known = ended_routes_ + readers_.size() == routes_.size();
+  for (const Thread& reader : readers_) {
+    total += reader.route->expected;
+    known &= reader.route->expected > 0 || reader.route->done;
   }
-  progress.total = known ? std::max(progress.total, progress.done) : 0;
-  log::progress(progress);
+  const std::int64_t done = scheduler_->counted();
+  log::progress({"run", "frames", static_cast<double>(done),
+                 known ? static_cast<double>(std::max(total, done)) : 0, finished});
 }
 
 void Run::conduct() {
@@ -279,32 +175,32 @@ void Run::conduct() {
       if (*stop_ && !deadline) {
         deadline = Clock::now() + drain_time;
         finished_before_stop = std::ranges::all_of(
-            routes_, [](const Route& route) { return !is_recorded(route) || route.done; });
+            routes_, [](const Route& route) { return !route.plan.is_recorded || route.done; });
         scheduler_->stop();
       }
-      deliver(items);
+      delivery_->deliver(items);
       tend_readers();
       if (deadline && Clock::now() > *deadline) break;
       if (Clock::now() < next_progress) continue;
       next_progress = Clock::now() + progress_interval;
-      tend_watches();
+      delivery_->tend_watches();
       report_progress(false);
     }
     seconds_ = seconds_since(started_);
     report_progress(true);
   } catch (...) {  // No more threads or memory, or a callback of the application's.
-    if (!failure_) failure_ = std::current_exception();
+    delivery_->note_failure(std::current_exception());
   }
   const bool in_haste =
       stop_->exchange(true);  // Readers who have given all that was wanted may still be waiting.
-  const auto is_unfinished = [](const Route& route) { return is_recorded(route) && !route.reached_end; };
+  const auto is_unfinished = [](const Route& route) { return route.plan.is_recorded && !route.reached_end; };
   cut_short_ = in_haste && (!finished_before_stop || std::ranges::any_of(routes_, is_unfinished));
   scheduler_->abandon();
-  close_sinks(Clock::now() + (in_haste ? hasty_farewell : farewell));
+  delivery_->close(Clock::now() + (in_haste ? hasty_farewell : farewell));
   try {
-    if (!stats_file_.empty()) write_file(stats_file_, stats().to_json() + "\n");
+    outlets_->sum_up(stats());
   } catch (const Error&) {
-    if (!failure_) failure_ = std::current_exception();
+    delivery_->note_failure(std::current_exception());
   }
   end_threads(in_haste ? std::max(deadline.value_or(Clock::now()), Clock::now()) + join_time
                        : Clock::now() + 10s);

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "pipeline/budget.h"
+#include "pipeline/delivery.h"
 #include "pipeline/outlets.h"
 #include "pipeline/route.h"
 
@@ -45,22 +46,11 @@ class Run : public std::enable_shared_from_this<Run> {
   void start_workers();
   void conduct();
   void tend_readers();
-  void deliver(Items& items);
-  void tell(std::vector<Event>& events, const Route& route);
-  void lose_sight(Route& route, Clock::time_point moment = Clock::now());
-  void tend_watches();
-  void close_sinks(Clock::time_point deadline);
-  void report(Item& item);
   void report_progress(bool finished);
   void end_threads(Clock::time_point deadline);
 
-  /// A sink's failure stops the run, and is kept for `join`.
-  template <class Call>
-  void call_sinks(Call&& call);
-
   std::vector<Stage> stages_;
   const std::shared_ptr<std::atomic<bool>> stop_;
-  const fs::path stats_file_;
   Budget budget_;
   int batch_;
   std::optional<CpuGate> gate_;
@@ -74,11 +64,13 @@ class Run : public std::enable_shared_from_this<Run> {
   std::thread conductor_;
 
   // The conductor's.
-  std::vector<SinkPtr> sinks_;
+  std::optional<Delivery> delivery_;
   std::vector<Thread> workers_;
   std::vector<Thread> readers_;
   std::deque<Route*> unread_;
-  std::exception_ptr failure_;
+  std::size_t open_files_ = 0;
+  std::size_t ended_routes_ = 0;
+  std::int64_t expected_of_ended_ = 0;
 };
 
 }  // namespace inferry::pipeline

@@ -26,7 +26,7 @@ Lane& Scheduler::add_lane(const LanePolicy& policy) {
   const Lock lock(mutex_);
   Lane& lane = lanes_.emplace_back();
   lane.policy = policy;
-  active_.push_back(&lane);
+  active_.insert(&lane);
   return lane;
 }
 
@@ -38,6 +38,11 @@ SourceStats& Scheduler::add_tally(std::string source) {
 std::vector<SourceStats> Scheduler::tallies() const {
   const Lock lock(mutex_);
   return {tallies_.begin(), tallies_.end()};
+}
+
+std::int64_t Scheduler::counted() const {
+  const Lock lock(mutex_);
+  return counted_;
 }
 
 int Scheduler::capacity_of(const Lane& lane) const {
@@ -59,6 +64,7 @@ bool Scheduler::push(Lane& lane, ItemPtr item) {
   if (!abandoned_) ++item->tally->read;
   if (lane.refusing) {
     if (!abandoned_) ++item->tally->dropped;
+    ++counted_;
     overtaken.push_back(std::move(item));
     return false;
   }
@@ -71,6 +77,7 @@ bool Scheduler::push(Lane& lane, ItemPtr item) {
     // The newest takes over the wait for a batch, or a fast camera could put it off for ever.
     lane.waiting_since = std::min(lane.waiting_since, lane.queue.front()->arrived);
     ++overtaken.emplace_back(pop(lane))->tally->dropped;
+    ++counted_;
     --lane.unsettled;
     lane.gap = true;
   }
@@ -87,6 +94,7 @@ void Scheduler::skip(SourceStats& tally, std::int64_t count) {
   if (abandoned_) return;
   tally.read += count;
   tally.dropped += count;
+  counted_ += count;
 }
 
 void Scheduler::close(Lane& lane) {
@@ -131,6 +139,7 @@ Clock::time_point Scheduler::batch_due() const {
   for (const Lane* lane : line_) {
     waiting += lane->policy.serial ? 1 : lane->queue.size();
     oldest = std::min({oldest, lane->queue.front()->arrived, lane->waiting_since});
+    if (waiting >= batch_.size) break;
   }
   const auto may_add = [](const Lane* lane) {
     const bool gives_one = lane->policy.serial || lane->policy.flow == Flow::live;
@@ -222,6 +231,7 @@ void Scheduler::settle(Items& items) {
       --item->lane->unsettled;
       retire_if_done(*item->lane);
     }
+    counted_ += std::ssize(items);
     if (was_full) work_.notify_all();
   }
   items.clear();
@@ -239,7 +249,7 @@ bool Scheduler::is_idle(const Lane& lane) const {
 
 void Scheduler::retire_if_done(Lane& lane) {
   if (!lane.closed || lane.unsettled > 0) return;
-  std::erase(active_, &lane);
+  active_.erase(&lane);
   lane.changed.notify_all();
   if (!active_.empty()) return;
   work_.notify_all();

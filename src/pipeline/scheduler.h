@@ -2,14 +2,13 @@
 //
 //   reader --push--> lane's queue --take--> worker --finish--> lane's reorder --collect--> conductor --settle
 //
-// Fairness   Lanes with work stand in one line. A worker takes one item from the first, which goes to the
-// back. Order      Items are numbered as they are taken, and leave their lane by number. Overflow   A full
-// lane makes its reader wait; a live one drops its oldest item instead. Workers wait while
+// Fairness   Lanes with work stand in one line. A worker takes one item from the first, which goes last.
+// Order      Items are numbered as they are taken, and leave their lane by number.
+// Overflow   A full lane makes its reader wait; a live one drops its oldest item instead. Workers wait while
 //            too much is undelivered, so a slow sink holds back the readers and memory stays bounded.
 // State      A serial lane has one item with a worker at a time.
 // Stopping   Queues are dropped, but for lossless ones, which drain. `abandon` writes off what is left.
-// Counting   Each item is counted once as read and once by its fate, so the counters always add up in the
-// end.
+// Counting   Each item is counted once as read and once by its fate, so the counters add up in the end.
 //
 // Items are destroyed outside the mutex, since that runs plugins' and users' code.
 #pragma once
@@ -18,6 +17,7 @@
 #include <deque>
 #include <map>
 #include <mutex>
+#include <unordered_set>
 
 #include "pipeline/batch_policy.h"
 
@@ -57,6 +57,9 @@ class Scheduler {
   Lane& add_lane(const LanePolicy& policy);
   SourceStats& add_tally(std::string source);
   std::vector<SourceStats> tallies() const;
+
+  /// How many items of all tallies are processed, dropped or failed, until `abandon`.
+  std::int64_t counted() const;
 
   // For readers. Those that return a bool say whether the lane takes more.
   bool wait_for_room(Lane& lane);
@@ -102,10 +105,11 @@ class Scheduler {
   std::condition_variable results_;
   std::deque<Lane> lanes_;
   std::deque<SourceStats> tallies_;
-  std::vector<Lane*> active_;  // Open, or with unsettled items.
+  std::unordered_set<Lane*> active_;  // Open, or with unsettled items.
   std::deque<Lane*> line_;
   Items deliverable_;
   int undelivered_ = 0;
+  std::int64_t counted_ = 0;
   bool stopping_ = false;
   bool abandoned_ = false;
 };

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/file_identity.h"
 #include "core/log.h"
 #include "graph/ops/rewrite.h"
 #include "inferry/convert.h"
@@ -64,7 +65,8 @@ void add_compiled_forms(tasks::Deployment& deployment, const runtime::Target& ta
   for (const runtime::VariantKey& key : plan.variants(concurrency)) {
     runtime::CompiledForm form;
     network.compiler().compile(target, key, &form);
-    if (form.bytes->empty()) fail("{} cannot save what it compiles; build for another runtime", target.name);
+    if (form.bytes->empty())
+      fail("{} cannot save what it compiles; free some space, or build for another runtime", target.name);
     engine.compiled.push_back(std::move(form));
   }
   log::info("compiled for {} {}", target.name, target.backend->version());
@@ -97,6 +99,8 @@ void Model::save(const std::filesystem::path& file, const SaveOptions& options) 
     fail_usage("{}: a model is saved as .ferry or .onnx; use one of those names", file.string());
   if (!deployment.followers().empty())
     fail_usage("{}: a file holds one model, and this is a cascade; save each on its own", file.string());
+  // A link may lead to the model's weights, labels or recipe.
+  if (extension_of(behind_links(file)) != extension && was_read(file)) refuse_to_overwrite(file);
   for (const Artifact& artifact : deployment.network().artifacts()) {
     std::error_code ignored;
     if (fs::equivalent(file, artifact.path, ignored) &&

@@ -1,4 +1,5 @@
 // Sinks that are someone else's code.
+#include <set>
 #include <utility>
 
 #include "pipeline/route.h"

@@ -38,7 +38,8 @@ class JsonLines : public Sink {
       // A full disk takes part of a line. If that cannot be undone, the error below is still the one to tell.
       const off_t written = std::max<off_t>(lseek(file_.descriptor(), 0, SEEK_CUR) - start, 0);
       const auto whole = static_cast<off_t>(std::string_view(lines).substr(0, written).rfind('\n') + 1);
-      [[maybe_unused]] const bool undone = start >= 0 && ftruncate(file_.descriptor(), start + whole) == 0;
+      if (start >= 0 && whole < written && ftruncate(file_.descriptor(), start + whole) == 0)
+        lseek(file_.descriptor(), start + whole, SEEK_SET);  // The shell may write on from here.
       throw;
     }
   }

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <set>
-
 #include "core/cpu_gate.h"
 #include "core/plugin_host.h"
 #include "pipeline/item.h"
+#include "pipeline/sinks/claims.h"
 
 namespace inferry::pipeline {
 
@@ -30,30 +29,6 @@ class Sink {
 };
 
 using SinkPtr = std::unique_ptr<Sink>;
-
-/// Keeps sinks from writing over the run's inputs, or over each other.
-class Claims {
- public:
-  void add_input(const fs::path& file);
-
-  /// For an input of a piped list. Any file beside it may be named next, so none of those is replaced.
-  void add_listed_input(const fs::path& file);
-
-  /// Throws if the file is an input, or the folder holds one.
-  void check(const fs::path& path) const;
-
-  /// Checks the file, and returns false if a sink has it already.
-  bool claim(const fs::path& file);
-
-  /// `file`, or else the first of "name-2.ext", "name-3.ext" and so on that no sink has.
-  fs::path claim_numbered(const fs::path& file);
-
- private:
-  std::set<fs::path> inputs_;
-  std::set<fs::path> listed_folders_;
-  std::set<fs::path> outputs_;
-  std::map<fs::path, int> last_number_;
-};
 
 /// "-" is standard output.
 SinkPtr open_json_lines(const fs::path& path);

@@ -22,6 +22,12 @@ ItemPtr item_of(Input input, std::int64_t frame) {
   return item;
 }
 
+ItemPtr failed_item(std::string error) {
+  ItemPtr item = item_of({}, 0);
+  item->error = std::move(error);
+  return item;
+}
+
 Input load_still(ByteStream stream) {
   const std::string name = stream.name();
   if (media::sniff_content(stream) != Content::tensors && !media::has_tensor_extension(name)) {
@@ -94,13 +100,14 @@ class AudioSource : public Source {
   std::int64_t count_ = 0;
 };
 
-/// Lines of UTF-8. They are passed on as they come, but for UTF-16, which is read whole first.
+/// Lines are passed on as they come and as they are, but for UTF-16, which is read whole and converted.
 class Lines {
  public:
   explicit Lines(ByteStream stream) : stream_(std::move(stream)) {
     const std::string_view head = stream_.peek();
     if (head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF") ||
-        (stream_.size() && head.find('\n') == std::string_view::npos)) {
+        (stream_.size() && head.find('\n') == std::string_view::npos &&
+         head.find('\r') != std::string_view::npos)) {
       whole_ = to_text(stream_.read_all());
     }
   }
@@ -109,18 +116,16 @@ class Lines {
   std::optional<std::string> next() {
     while (std::optional<std::string> line = next_raw()) {
       ++number_;
-      if (!trim(*line).empty()) return line;
+      if (!trim(to_utf8(*line)).empty()) return line;
     }
     return std::nullopt;
   }
   std::int64_t number() const { return number_; }
+  const std::string& name() const { return stream_.name(); }
 
  private:
   std::optional<std::string> next_raw() {
-    if (!whole_) {
-      const std::optional<std::string> line = stream_.read_line();
-      return line ? std::optional(to_utf8(*line)) : std::nullopt;
-    }
+    if (!whole_) return stream_.read_line();
     if (position_ >= whole_->size()) return std::nullopt;
     const std::size_t end = std::min(whole_->find('\n', position_), whole_->size());
     const std::size_t start = std::exchange(position_, end + 1);
@@ -137,8 +142,8 @@ class TextSource : public Source {
  public:
   explicit TextSource(ByteStream stream) : lines_(std::move(stream)) {}
   ItemPtr read() override {
-    std::optional<std::string> line = lines_.next();
-    return line ? item_of({.text = std::move(line)}, lines_.number()) : nullptr;
+    const std::optional<std::string> line = lines_.next();
+    return line ? item_of({.text = to_utf8(*line)}, lines_.number()) : nullptr;
   }
 
  private:
@@ -154,7 +159,11 @@ class PipedList : public Source {
       if (ItemPtr item = read_current()) return item;
       const std::optional<std::string> line = lines_.next();
       if (!line) return nullptr;
-      file_ = listed_path(*line);
+      try {
+        file_ = listed_path(*line);
+      } catch (const Error& error) {
+        return failed_item(fmt::format("{}:{}: {}", lines_.name(), lines_.number() + 1, error.what()));
+      }
       if (is_still(file_)) return still_item(std::exchange(file_, {}));
     }
   }
@@ -168,8 +177,7 @@ class PipedList : public Source {
       if (!current_) current_ = open_file(file_, context_);
       item = current_->read();
     } catch (const Error& error) {
-      item = item_of({}, 0);
-      item->error = error.what();
+      item = failed_item(error.what());
     }
     if (item) item->file = file_;
     if (!item || !item->error.empty()) {

@@ -1,10 +1,13 @@
 #include "pipeline/sources/listing.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <clocale>
 
 #include "core/error.h"
+#include "core/log.h"
 #include "core/text.h"
 #include "media/content.h"
 #include "media/url.h"
@@ -12,25 +15,45 @@
 namespace inferry::pipeline {
 namespace {
 
-bool is_there(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(fs::symlink_status(path, ignored));
-}
+constexpr std::size_t most_files = 2'000'000;
+constexpr std::size_t most_list_bytes = std::size_t{256} << 20U;
 
-/// Sorted, and without hidden ones, such as the "._name.jpg" that macOS leaves on other disks.
-std::vector<fs::path> entries_of(const fs::path& folder, std::error_code& error) {
-  std::vector<fs::path> entries;
+/// Only the user's own "-" is standard input.
+fs::path as_plain_file(const fs::path& path) { return path == "-" ? "./-" : path; }
+
+struct Entry {
+  std::string name{};
+  bool is_folder = false;
+  bool is_link = false;
+};
+
+/// Sorted. It leaves out hidden ones, such as the "._name.jpg" that macOS leaves on other disks, and pipes
+/// and devices, which might never end.
+std::vector<Entry> entries_of(const fs::path& folder, std::error_code& error) {
+  std::vector<Entry> entries;
+  std::error_code ignored;
   for (fs::directory_iterator entry(folder.empty() ? "." : folder, error), end; !error && entry != end;
        entry.increment(error)) {
-    const fs::path name = entry->path().filename();
-    if (!name.native().starts_with('.')) entries.push_back(folder / name);
+    std::string name = entry->path().filename();
+    if (name.starts_with('.') || entry->is_other(ignored)) continue;
+    entries.push_back({std::move(name), entry->is_directory(ignored), entry->is_symlink(ignored)});
   }
-  std::ranges::sort(entries);
+  std::ranges::sort(entries, {}, &Entry::name);
   return entries;
 }
 
-/// Each of `found`, extended by what matches one component of a pattern.
-std::vector<fs::path> extend(std::vector<fs::path> found, const fs::path& component) {
+/// By characters, whatever the user's locale; by bytes where the name is not UTF-8.
+bool matches(const fs::path& pattern, const std::string& name) {
+  static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const locale_t before = uselocale(utf8);
+  const int outcome = fnmatch(pattern.c_str(), name.c_str(), 0);
+  uselocale(before);
+  return (outcome < 0 ? fnmatch(pattern.c_str(), name.c_str(), 0) : outcome) == 0;
+}
+
+/// Each of `found`, extended by what matches one component of `pattern`.
+std::vector<fs::path> extend(std::vector<fs::path> found, const fs::path& component,
+                             const fs::path& pattern) {
   std::vector<fs::path> longer;
   std::error_code ignored;
   for (std::size_t i = 0; i < found.size(); ++i) {
@@ -40,24 +63,67 @@ std::vector<fs::path> extend(std::vector<fs::path> found, const fs::path& compon
       continue;
     }
     if (component == "**") longer.push_back(base);
-    for (const fs::path& entry : entries_of(base, ignored)) {
-      if (component != "**") {
-        if (fnmatch(component.c_str(), entry.filename().c_str(), 0) == 0) longer.push_back(entry);
-      } else if (is_folder(entry) && !fs::is_symlink(entry, ignored)) {
-        found.push_back(entry);
+    for (const Entry& entry : entries_of(base, ignored)) {
+      if (component == "**") {
+        if (entry.is_folder && !entry.is_link) found.push_back(base / entry.name);
+      } else if (matches(component, entry.name)) {
+        longer.push_back(as_plain_file(base / entry.name));
+        check_file_count(longer.size(), pattern.native());
       }
     }
   }
   return longer;
 }
 
+/// Names are bytes, so they are not converted, unless the whole list is UTF-16.
+std::string read_list(const fs::path& list) {
+  if (std::error_code error; fs::file_size(list, error) > most_list_bytes && !error) {
+    fail_usage("{}: it is over the limit of {} MiB for a list; pipe it in as \"-\"", list.string(),
+               most_list_bytes >> 20U);
+  }
+  std::string text = File(list, O_RDONLY).read(most_list_bytes);
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) text = to_utf8(text);
+  if (text.find('\0') != std::string::npos) fail("{}: not a text file; save it as UTF-8", list.string());
+  return text;
+}
+
+/// Calls `take` with each line that is not blank, and its number.
+template <class Take>
+void for_each_line(std::string_view text, Take&& take) {
+  for (std::size_t number = 1; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    if (!trim(line).empty()) take(line, number);
+    text.remove_prefix(line.size());
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
+  }
+}
+
+std::string_view without_quotes(std::string_view text) {
+  const bool is_quoted =
+      text.size() >= 2 && text.front() == text.back() && (text.front() == '"' || text.front() == '\'');
+  return is_quoted ? text.substr(1, text.size() - 2) : text;
+}
+
 }  // namespace
+
+void check_file_count(std::size_t count, std::string_view source) {
+  if (count <= most_files) return;
+  fail_usage("{}: the run would be over its limit of {} files; split it, or pipe their names in as \"-\"",
+             source, most_files);
+}
+
+bool is_there(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored));
+}
 
 std::vector<fs::path> files_in_folder(const fs::path& folder, const Appetite& appetite) {
   std::error_code error;
-  const std::vector<fs::path> entries = entries_of(folder, error);
+  std::vector<Entry> entries = entries_of(folder, error);
   if (error) fail_on_file(folder, "list", error.value());
-  const auto is_wanted = [&](const fs::path& file) {
+  std::erase_if(entries, [](const Entry& entry) { return entry.is_folder; });
+  const auto is_wanted = [&](const Entry& entry) {
+    const fs::path file = entry.name;
     if (appetite.text) return extension_of(file) == ".txt";
     return appetite.audio ? media::has_audio_extension(file)
                           : media::has_image_extension(file) || media::has_video_extension(file);
@@ -65,15 +131,26 @@ std::vector<fs::path> files_in_folder(const fs::path& folder, const Appetite& ap
   // Beside pictures, .npy files are labels or depth maps, not inputs.
   const bool has_wanted = std::ranges::any_of(entries, is_wanted);
   std::vector<fs::path> files;
-  std::ranges::copy_if(entries, std::back_inserter(files), [&](const fs::path& file) {
-    return (has_wanted ? is_wanted(file) : media::has_tensor_extension(file)) && !is_folder(file);
-  });
+  const Entry* first_other = nullptr;
+  for (const Entry& entry : entries) {
+    if (has_wanted ? is_wanted(entry) : media::has_tensor_extension(entry.name)) {
+      files.push_back(folder / entry.name);
+      check_file_count(files.size(), folder.native());
+    } else if (first_other == nullptr) {
+      first_other = &entry;
+    }
+  }
   if (files.empty()) {
-    fail("{}: the folder holds no {}; for the folders in it, use a quoted glob such as '{}'", folder.string(),
+    fail("{}: the folder holds no {}; for other names or the folders in it, use a quoted glob such as '{}'",
+         folder.string(),
          appetite.text    ? ".txt files"
          : appetite.audio ? "sound files"
                           : "pictures, videos or tensors",
          (folder / "**" / "*.jpg").string());
+  }
+  if (first_other != nullptr) {
+    log::info("{}: passing over {} of its {} files for their extension, such as {}; a glob takes any name",
+              folder.string(), entries.size() - files.size(), entries.size(), first_other->name);
   }
   return files;
 }
@@ -85,9 +162,9 @@ bool is_glob(const fs::path& path) {
 std::vector<fs::path> files_matching(const fs::path& pattern) {
   std::vector<fs::path> found{fs::path()};
   for (const fs::path& component : pattern.filename() == "**" ? pattern / "*" : pattern)
-    found = extend(std::move(found), component);
+    found = extend(std::move(found), component, pattern);
   std::erase_if(found, is_folder);
-  std::ranges::sort(found);
+  if (!std::ranges::is_sorted(found)) std::ranges::sort(found);
   found.erase(std::unique(found.begin(), found.end()), found.end());
   if (found.empty()) fail("{}: no file matches it; check the path and the pattern", pattern.string());
   return found;
@@ -98,24 +175,42 @@ bool is_list_file(const fs::path& path) {
   return extension == ".txt" || extension == ".lst" || extension == ".list";
 }
 
-std::string listed_path(std::string_view line) {
-  line = trim(line);
-  if (line.starts_with('#')) return {};
-  if (line.size() >= 2 && line.front() == line.back() && (line.front() == '"' || line.front() == '\''))
-    line = line.substr(1, line.size() - 2);
-  return media::shown_form(line);  // A list cannot name hosts, and the error must not tell a password.
+fs::path listed_path(std::string_view line, const fs::path& folder) {
+  if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
+  const std::string_view bare = without_quotes(trim(line));
+  if (bare.empty()) return {};
+  const bool is_comment = trim(line).starts_with('#');
+  // As a program prints a name, as people type it, and as an editor saves it in Latin-1.
+  const std::string converted = to_utf8(bare);
+  for (const std::string_view name : {line, bare, std::string_view(converted)}) {
+    for (const fs::path& path : {folder / name, fs::path(name)}) {
+      if (is_comment ? is_file(path) : is_there(path)) return as_plain_file(path);
+    }
+  }
+  if (is_comment) return {};
+  if (media::is_url(bare) || media::lacks_scheme(bare) || without_logins(bare) != bare)
+    fail("it is no file, and looks like an address; a list names files only, so give a camera as a source");
+  return as_plain_file(folder / bare);
 }
 
-std::vector<fs::path> files_in_list(const fs::path& list) {
-  const std::string text = read_text(list);
+std::vector<fs::path> files_in_list(const fs::path& list, std::string* complaint) {
+  const std::string text = read_list(list);
+  std::size_t count = 0;
+  for_each_line(text, [&](std::string_view, std::size_t) { check_file_count(++count, list.native()); });
+
   std::vector<fs::path> files;
-  for (const std::string& line : split(text, "\n")) {
-    const fs::path path = listed_path(line);
-    if (path.empty()) continue;
-    const fs::path beside = list.parent_path() / path;
-    files.push_back(!is_there(beside) && is_there(path) ? path : beside);
-  }
-  if (files.empty()) fail("{}: the list names no file; give one path a line", list.string());
+  const fs::path folder = list.parent_path();
+  for_each_line(text, [&](std::string_view line, std::size_t number) {
+    try {
+      if (fs::path path = listed_path(line, folder); !path.empty()) files.push_back(std::move(path));
+    } catch (const Error& error) {
+      const std::string message = fmt::format("{}:{}: {}", list.string(), number, error.what());
+      if (complaint == nullptr) throw Error(message);
+      if (complaint->empty()) *complaint = message;
+    }
+  });
+  if (files.empty() && (complaint == nullptr || complaint->empty()))
+    fail("{}: the list names no file; give one path a line", list.string());
   return files;
 }
 

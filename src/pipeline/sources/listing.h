@@ -5,7 +5,13 @@
 
 namespace inferry::pipeline {
 
-/// The files directly in a folder that the models could take. Throws if there are none.
+/// Throws `UsageError` if a run may not have so many files. Each listing checks that as it goes.
+void check_file_count(std::size_t count, std::string_view source);
+
+/// Whether the name is taken, if only by a link that leads nowhere.
+bool is_there(const fs::path& path);
+
+/// The files directly in a folder that the models could take; others get a note. Throws if there are none.
 std::vector<fs::path> files_in_folder(const fs::path& folder, const Appetite& appetite);
 
 bool is_glob(const fs::path& path);
@@ -16,9 +22,10 @@ std::vector<fs::path> files_matching(const fs::path& pattern);
 bool is_list_file(const fs::path& path);
 
 /// A relative line counts from the list's folder, or else from the working folder. Throws if there is none.
-std::vector<fs::path> files_in_list(const fs::path& list);
+/// A line that is an address throws too, unless there is a `complaint` to take the first such error.
+std::vector<fs::path> files_in_list(const fs::path& list, std::string* complaint = nullptr);
 
-/// The path in a list's line, without quotes; empty for a comment.
-std::string listed_path(std::string_view line);
+/// The file that a list's line names; empty for a comment. Throws for an address, without repeating it.
+fs::path listed_path(std::string_view line, const fs::path& folder = {});
 
 }  // namespace inferry::pipeline
