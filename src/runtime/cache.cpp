@@ -58,7 +58,7 @@ std::optional<std::string> load(const std::string& key) {
     std::string bytes = ZipReader(archive).read(key);
     fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
     return bytes;
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {  // It may even be too large for the memory.
     log::debug("the cache's entry {} is of no use: {}", key, error.what());
     fs::remove(path, ignored);
     return std::nullopt;
@@ -79,7 +79,11 @@ bool is_writable() {
 void store(const std::string& key, std::string_view bytes) {
   try {
     if (!is_writable() || static_cast<double>(bytes.size()) > limit_in_bytes()) return;
-    write_file(path_of(key), make_zip({{key, bytes}}));
+    // A link or a pipe in the entry's place would be written through.
+    const fs::path path = path_of(key);
+    if (std::error_code ignored; !fs::is_regular_file(fs::symlink_status(path, ignored)))
+      fs::remove_all(path, ignored);
+    write_file(path, make_zip({{key, bytes}}));
     make_room();
   } catch (const Error& error) {
     log::debug("it is not cached: {}", error.what());

@@ -20,9 +20,11 @@ struct Transfer {
 
 std::size_t on_header(char* data, std::size_t size, std::size_t count, void* context) {
   const std::string_view line(data, size * count);
-  if (const std::size_t colon = line.find(':'); colon != std::string_view::npos) {
-    static_cast<Transfer*>(context)->response.headers[lower(line.substr(0, colon))] =
-        trim(line.substr(colon + 1));
+  auto& headers = static_cast<Transfer*>(context)->response.headers;
+  if (line.starts_with("HTTP/")) {
+    headers.erase("content-length");  // That of a redirect says nothing about the file.
+  } else if (const std::size_t colon = line.find(':'); colon != std::string_view::npos) {
+    headers[lower(line.substr(0, colon))] = trim(line.substr(colon + 1));
   }
   return line.size();
 }

@@ -1,8 +1,5 @@
 #include "runtime/hub.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-
 #include <algorithm>
 #include <array>
 
@@ -11,10 +8,12 @@ extern "C" {
 #include <libavutil/sha.h>
 }
 
+#include "core/digest.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
 #include "runtime/http.h"
+#include "runtime/hub_folder.h"
 
 namespace inferry::runtime {
 namespace {
@@ -75,8 +74,19 @@ std::string url_of(const HubFile& file) {
          percent_encoded(fmt::format("/{}/resolve/{}/{}", file.repository, file.revision, file.file));
 }
 
-fs::path repository_cache(const HubFile& file) { return cache_folder() / "hub" / file.repository; }
-fs::path cached_path(const HubFile& file) { return repository_cache(file) / file.revision / file.file; }
+HubFolder folder_of(const HubFile& file) {
+  return HubFolder(cache_folder() / "hub" / file.repository / digest_of(file.revision + "/" + file.model));
+}
+
+/// For calls that write to the cache.
+template <class Body>
+decltype(auto) in_cache(Body&& body) {
+  try {
+    return std::forward<Body>(body)();
+  } catch (const Error& error) {
+    fail("{}, or move the cache with INFERRY_CACHE_DIR", error.what());
+  }
+}
 
 /// Where the hub's own clients would have put the file.
 fs::path in_shared_cache(const HubFile& file) {
@@ -114,20 +124,13 @@ std::string promised_sha256(HttpResponse& answer) {
 
 void download(const HubFile& file, HttpResponse answer) {
   check_status(answer.status);
-  const fs::path path = cached_path(file);
-  create_folders(path.parent_path());
-  // Another process that wants the same repository waits here, and then finds the file.
-  const File lock(repository_cache(file), O_RDONLY);
-  flock(lock.descriptor(), LOCK_EX);
-  if (is_file(path)) return;
-
   const bool show_progress = !is_on("HF_HUB_DISABLE_PROGRESS_BARS");
   Progress progress{.job = file.file, .unit = "bytes"};
   progress.total = parse_number<double>(answer.headers["content-length"]).value_or(0);
-  AtomicFile target(path);
+  AtomicFile target = in_cache([&] { return AtomicFile(folder_of(file).path_of(file.file)); });
   Sha256 checksum;
   const auto receive = [&](std::string_view bytes) {
-    target.write(bytes);
+    in_cache([&] { target.write(bytes); });
     checksum.add(bytes);
     progress.done += static_cast<double>(bytes.size());
     if (show_progress) log::progress(progress);
@@ -137,10 +140,12 @@ void download(const HubFile& file, HttpResponse answer) {
   progress.finished = true;
   if (show_progress) log::progress(progress);
 
+  // An answer that states no length ends with its connection, whole or not.
+  if (progress.done < progress.total) fail("the download broke off; check the connection and try again");
   const std::string promised = promised_sha256(answer);
   if (!promised.empty() && promised != checksum.finish())
     fail("the download was damaged on the way; try again");
-  target.commit();
+  in_cache([&] { target.commit(); });
 }
 
 std::vector<std::string> describing_files(const fs::path& model) {
@@ -161,33 +166,54 @@ std::optional<HubFile> HubFile::parse(std::string_view address) {
   if (repository.empty() || std::ranges::any_of(parts, climbs) || std::ranges::any_of(repository, climbs)) {
     fail_usage("a hub address has the form hf://OWNER/REPO/FILE or hf://OWNER/REPO@REVISION/FILE");
   }
-  return HubFile{parts[0] + "/" + repository[0], repository.size() > 1 ? repository[1] : "main",
-                 join(std::span(parts).subspan(2), "/")};
+  const std::string file = join(std::span(parts).subspan(2), "/");
+  return HubFile{parts[0] + "/" + repository[0], repository.size() > 1 ? repository[1] : "main", file, file};
 }
 
 HubFile HubFile::sibling(const std::string& name) const {
-  return {repository, revision, (fs::path(file).parent_path() / name).lexically_normal()};
+  return {repository, revision, (fs::path(file).parent_path() / name).lexically_normal(), model};
 }
 
-fs::path HubFile::fetch() const {
-  if (!is_file(cached_path(*this))) about(file, [&] { download(*this, ask_about(*this)); });
-  return cached_path(*this);
+void HubFile::fetch() const {
+  const HubFolder folder = folder_of(*this);
+  if (!is_file(folder.path_of(model))) return;  // The model is in the hub's own cache, which is only read.
+  about(file, [&] {
+    const File lock = in_cache([&] { return folder.lock(); });
+    if (is_file(folder.path_of(file))) return;
+    download(*this, ask_about(*this));
+    in_cache([&] { folder.record({file}); });
+  });
 }
 
 fs::path HubFile::fetch_model() const {
-  if (is_file(cached_path(*this))) return cached_path(*this);
+  const HubFolder folder = folder_of(*this);
+  const HubFolder::State state = folder.check();
+  if (state == HubFolder::State::whole) return folder.path_of(file);
   if (is_file(in_shared_cache(*this))) return in_shared_cache(*this);
+  if (state == HubFolder::State::damaged) {
+    if (is_on("HF_HUB_OFFLINE"))
+      fail("its copy in the cache is damaged, and HF_HUB_OFFLINE is set; unset that to download it again");
+    log::warning("{} from {} is damaged in the cache", file, repository);
+  }
   const HttpResponse answer = ask_about(*this);
   check_status(answer.status);
+
+  const File lock = in_cache([&] { return folder.lock(); });
+  if (folder.check() == HubFolder::State::whole) return folder.path_of(file);  // Another process was first.
+  in_cache([&] { folder.clear(); });
   log::info("downloading {} from {}", file, repository);
-  // These come first, so that a model in the cache is never without them.
+  // The small files come first, so that a failure among them wastes no long download.
+  std::vector<std::string> names{file};
   for (const std::string& name : describing_files(file)) {
-    const HubFile other{repository, revision, name};
+    const HubFile other{repository, revision, name, model};
     const HttpResponse other_answer = ask_about(other);
-    if (other_answer.status != 404 && other_answer.status != 403) download(other, other_answer);
+    if (other_answer.status == 404 || other_answer.status == 403) continue;
+    download(other, other_answer);
+    names.push_back(name);
   }
   download(*this, answer);
-  return cached_path(*this);
+  in_cache([&] { folder.record(names); });
+  return folder.path_of(file);
 }
 
 }  // namespace inferry::runtime

@@ -12,16 +12,17 @@ struct HubFile {
   std::string repository;
   std::string revision;
   std::string file;
+  std::string model;  ///< The file that this one was named beside, or itself.
 
   /// Empty if `address` is not for the hub at all.
   static std::optional<HubFile> parse(std::string_view address);
 
   HubFile sibling(const std::string& name) const;
 
-  /// The file in the cache, downloaded first if it is not there.
-  fs::path fetch() const;
+  /// Adds a file that the model turns out to need to its folder in the cache.
+  void fetch() const;
 
-  /// As `fetch`, together with the files beside a model that describe it.
+  /// The model in the cache, with the files that describe it. What is absent or damaged is downloaded first.
   fs::path fetch_model() const;
 };
 
