@@ -1,14 +1,14 @@
 #include "console.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 #include <mutex>
-
-#include "inferry/error.h"
 
 namespace inferry::cli {
 namespace {
@@ -49,6 +49,27 @@ void print_message(const LogMessage& message) {
   console().hide_bar();
   std::fputs(line.c_str(), stderr);
   console().show_bar();
+}
+
+/// Were one of the three closed, the first file to be opened would get what is meant for it.
+void hold_standard_descriptors() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    // The wrong way round, so that using it is still an error.
+    if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
+/// Takes back the bytes that a file has got of the text.
+[[noreturn]] void fail_to_print(int cause, off_t written) {
+  if (cause == EPIPE) throw LostReader();
+  const off_t start = lseek(STDOUT_FILENO, 0, SEEK_CUR) - written;
+  if (written > 0 && start >= 0 && ftruncate(STDOUT_FILENO, start) == 0)
+    lseek(STDOUT_FILENO, start, SEEK_SET);
+  std::string reason = std::generic_category().message(cause);
+  reason[0] = static_cast<char>(std::tolower(reason[0]));
+  const bool is_full = cause == ENOSPC || cause == EDQUOT || cause == EFBIG;
+  throw Error(fmt::format("standard output: cannot write it: {}; {}", reason,
+                          is_full ? "free some space or choose another disk" : "check where it leads"));
 }
 
 std::string bar_for(const Progress& progress, double rate) {
@@ -92,6 +113,7 @@ void show_progress(const Progress& progress) {
 void let_printf_reach_stdout(bool wanted) { stdout = wanted ? real_stdout : stderr; }
 
 void open_console() {
+  hold_standard_descriptors();
   let_printf_reach_stdout(false);
   set_log_callback(print_message);
   if (isatty(STDERR_FILENO) != 0) set_progress_callback(show_progress);
@@ -100,8 +122,17 @@ void open_console() {
 void print(std::string_view text) {
   const std::lock_guard lock(console().mutex);
   console().hide_bar();
-  if (std::fwrite(text.data(), 1, text.size(), real_stdout) != text.size() || std::fflush(real_stdout) != 0) {
-    throw Error("standard output: cannot write it: " + std::generic_category().message(errno));
+  std::fflush(real_stdout);  // What a plugin has printed comes first.
+  for (std::size_t written = 0; written < text.size();) {
+    const ssize_t count = write(STDOUT_FILENO, text.data() + written, text.size() - written);
+    if (count >= 0) {
+      written += count;
+    } else if (errno == EAGAIN) {
+      pollfd room{STDOUT_FILENO, POLLOUT, 0};
+      poll(&room, 1, -1);
+    } else if (errno != EINTR) {
+      fail_to_print(errno, static_cast<off_t>(written));
+    }
   }
   console().show_bar();
 }

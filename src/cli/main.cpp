@@ -1,18 +1,23 @@
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
+#include <sys/resource.h>
 
 #include <algorithm>
+#include <csignal>
+#include <sstream>
 
 #include "commands.h"
 #include "console.h"
 #include "inferry/devices.h"
 #include "inferry/error.h"
+#include "signals.h"
 
 namespace inferry::cli {
 namespace {
 
 constexpr int failed = 1;
 constexpr int wrong_usage = 2;
+constexpr int lost_reader = 128 + SIGPIPE;
 
 constexpr const char* examples = R"(Examples:
   inferry run -m yolov8n.onnx photo.jpg -o boxes.jpg
@@ -22,21 +27,56 @@ constexpr const char* examples = R"(Examples:
 std::vector<std::string> verbose;
 std::vector<std::string> quiet;
 
+/// CLI11 reads "[a,b]" as a list, has uses of its own for "++", "%%" and "{}", and forgets "--" once a source
+/// has come. Files may have any such name, so those words pass through it behind this character.
+constexpr char shield = '\x1f';
+
+/// In reverse, as CLI11 takes them.
+std::vector<std::string> shielded(std::span<char* const> arguments) {
+  std::vector<std::string> words;
+  bool has_flags = true;
+  for (const std::string word : arguments) {
+    if (word == "--" && !words.empty() && std::exchange(has_flags, false)) continue;
+    const bool is_special =
+        word.starts_with('[') || word.starts_with(shield) || word == "++" || word == "%%" || word == "{}";
+    words.push_back(is_special || !has_flags ? shield + word : word);
+  }
+  std::ranges::reverse(words);
+  return words;
+}
+
+std::vector<std::string> unshielded(std::vector<std::string> words) {
+  for (std::string& word : words) {
+    if (word.starts_with(shield)) word.erase(0, 1);
+  }
+  return words;
+}
+
+/// A camera takes several descriptors, and the usual soft limit is 1024.
+void allow_many_files() {
+  constexpr rlim_t plenty = 65536;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= plenty) return;
+  limit.rlim_cur = std::min(limit.rlim_max, plenty);
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 void declare(CLI::App& app, const Command& command) {
   CLI::App& parser = *app.add_subcommand(command.name, command.job)->footer(command.examples);
   for (const Parameter& parameter : command.parameters) {
     std::vector<std::string>& given = *parameter.given;
-    CLI::Option* option =
-        parameter.value.empty()
-            ? parser.add_flag_callback(
-                  parameter.names, [&given] { given = {"true"}; }, parameter.help)
-            : parser
-                  .add_option(
-                      parameter.names,
-                      [&given](const CLI::results_t& values) { return !(given = values).empty(); },
-                      parameter.help)
-                  ->type_name(parameter.value)
-                  ->take_all();
+    CLI::Option* option = parameter.value.empty()
+                              ? parser.add_flag_callback(
+                                    parameter.names, [&given] { given = {"true"}; }, parameter.help)
+                              : parser
+                                    .add_option(
+                                        parameter.names,
+                                        [&given](const CLI::results_t& values) {
+                                          return !(given = unshielded(values)).empty();
+                                        },
+                                        parameter.help)
+                                    ->type_name(parameter.value)
+                                    ->take_all();
     if (option->get_positional()) option->expected(1, -1)->allow_extra_args();
     option->group(parameter.group);
   }
@@ -63,16 +103,19 @@ int dispatch(int argc, char** argv) {
   for (const Command& command : commands) declare(app, command);
 
   try {
-    app.parse(argc, argv);
+    app.parse(shielded(std::span(argv, argc).subspan(1)));
   } catch (const CLI::Success& shown) {
-    return app.exit(shown);
+    std::ostringstream text;
+    const int status = app.exit(shown, text);
+    print(text.str());
+    return status;
   } catch (const CLI::ParseError& error) {
     const auto chosen = app.get_subcommands();
     throw UsageError(fmt::format("{}; see `inferry {}--help`", error.what(),
                                  chosen.empty() ? "" : chosen[0]->get_name() + " "));
   }
   if (app.get_subcommands().empty()) {
-    fmt::print(stderr, "{}", app.help());
+    std::fputs(app.help().c_str(), stderr);
     return wrong_usage;
   }
   set_log_level(chosen_log_level());
@@ -92,7 +135,11 @@ int main(int argc, char** argv) {
   using namespace inferry;
   try {
     cli::open_console();
+    cli::survive_failed_writes();
+    cli::allow_many_files();
     return cli::dispatch(argc, argv);
+  } catch (const cli::LostReader&) {
+    return cli::lost_reader;
   } catch (const UsageError& error) {
     cli::print_error(error.what());
     return cli::wrong_usage;

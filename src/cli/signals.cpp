@@ -1,9 +1,12 @@
 #include "signals.h"
 
+#include <poll.h>
 #include <sys/time.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
+#include <cerrno>
 #include <csignal>
 #include <cstdio>
 
@@ -18,7 +21,16 @@ std::atomic<int> received;
 
 void give_up(int /*alarm*/) { _exit(signal_base + received); }
 
+bool has_stdout_lost_its_reader() {
+  const int saved = errno;
+  pollfd output{STDOUT_FILENO, POLLOUT, 0};
+  const bool lost = poll(&output, 1, 0) == 1 && (output.revents & (POLLERR | POLLHUP)) != 0;
+  errno = saved;
+  return lost;
+}
+
 void on_signal(int number) {
+  if (number == SIGPIPE && !has_stdout_lost_its_reader()) return;        // Whoever wrote gets an error.
   if (received != 0 && (number == SIGPIPE || number == SIGHUP)) return;  // Nobody is asking for haste.
   if (received.exchange(number) != 0) _exit(signal_base + number);
   if (Pipeline* pipeline = running) pipeline->stop();
@@ -35,10 +47,15 @@ void handle(int number, void (*handler)(int)) {
 
 }  // namespace
 
+void survive_failed_writes() {
+  // Unlike SIG_IGN, a handler is not passed on to the programs that this one starts.
+  for (const int number : {SIGPIPE, SIGXFSZ}) handle(number, [](int) {});
+}
+
 StopOnSignal::StopOnSignal(Pipeline& pipeline) {
   running = &pipeline;
   handle(SIGALRM, give_up);
-  handle(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error, like a full disk.
+
   for (const int number : stop_signals) handle(number, on_signal);
 }
 

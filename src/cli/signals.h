@@ -4,9 +4,12 @@
 
 namespace inferry::cli {
 
-/// While it lives, SIGINT, SIGTERM, SIGQUIT, SIGHUP and SIGPIPE stop the pipeline. A second signal ends the
-/// process at once, and so does an alarm if stopping takes two seconds, as when a runtime is compiling or a
-/// sink is blocked.
+/// From now on, a closed pipe or a limit on file size fails the write, and does not kill the process.
+void survive_failed_writes();
+
+/// While it lives, SIGINT, SIGTERM, SIGQUIT, SIGHUP and a closed standard output stop the pipeline. A second
+/// signal ends the process at once, and so does an alarm if stopping takes two seconds, as when a runtime is
+/// compiling or a sink is blocked.
 class StopOnSignal {
  public:
   explicit StopOnSignal(Pipeline& pipeline);
@@ -17,7 +20,7 @@ class StopOnSignal {
   /// The shell's status for the signal that came; 0 if none did.
   static int status();
 
-  /// Whether that signal was SIGPIPE.
+  /// Whether that was SIGPIPE, which counts only if it was standard output's reader who left.
   static bool lost_reader();
 };
 
