@@ -1,11 +1,18 @@
 import hashlib
+import os
+import signal
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import numpy as np
+import onnx
 import pytest
+from onnx import numpy_helper
 
-from helpers import colour_model, error_of, picture, run
+from faults import DAMAGES, fake_disk, files_under, with_room_for
+from helpers import INFERRY, colour_model, error_of, inferry, lines_of, picture, run, save_model
 
 ADDRESS = "hf://owner/repo/onnx/model.onnx"
 MODEL_PATH = "/owner/repo/resolve/main/onnx/model.onnx"
@@ -17,11 +24,15 @@ class Hub(BaseHTTPRequestHandler):
         hub.requests.append((self.command, self.path, self.headers["Authorization"]))
         body = hub.files.get(self.path)
         self.send_response(hub.status if body else 404)
-        self.send_header("Content-Length", str(len(body or b"")))
-        self.send_header("ETag", f'"{hashlib.sha256(body or b"").hexdigest()}"')
+        if self.command == "HEAD" or not hub.is_terse:
+            self.send_header("Content-Length", str(len(body or b"")))
+        if not hub.is_terse:
+            self.send_header("ETag", f'"{hashlib.sha256(body or b"").hexdigest()}"')
         self.end_headers()
         if self.command == "GET" and body:
             self.wfile.write(hub.on_the_way(body) if self.path == MODEL_PATH else body)
+            if self.path == MODEL_PATH:
+                hub.after_sending()
 
     do_GET = do_HEAD
 
@@ -37,6 +48,7 @@ def hub(monkeypatch):
             "/owner/repo/resolve/main/config.json": b'{"id2label": {"0": "r", "1": "g", "2": "b"}}',
         }
         server.requests, server.status, server.on_the_way = [], 200, bytes
+        server.is_terse, server.after_sending = False, lambda: None
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         monkeypatch.delenv("HF_HUB_OFFLINE")
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
@@ -61,6 +73,78 @@ def test_a_damaged_download_leaves_nothing_behind(hub, damage):
     assert [path.name for path in Path("cache").rglob("*") if path.is_file()] == ["config.json"]
     hub.on_the_way = bytes
     assert len(run(ADDRESS, picture())) == 1
+
+
+def test_a_download_that_breaks_off_is_noticed_without_a_length_or_a_checksum(hub):
+    hub.is_terse, hub.on_the_way = True, lambda body: body[:-9]
+    assert "broke off" in error_of("run", "-m", ADDRESS, picture())
+    hub.on_the_way = bytes
+    assert len(run(ADDRESS, picture())) == 1
+
+
+def downloaded():
+    return sorted(Path(name).name for name in files_under("cache/hub"))
+
+
+@pytest.mark.parametrize(
+    ("number", "is_old"), [(signal.SIGINT, False), (signal.SIGKILL, False), (signal.SIGKILL, True)]
+)
+def test_a_download_that_is_killed_is_made_again(hub, number, is_old, monkeypatch):
+    if is_old:
+        fake_disk(monkeypatch, Path("cache").absolute(), is_old=True)
+    sent, killed = threading.Event(), threading.Event()
+    hub.on_the_way, hub.after_sending = lambda body: body[:50], lambda: (sent.set(), killed.wait(60))
+    command = [INFERRY, "run", "-m", ADDRESS, picture()]
+    with subprocess.Popen(
+        command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
+        assert sent.wait(60)
+        process.send_signal(number)
+    killed.set()
+    assert [name for name in downloaded() if not (is_old and name.endswith(".part"))] == ["config.json"]
+    hub.on_the_way = bytes
+    assert run(ADDRESS, picture())[0]["classes"][0]["label"] == "r"
+    assert downloaded() == [".digests", "config.json", "model.onnx"]
+
+
+def test_a_full_disk_ends_a_download_with_its_cure(hub):
+    error = error_of("run", "-m", ADDRESS, picture(), preexec_fn=with_room_for(100))
+    assert "free some space" in error
+    assert "INFERRY_CACHE_DIR" in error
+    assert downloaded() == ["config.json"]
+
+
+def test_a_read_only_cache_serves_what_it_has(hub, monkeypatch):
+    results = run(ADDRESS, picture())
+    fake_disk(monkeypatch, Path("cache").absolute())
+    assert run(ADDRESS, picture()) == results
+    hub.files["/owner/other/resolve/main/model.onnx"] = hub.files[MODEL_PATH]
+    error = error_of("run", "-m", "hf://owner/other/model.onnx", picture())
+    assert "read-only" in error
+    assert "INFERRY_CACHE_DIR" in error
+
+
+@pytest.mark.parametrize("name", ["model.onnx", "weights.data", "config.json", ".digests"])
+def test_a_file_that_was_damaged_in_the_cache_is_downloaded_again(hub, name, monkeypatch):
+    graph = """g (float[1,3,8,8] x) => (float[1,3] y) {
+        mean = ReduceMean<axes = [2, 3], keepdims = 0>(x)
+        y = MatMul(mean, w) }"""
+    model = onnx.load(save_model(graph))
+    model.graph.initializer.append(numpy_helper.from_array(np.eye(3, dtype=np.float32), "w"))
+    onnx.save(model, "model.onnx", save_as_external_data=True, location="weights.data", size_threshold=0)
+    for file in ("model.onnx", "weights.data"):
+        hub.files[f"/owner/repo/resolve/main/onnx/{file}"] = Path(file).read_bytes()
+    results = run(ADDRESS, picture())
+    whole = files_under("cache/hub")
+    (path,) = Path("cache/hub").rglob(name)
+    for damage in DAMAGES:
+        damage(path)
+        done = inferry("run", "-m", ADDRESS, picture())
+        assert "damaged in the cache" in done.stderr
+        assert (lines_of(done.stdout), files_under("cache/hub")) == (results, whole)
+    os.truncate(path, 1)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert "damaged" in error_of("run", "-m", ADDRESS, picture())
 
 
 def test_refusals_name_their_cure(hub, monkeypatch):
