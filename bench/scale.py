@@ -115,11 +115,16 @@ JOBS: dict[str, tuple[int, Job]] = {
 }
 
 
+def scratch_place() -> str | None:
+    """Memory, if there is room: some disks take minutes to write and remove 200,000 files."""
+    return "/dev/shm" if Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/shm").free > 2e9 else None
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="?", default="", help="measure the jobs that have this in their name")
     only: str = parser.parse_args().only
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir=scratch_place()) as folder:
         os.chdir(folder)
         resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))  # As is usual, and with no way to raise it.
         os.environ["INFERRY_CACHE_DIR"] = "cache"

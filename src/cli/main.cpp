@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 #include <sstream>
 
 #include "commands.h"
@@ -110,6 +111,12 @@ int dispatch(int argc, char** argv) {
     print(text.str());
     return status;
   } catch (const CLI::ParseError& error) {
+    const auto is_dashed_file = [](const std::string& word) {
+      std::error_code ignored;
+      return word.starts_with('-') && std::filesystem::exists(word, ignored);
+    };
+    if (std::ranges::any_of(app.remaining(true), is_dashed_file))
+      throw UsageError(fmt::format("{}; give a file whose name starts with a dash after --", error.what()));
     const auto chosen = app.get_subcommands();
     throw UsageError(fmt::format("{}; see `inferry {}--help`", error.what(),
                                  chosen.empty() ? "" : chosen[0]->get_name() + " "));

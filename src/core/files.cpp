@@ -31,6 +31,7 @@ std::string_view cure_for(int error_number) {
     case EPIPE: return "; its reader has gone";
     case EMFILE: return "; allow more with `ulimit -n`, or give fewer sources";
     case ENAMETOOLONG: return "; choose a shorter name";
+    case EEXIST: return "; choose another name";
     case ELOOP: return "; check its links";
     default: return "";
   }

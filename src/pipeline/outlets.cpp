@@ -14,6 +14,17 @@ namespace {
 
 bool is_rtsp(const std::string& sink) { return media::scheme_of(sink).starts_with("rtsp"); }
 
+bool has_json_extension(const std::string& sink) {
+  return extension_of(sink) == ".jsonl" || extension_of(sink) == ".ndjson";
+}
+
+/// Such as "rtsp:gate.mp4" or "12:00@2x.png", which only start like an address.
+bool is_file_name(const std::string& sink) {
+  return sink.find_first_of("/?") == std::string::npos && (has_json_extension(sink) || is_media_sink(sink));
+}
+
+bool is_address(const std::string& sink) { return media::is_url(sink) && !is_file_name(sink); }
+
 bool names_a_folder(const std::string& sink) { return sink.ends_with('/') || is_folder(sink); }
 
 /// A pipe or a device, in which nothing can be overwritten.
@@ -63,7 +74,7 @@ bool only_draws(const std::vector<SinkRequest>& requests,
                 const std::vector<Provided<inferry_sink>>& provided) {
   return std::ranges::all_of(requests, [&](const SinkRequest& request) {
     const auto is_named = [&](const auto& sink) { return Spec(request.sink).name == sink.table->name; };
-    const bool draws = media::is_url(request.sink) ? is_rtsp(request.sink) : is_media_sink(request.sink);
+    const bool draws = is_address(request.sink) ? is_rtsp(request.sink) : is_media_sink(request.sink);
     return !request.is_callback() && draws && std::ranges::none_of(provided, is_named);
   });
 }
@@ -94,7 +105,7 @@ Outlets::Outlets(std::vector<SinkRequest> requests, const std::vector<Stage>& st
   std::set<std::string> streams;
   for (const SinkRequest& request : requests_) {
     if (request.is_callback() || plugin_for(request.sink) != nullptr) continue;
-    const bool is_url = media::is_url(request.sink);
+    const bool is_url = is_address(request.sink);
     if (const std::string shown = media::shown_form(request.sink);
         (is_url || shown == "-") && !streams.insert(shown).second) {
       fail_usage("{}: it is named twice as an output; name it once", shown);
@@ -126,16 +137,14 @@ const Provided<inferry_sink>* Outlets::plugin_for(const std::string& sink) const
 
 void Outlets::check(const std::string& sink) {
   std::error_code ignored;
-  if (media::lacks_scheme(sink) && !fs::exists(sink, ignored)) {
+  if (media::lacks_scheme(sink) && !is_file_name(sink) && !fs::exists(sink, ignored)) {
     fail_usage(
         "an output seems to hold a password, but is no URL; start it with mqtt:// or rtsp://, or with ./ if "
         "it is a file");
   }
   if (names_a_folder(sink)) return claims_.check_folder(sink);
   if (is_media_sink(sink)) return claims_.name(sink);
-  const std::string extension = extension_of(sink);
-  if (sink != "-" && extension != ".jsonl" && extension != ".ndjson" && !sink.starts_with("/dev/") &&
-      !fs::is_fifo(sink, ignored)) {
+  if (sink != "-" && !has_json_extension(sink) && !sink.starts_with("/dev/") && !fs::is_fifo(sink, ignored)) {
     fail_usage(
         "{}: it is no kind of output that inferry writes; use -, a .jsonl, .jpg, .png or .mp4 file, a "
         "folder/, a URL or a plugin's sink",
@@ -167,7 +176,7 @@ std::vector<SinkPtr> Outlets::open(const std::vector<ModelView>& views, CpuGate*
       sinks.push_back(open_plugin_sink(
           std::make_unique<PluginHost>(own->plugin, views[own->stage], instances[own->table]++, stop),
           *own->table, Spec(request.sink).argument));
-    } else if (media::is_url(request.sink)) {
+    } else if (is_address(request.sink)) {
       sinks.push_back((is_rtsp(request.sink) ? open_rtsp : open_mqtt)(media::parse_url(request.sink), run));
     } else {
       if (names_a_folder(request.sink)) warn_of_endless_videos(request.sink, routes);

@@ -25,6 +25,7 @@ static int refuse(int cause) {
   return -1;
 }
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved.
 int open(const char* path, int flags, ...) {
   va_list rest;
   va_start(rest, flags);
@@ -35,6 +36,7 @@ int open(const char* path, int flags, ...) {
   return REAL(open)(path, flags, mode);
 }
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved.
 int access(const char* path, int mode) {
   return (mode & W_OK) != 0 && is_read_only(path) ? refuse(EROFS) : REAL(access)(path, mode);
 }
@@ -43,4 +45,5 @@ int mkdir(const char* path, mode_t mode) {
   return is_read_only(path) ? refuse(EROFS) : REAL(mkdir)(path, mode);
 }
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved.
 int remove(const char* path) { return is_read_only(path) ? refuse(EROFS) : REAL(remove)(path); }

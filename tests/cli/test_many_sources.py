@@ -48,10 +48,10 @@ def test_160_live_sources_need_no_more_than_the_usual_descriptors():
 
 @pytest.mark.slow
 def test_a_folder_of_100000_pictures():
-    content = Path(picture("a.jpg", size=(8, 8))).read_bytes()
+    originals = [picture(f"{number}.jpg", size=(8, 8)) for number in range(200)]
     Path("many").mkdir()
     names = [f"many/{number:06}.jpg" for number in range(100_000)]
-    for name in names:
-        Path(name).write_bytes(content)
+    for number, name in enumerate(names):
+        os.link(originals[number % 200], name)  # Links are far quicker to make and remove than files.
     results = run(colour_model(), "many", "--stats", "stats.json", preexec_fn=capped(1000, 120))
     assert [result["source"] for result in results] == names

@@ -81,6 +81,16 @@ def test_folders_of_any_name_are_read():
     assert sources_of(run("model.onnx", "u:p@h/*.png")) == ["u:p@h/x.png"]
 
 
+def test_an_output_may_start_like_an_address():
+    inferry("run", "-m", colour_model(), picture(colour=RED), "-o", "http:x.jsonl", "-o", "12:00@2x.png")
+    assert len(lines_of(Path("http:x.jsonl").read_text())) == 1
+    assert colour_of("12:00@2x.png") == RED
+
+
+def test_a_source_that_is_taken_for_a_flag_gets_its_cure():
+    assert "after --" in error_of("run", "-m", colour_model(), picture("-x.png"), status=2)
+
+
 def test_a_file_called_dash_is_not_standard_input():
     Path(picture("in.png")).rename("-")
     Path("list.txt").write_text("-\n")

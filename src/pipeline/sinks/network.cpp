@@ -27,9 +27,11 @@ std::string slug_of(std::string_view name) {
 
 std::vector<std::string> told_apart(std::vector<std::string> names) {
   std::set<std::string> taken;
+  std::map<std::string, int> last_number;
   for (std::string& name : names) {
     const std::string base = name;
-    for (int number = 2; !taken.insert(name).second; ++number) name = base + "-" + std::to_string(number);
+    int& number = last_number.try_emplace(base, 1).first->second;
+    while (!taken.insert(name).second) name = base + "-" + std::to_string(++number);
   }
   return names;
 }
