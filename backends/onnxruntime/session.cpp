@@ -154,8 +154,15 @@ class Executable : public runtime::Executable {
     if (saves)
       options.SetOptimizedModelFilePath(saved.path().c_str())
           .AddConfigEntry("session.save_model_format", "ONNX");
-    session_ = Ort::Session(environment, request.bytes.data(), request.bytes.size(), options);
-    if (saves) *request.save_to = saved.read();
+    try {
+      session_ = Ort::Session(environment, request.bytes.data(), request.bytes.size(), options);
+      if (saves) *request.save_to = saved.read();
+    } catch (const Ort::Exception& error) {
+      // So it reports that it could not save, as under a limit on file size. The model may run all the same.
+      if (!saves || error.GetOrtErrorCode() != ORT_INVALID_PROTOBUF) throw;
+      options.SetOptimizedModelFilePath("");
+      session_ = Ort::Session(environment, request.bytes.data(), request.bytes.size(), options);
+    }
   }
 
   void open_on_provider(Ort::Env& environment, Ort::SessionOptions& options,

@@ -6,6 +6,7 @@
 
 #include "inferry/devices.h"
 #include "inferry/error.h"
+#include "inferry/log.h"
 #include "inferry/session.h"
 
 namespace inferry::cli {
@@ -78,6 +79,7 @@ Measurement measure_pipeline(const RunFile& run, double seconds) {
   std::array<std::vector<double>, 5> samples;
   // The first round is short and is not counted: it compiles for the sources' shapes.
   for (bool warm = false; result.seconds < seconds; warm = true) {
+    if (warm) set_log_level(LogLevel::warning);  // Each round would repeat the notes of the first.
     Pipeline pipeline(model, run.options);
     for (RunFile::SourceEntry source : run.sources) {
       if (!warm) source.options.max_frames = 4;

@@ -90,14 +90,18 @@ void write_project(fs::path folder) {
   if (fs::exists(folder, error) && !(fs::is_directory(folder, error) && fs::is_empty(folder, error))) {
     throw Error(folder.string() + ": it exists already; choose another name, or remove it");
   }
-  fs::create_directories(folder, error);
+  const bool is_new = fs::create_directories(folder, error);
   const std::string prefix = fs::canonical("/proc/self/exe").parent_path().parent_path();
   for (const auto& [file, text] :
        {std::pair{"CMakeLists.txt", cmake_lists}, std::pair{"plugin.cpp", source}}) {
     std::ofstream out(folder / file);
     out << replaced(replaced(std::string(text), "@NAME@", name), "@PREFIX@", prefix) << std::flush;
-    if (!out)
-      throw Error((folder / file).string() + ": cannot write it; choose a folder that can be written");
+    if (out) continue;
+    const std::string cause = std::generic_category().message(errno);
+    for (const char* begun : {"CMakeLists.txt", "plugin.cpp"}) fs::remove(folder / begun, error);
+    if (is_new) fs::remove(folder, error);
+    throw Error(fmt::format("{}: cannot write it ({}); free some space or choose another folder",
+                            (folder / file).string(), cause));
   }
   print(fmt::format(
       "Wrote {0}. Build and run it:\n  cmake -S {0} -B {1}\n  cmake --build {1}\n  inferry run -m MODEL -p "

@@ -4,6 +4,7 @@ extern "C" {
 #include <libavutil/opt.h>
 }
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -11,6 +12,7 @@ extern "C" {
 #include <exception>
 
 #include "core/error.h"
+#include "core/file_identity.h"
 #include "media/size_limits.h"
 #include "media/video_encoder.h"
 
@@ -44,7 +46,9 @@ class VideoWriter::Impl {
     const auto write = [](void* opaque, auto* data, int count) {
       auto& self = *static_cast<Impl*>(opaque);
       try {
+        if (self.write_failure_) return AVERROR(EIO);
         self.file_.write({reinterpret_cast<const char*>(data), static_cast<std::size_t>(count)});
+        self.written_ += count;
         return count;
       } catch (...) {
         self.write_failure_ = std::current_exception();
@@ -60,6 +64,7 @@ class VideoWriter::Impl {
     av_opt_set(format->priv_data, "movflags", "frag_custom+empty_moov+default_base_moof", 0);
     encoder_.add_track(*format);
     check_written(avformat_write_header(format, nullptr));
+    header_size_ = whole_size_;
   }
 
   void encode(const Frame* rgb) {
@@ -83,8 +88,18 @@ class VideoWriter::Impl {
 
   void check_written(int status) {
     avio_flush(io_.get());
-    if (write_failure_) std::rethrow_exception(write_failure_);
+    if (write_failure_) {
+      keep_what_plays();
+      std::rethrow_exception(write_failure_);
+    }
     check(status, "write MP4");
+    whole_size_ = written_;
+  }
+
+  /// A full disk takes part of a fragment. A file that has no whole one is of no use.
+  void keep_what_plays() const {
+    const bool is_cut = ftruncate(file_.descriptor(), whole_size_) == 0;  // Fails for a device or a pipe.
+    if (is_cut && whole_size_ == header_size_) unlink(behind_links(file_.name()).c_str());
   }
 
   void mux_held() {
@@ -104,6 +119,9 @@ class VideoWriter::Impl {
   VideoEncoder encoder_;
   File file_;
   std::exception_ptr write_failure_;
+  off_t written_ = 0;
+  off_t whole_size_ = 0;  // Up to the end of the header, or of the last whole fragment.
+  off_t header_size_ = 0;
   Owned<AVIOContext> io_;
   Owned<AVFormatContext> format_;
 

@@ -91,6 +91,13 @@ bool read_place(const Setting& entry, std::string& place) {
   if (entry.name() != "path" && entry.name() != "url" && entry.name() != "plugin") return false;
   if (!place.empty()) entry.reject("give only one of `path`, `url` and `plugin`");
   place = entry.name() == "plugin" ? entry.as_text() : location(entry);
+  // As a missing file, it would be named with whatever secret it holds.
+  std::error_code ignored;
+  const std::string variable = variable_in(entry.text);
+  if (entry.name() == "url" && !variable.empty() && !media::is_url(place) && !place.starts_with("v4l2:") &&
+      !place.starts_with("/dev/") && !std::filesystem::exists(place, ignored)) {
+    entry.reject(variable + " holds no URL; start it with a scheme, such as rtsp://");
+  }
   return true;
 }
 

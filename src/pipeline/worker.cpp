@@ -76,6 +76,12 @@ void Worker::predict(std::size_t stage, const Items& batch) {
       job.state = &route.states[stage];
       job.result.state_reset = item->input.after_gap && !std::exchange(*job.state, {}).empty();
     }
+    if (route.watch && !item->input.picture.empty()) {
+      job.is_wanted = [&watch = *route.watch, &model = stages_[stage].name,
+                       size = item->input.picture.upright_size()](const Detection& found) {
+        return watch.reports(model, found, size);
+      };
+    }
     pointers.push_back(&job);
     owners.push_back(item.get());
   }

@@ -83,7 +83,7 @@ void Cascade::predict(std::span<Job* const> jobs) {
     if (job->error) continue;
     for (Detection& object : job->result.detections) {
       const std::optional<Rect> region = crop_of(object, input.picture.upright_size());
-      if (!region) continue;
+      if (!region || (job->is_wanted && !job->is_wanted(object))) continue;
       const Input crop{.picture = input.picture, .time = input.time, .attachment = input.attachment};
       open.push_back(&crops.emplace_back(Crop{{.input = crop, .region = region}, job, &object}).job);
     }

@@ -30,6 +30,9 @@ struct Job {
   std::optional<Rect>
       region{};  ///< The model sees only this of the picture; results are in pixels of the whole.
   const Intervention* intervention = nullptr;  ///< Only for a job that is predicted alone.
+
+  /// If set, a cascade passes over the objects for which it is false, since nobody will see them.
+  std::function<bool(const Detection&)> is_wanted{};
 };
 
 class Cascade;

@@ -113,3 +113,19 @@ def test_a_real_cascade_gives_what_the_classifier_gives_for_the_cut_out_picture(
     wanted = run(classifier, "crop.png")[0]["classes"][0]
     assert found["then"][0]["classes"][0]["class"] == wanted["class"]
     assert found["then"][0]["classes"][0]["score"] == pytest.approx(wanted["score"], abs=0.1)
+
+
+@pytest.mark.usefixtures("scene")
+def test_a_cascade_passes_over_the_faint_boxes_that_only_a_tracker_sees():
+    """The second model fails on any crop: its bright pixels index a table of one entry."""
+    fixed_model({"y": np.float32([[[4, 4, 36, 28, 0.15, 0]]])}, metadata={"names": "{0: 'a', 1: 'b'}"})
+    graph = """g (float[1,3,8,8] x) => (float[1,3] y) <float[1] table = {0}, float many = {1000}> {
+        mean = ReduceMean<axes = [2, 3], keepdims = 0>(x)
+        large = Mul(mean, many)
+        index = Cast<to = 7>(large)
+        y = Gather(table, index) }"""
+    save_model(graph, "failing.onnx")
+    Path("failing.toml").write_text('task = "raw"')
+    arguments = ["scene.png", "--then", "failing.onnx", "--track", "-r", "onnxruntime", "--strict"]
+    assert run("model.onnx", *arguments)[0]["detections"] == []
+    assert run("model.onnx", *arguments, "--thresholds", "a=0.12", status=1) == []
