@@ -1,13 +1,16 @@
 # Each target first installs what it needs and is missing; see scripts/setup.sh.
 JOBS ?= $(shell nproc)
 DATA ?= ../shared/data
+FUZZ_SECONDS ?= 300
+FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/targets/*.cpp)))
 PYTHON := .deps/venv/bin/python
 DEMO_MODEL := build/demo/detr-resnet-50.onnx
 TEXT_MODEL := build/demo/all-MiniLM-L6-v2
 CONFIGURE := cmake -S . -G Ninja --log-level=NOTICE
 FOR_TESTS := -DINFERRY_BUILD_TESTS=ON -DINFERRY_WERROR=ON
+UNOPTIMISED := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-g1
 
-.PHONY: all demo test test-all test-threads test-memory test-arm64 bench lint format clean test-build
+.PHONY: all demo test test-all test-threads test-memory test-memory-all test-arm64 fuzz bench lint format clean test-build
 .NOTPARALLEL:
 
 all:
@@ -33,24 +36,29 @@ test-build:
 	$(CONFIGURE) -B build $(FOR_TESTS)
 	cmake --build build -j $(JOBS)
 
-test: test-build $(DEMO_MODEL) $(TEXT_MODEL)/vocab.txt test-threads
+test: test-build $(DEMO_MODEL) $(TEXT_MODEL)/vocab.txt test-threads test-memory
 	ctest --test-dir build --output-on-failure
 	$(PYTHON) -m pytest -m "not slow"
 
-test-all: test test-memory test-arm64
+test-all: test test-memory-all test-arm64
 	@scripts/setup.sh peers browser rknn ray packages
 	$(PYTHON) -m pytest -m slow
 
-# The scheduler and plugins under ThreadSanitizer, and all C++ tests under AddressSanitizer.
+# The pipeline and plugins under ThreadSanitizer.
 test-threads: test-build
-	$(CONFIGURE) -B build/tsan $(FOR_TESTS) -DINFERRY_SANITIZE=thread -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-g1
+	$(CONFIGURE) -B build/tsan $(FOR_TESTS) $(UNOPTIMISED) -DINFERRY_SANITIZE=thread
 	cmake --build build/tsan -j $(JOBS) --target pipeline_tests
 	ctest --test-dir build/tsan --output-on-failure -R pipeline_tests
 
+# The unit tests under AddressSanitizer and UBSan, and then the other C++ tests.
 test-memory: test-build
-	$(CONFIGURE) -B build/asan $(FOR_TESTS) -DINFERRY_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-g1
-	cmake --build build/asan -j $(JOBS) --target unit_tests backends_tests sdk_tests conformance_tests pipeline_tests
-	ctest --test-dir build/asan --output-on-failure
+	$(CONFIGURE) -B build/asan $(FOR_TESTS) $(UNOPTIMISED) -DINFERRY_SANITIZE=address,undefined
+	cmake --build build/asan -j $(JOBS) --target unit_tests
+	ctest --test-dir build/asan --output-on-failure -R unit_tests
+
+test-memory-all: test-memory
+	cmake --build build/asan -j $(JOBS) --target backends_tests conformance_tests fuzz_tests pipeline_tests sdk_tests
+	ctest --test-dir build/asan --output-on-failure -E unit_tests
 
 # The unit, kernel and conformance tests on 64-bit Arm, under qemu.
 test-arm64:
@@ -59,12 +67,21 @@ test-arm64:
 	cmake --build build/arm64 -j $(JOBS) --target unit_tests backends_tests conformance_tests
 	ctest --test-dir build/arm64 --output-on-failure -R 'unit_tests|backends_tests|conformance_tests'
 
+fuzz:
+	@scripts/setup.sh fuzz
+	CC=clang-14 CXX=clang++-14 $(CONFIGURE) -B build/fuzz -DINFERRY_BUILD_TESTS=ON -DCMAKE_BUILD_TYPE=Debug \
+	  '-DCMAKE_CXX_FLAGS_DEBUG=-O1 -g1' -DINFERRY_SANITIZE=address,undefined,fuzzer-no-link
+	cmake --build build/fuzz -j $(JOBS) --target fuzzer
+	printf '%s\n' $(FUZZ_TARGETS) | xargs -P $(JOBS) -n 1 tests/fuzz/run.sh $(FUZZ_SECONDS)
+
 bench: test-build
 	@scripts/setup.sh peers
 	$(PYTHON) bench/compare.py $(DATA)
 	$(PYTHON) bench/ops.py
 	$(PYTHON) bench/tensorrt_op.py
 	$(PYTHON) bench/scheduler.py
+	$(PYTHON) bench/scale.py
+	$(PYTHON) bench/candidates.py
 
 lint:
 	@scripts/setup.sh lint python

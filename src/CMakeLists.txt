@@ -1,15 +1,18 @@
-# Each layer may use those before it; docs/architecture.md has the picture.
-set(layers core graph runtime kernels media tasks sdk pipeline verify)
-list(TRANSFORM layers APPEND /*.cpp OUTPUT_VARIABLE patterns)
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
-
 # Unit tests link these objects directly, to reach what the shared library hides.
-add_library(inferry_objects OBJECT ${sources})
-target_link_libraries(inferry_objects
-  PUBLIC inferry_private_headers fmt::fmt Threads::Threads PkgConfig::highway
-  PRIVATE ${CMAKE_DL_LIBS} CURL::libcurl JPEG::JPEG nlohmann_json::nlohmann_json onnx tomlplusplus::tomlplusplus
-          PkgConfig::exif PkgConfig::ffmpeg PkgConfig::fonts PkgConfig::microhttpd PkgConfig::mosquitto
-          PkgConfig::xxhash PkgConfig::yaml PkgConfig::zip)
+function(add_layers target)
+  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  add_library(${target} OBJECT ${sources})
+  target_link_libraries(${target}
+    PUBLIC inferry_private_headers fmt::fmt Threads::Threads PkgConfig::highway
+    PRIVATE ${CMAKE_DL_LIBS} CURL::libcurl JPEG::JPEG nlohmann_json::nlohmann_json onnx tomlplusplus::tomlplusplus
+            PkgConfig::exif PkgConfig::ffmpeg PkgConfig::fonts PkgConfig::microhttpd PkgConfig::mosquitto
+            PkgConfig::xxhash PkgConfig::yaml PkgConfig::zip)
+endfunction()
+
+# Each layer may use those before it; docs/architecture.md has the picture.
+add_layers(lower_layers core graph runtime kernels media tasks)
+add_layers(upper_layers sdk pipeline verify)
 
 # The headers alone, which is all that a plugin needs.
 add_library(inferry_plugin INTERFACE)
@@ -21,7 +24,7 @@ target_include_directories(inferry_plugin INTERFACE
 
 add_library(inferry SHARED)
 add_library(inferry::inferry ALIAS inferry)
-target_link_libraries(inferry PUBLIC inferry_plugin PRIVATE inferry_objects)
+target_link_libraries(inferry PUBLIC inferry_plugin PRIVATE lower_layers upper_layers)
 target_link_options(inferry PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/cmake/library.map)
 # The promise is source compatibility, so each minor release has its own soname.
 set_target_properties(inferry PROPERTIES

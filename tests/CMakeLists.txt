@@ -20,6 +20,9 @@ target_link_libraries(probe_plugin PRIVATE inferry::plugin)
 
 add_subdirectory(simulators)
 
+# Programs that link the library's objects look for the bundled ops beside themselves.
+file(CREATE_LINK ../lib/inferry ${CMAKE_CURRENT_BINARY_DIR}/inferry SYMBOLIC)
+
 function(add_suite name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(${name}_tests ${sources})
@@ -30,16 +33,22 @@ function(add_suite name)
     ENVIRONMENT "INFERRY_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;INFERRY_BACKEND_PATH=${modules}/backends;INFERRY_PLUGIN_PATH=${modules}")
 endfunction()
 
-add_suite(unit inferry_objects)
+# Of the upper layers it takes single files, which spares its build with sanitizers the rest.
+add_suite(unit lower_layers onnx)
+set(pipeline ${PROJECT_SOURCE_DIR}/src/pipeline)
+target_sources(unit_tests PRIVATE
+  ${pipeline}/scheduler.cpp ${pipeline}/sinks/mqtt/outbox.cpp ${pipeline}/watch/assignment.cpp ${pipeline}/watch/tracker.cpp)
+add_dependencies(unit_tests bundled_ops)
 
-# The parts of backends that need no vendor's library. They look for the bundled ops beside the program.
-add_suite(backends inferry_objects backend_support)
+add_subdirectory(fuzz)
+
+# The parts of backends that need no vendor's library.
+add_suite(backends lower_layers backend_support)
 target_sources(backends_tests PRIVATE ../backends/rknn/api.cpp ../backends/rknn/board.cpp)
 add_dependencies(backends_tests bundled_ops)
-file(CREATE_LINK ../lib/inferry ${CMAKE_CURRENT_BINARY_DIR}/inferry SYMBOLIC)
 
 if(TARGET tensorrt_parts)
-  add_suite(tensorrt inferry_objects tensorrt_parts)
+  add_suite(tensorrt lower_layers tensorrt_parts)
   inferry_add_module(tensorrt_plugin ${modules} libforeign support/tensorrt_plugin.cpp)
   target_link_libraries(tensorrt_plugin PRIVATE tensorrt_parts)
   set_property(TARGET tensorrt_plugin PROPERTY LINK_OPTIONS "")  # It exports what TensorRT looks for.
@@ -84,7 +93,7 @@ endforeach()
 
 # These use the fake runtime only, so that ThreadSanitizer sees every thread.
 add_suite(pipeline inferry)
-target_sources(pipeline_tests PRIVATE ${PROJECT_SOURCE_DIR}/src/pipeline/scheduler.cpp)
+
 
 # The Python tests compile these as users would. They are listed here for the linter.
 add_library(template_plugins OBJECT EXCLUDE_FROM_ALL cli/plugins/prebuilt.cpp cli/plugins/yolov5.cpp)

@@ -6,8 +6,10 @@
 #include <cstdlib>
 #include <cstring>
 #include <limits>
+#include <numeric>
 
 #include "core/error.h"
+#include "core/tensor_size.h"
 
 namespace inferry {
 namespace {
@@ -16,14 +18,9 @@ constexpr std::size_t alignment = 256;
 
 std::size_t checked_byte_size(const TensorInfo& info) {
   if (!is_static(info.shape)) fail_usage("\"{}\" is {}; give every axis a size", info.name, describe(info));
-  std::size_t bytes = size_of(info.type);
-  for (const std::int64_t axis : info.shape) {
-    if (__builtin_mul_overflow(bytes, axis, &bytes) || bytes > max_tensor_bytes) {
-      fail("a tensor of {} is over the limit of {} GiB; check the shape", describe(info),
-           max_tensor_bytes >> 30U);
-    }
-  }
-  return bytes;
+  check_size(info);
+  return std::accumulate(info.shape.begin(), info.shape.end(), size_of(info.type),
+                         std::multiplies<std::size_t>{});
 }
 
 /// Calls `visit` with the addresses of corresponding elements of two tensors of one shape.
@@ -42,6 +39,18 @@ void for_each_pair(const Tensor& a, const Tensor& b, Visit visit) {
 }
 
 }  // namespace
+
+void check_size(const TensorInfo& info) {
+  std::size_t bytes = size_of(info.type);
+  for (const std::int64_t axis : info.shape) {
+    // An empty axis counts as one, since the strides of the others must not overflow either.
+    if (__builtin_mul_overflow(bytes, std::max<std::int64_t>(axis, 1), &bytes) || bytes > max_tensor_bytes) {
+      fail("{} is {}, which is over the limit of {} GiB for a tensor; check the shape",
+           info.name.empty() ? "it" : fmt::format("\"{}\"", info.name), describe(info),
+           max_tensor_bytes >> 30U);
+    }
+  }
+}
 
 std::size_t size_of(DataType type) {
   return with_type(type, [](auto zero) { return sizeof(zero); });

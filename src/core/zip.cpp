@@ -2,18 +2,45 @@
 
 #include <zip.h>
 
+#include <algorithm>
 #include <array>
 #include <ctime>
+#include <set>
 #include <tuple>
 
 #include "core/error.h"
-#include "core/tensor.h"
 
 namespace inferry {
 namespace {
 
+constexpr zip_int64_t max_entries = 10'000;
+
+// A small archive may unpack to this much, and a large one to a multiple of its size.
+constexpr std::size_t always_unpacked = std::size_t{256} << 20U;
+constexpr std::size_t max_expansion = 100;
+
 [[noreturn]] void fail_damaged(std::string_view cause) {
   fail("the archive is truncated or damaged ({}); copy or make it again", cause);
+}
+
+void check_entries(zip* archive, std::size_t size) {
+  const zip_int64_t count = zip_get_num_entries(archive, 0);
+  if (count > max_entries)
+    fail("the archive has {} entries, which is over the limit of {}; split it", count, max_entries);
+  std::size_t room = std::max(always_unpacked, max_expansion * size);
+  std::set<std::string_view> names;
+  for (zip_int64_t i = 0; i < count; ++i) {
+    zip_stat_t stated{};
+    if (zip_stat_index(archive, i, 0, &stated) != 0) fail_damaged(zip_strerror(archive));
+    if (!names.insert(stated.name).second) fail_damaged(fmt::format("it holds {} twice", stated.name));
+    if (stated.size > room) {
+      fail(
+          "the archive unpacks to over {} MiB and {} times its size, which is the limit; save it "
+          "uncompressed",
+          always_unpacked >> 20U, max_expansion);
+    }
+    room -= stated.size;
+  }
 }
 
 }  // namespace
@@ -25,9 +52,11 @@ ZipReader::ZipReader(std::string_view bytes) : archive_(nullptr, zip_discard), s
   if (source != nullptr) archive_.reset(zip_open_from_source(source, ZIP_RDONLY, &error));
   const std::string cause = zip_error_strerror(&error);
   zip_error_fini(&error);
-  if (archive_) return;
-  zip_source_free(source);
-  fail_damaged(cause);
+  if (!archive_) {
+    zip_source_free(source);
+    fail_damaged(cause);
+  }
+  check_entries(archive_.get(), size_);
 }
 
 std::vector<std::string> ZipReader::names() const {
@@ -38,15 +67,16 @@ std::vector<std::string> ZipReader::names() const {
   return names;
 }
 
-std::string ZipReader::read(const std::string& name) const {
+std::string ZipReader::read(const std::string& name, std::size_t max_bytes) const {
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen(archive_.get(), name.c_str(), 0),
                                                                 zip_fclose);
   zip_stat_t stated{};
   if (!file || zip_stat(archive_.get(), name.c_str(), 0, &stated) != 0) {
     fail_damaged(fmt::format("{}: {}", name, zip_strerror(archive_.get())));
   }
-  if (stated.size > max_tensor_bytes)
-    fail("{} is over the limit of {} GiB; split it", name, max_tensor_bytes >> 30U);
+  if (stated.size > max_bytes)
+    fail("{} has {} bytes, which is over the limit of {} MiB; make it smaller", name, stated.size,
+         max_bytes >> 20U);
   // The stated size is not trusted with memory; the checksum is compared when the end is read.
   std::string bytes;
   bytes.reserve(std::min<std::size_t>(stated.size, size_));
@@ -61,6 +91,7 @@ std::string ZipReader::read(const std::string& name) const {
 
 std::string make_zip(const std::vector<ZipEntry>& entries) {
   constexpr std::time_t some_day = 946'728'000;
+  if (std::ssize(entries) > max_entries) fail("an archive can have {} entries at most", max_entries);
   const auto must = [](bool worked) {
     if (!worked) fail("there is not enough memory to make the archive");
   };

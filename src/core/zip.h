@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
@@ -8,13 +9,14 @@ struct zip;
 
 namespace inferry {
 
-/// A zip archive in memory, which must outlive the reader. Checksums are verified.
+/// A zip archive in memory, which must outlive the reader. Checksums are verified. The limits on what it
+/// unpacks to hold for whoever reads each entry once.
 class ZipReader {
  public:
   explicit ZipReader(std::string_view bytes);
 
   std::vector<std::string> names() const;
-  std::string read(const std::string& name) const;
+  std::string read(const std::string& name, std::size_t max_bytes = SIZE_MAX) const;
 
  private:
   std::unique_ptr<zip, void (*)(zip*)> archive_;

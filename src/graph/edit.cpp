@@ -7,8 +7,10 @@
 
 #include "core/error.h"
 #include "core/tensor.h"
+#include "core/tensor_size.h"
 #include "core/text.h"
 #include "graph/index.h"
+#include "graph/types.h"
 
 namespace inferry::graph {
 namespace {
@@ -85,6 +87,17 @@ void substitute(onnx::ValueInfoProto& value, const std::map<std::string, std::in
   }
 }
 
+/// A runtime would spend minutes on such a model, or all memory, before it fails.
+void check_sizes(const google::protobuf::RepeatedPtrField<onnx::ValueInfoProto>& values) {
+  for (const auto& value : values) {
+    const auto& tensor = value.type().tensor_type();
+    TensorInfo info{value.name(), from_onnx_type(tensor.elem_type()).value_or(DataType::uint8)};
+    for (const auto& axis : tensor.shape().dim())
+      info.shape.push_back(axis.has_dim_value() ? axis.dim_value() : dynamic);
+    check_size(info);
+  }
+}
+
 }  // namespace
 
 void select_outputs(Graph& graph, const std::vector<std::string>& names) {
@@ -114,6 +127,7 @@ void select_outputs(Graph& graph, const std::vector<std::string>& names) {
     if (layer == nullptr) fail_on_output(proto, name);
     for (const auto& tensor : layer->output()) add(tensor, layer->output_size() == 1 ? name : tensor);
   }
+  if (outputs.empty()) fail_usage("its layer \"{}\" has no output; name another", names[0]);
   for (Node& rename : renames) *proto.add_node() = std::move(rename);
   proto.mutable_output()->Swap(&outputs);
   remove_unused(proto);
@@ -140,6 +154,8 @@ void set_input_shapes(Graph& graph, const std::map<std::string, Shape>& shapes) 
     // Exporters reuse "height" and "width" for feature maps of another size, so only the batch carries over.
     substitute(output, symbols, 1);
   }
+  check_sizes(proto.input());
+  check_sizes(proto.output());
 }
 
 }  // namespace inferry::graph

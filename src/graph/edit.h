@@ -9,6 +9,7 @@ namespace inferry::graph {
 void select_outputs(Graph& graph, const std::vector<std::string>& names);
 
 /// Sets the shapes of inputs, and of every other input and output axis that shares a symbol with them.
+/// Throws if an input or output is then larger than a tensor may be.
 void set_input_shapes(Graph& graph, const std::map<std::string, Shape>& shapes);
 
 }  // namespace inferry::graph

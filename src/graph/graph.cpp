@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <climits>
+#include <cmath>
 #include <set>
 
 #include "core/digest.h"
 #include "core/error.h"
 #include "core/tensor.h"
+#include "core/tensor_size.h"
 #include "graph/external_weights.h"
 #include "graph/index.h"
 #include "graph/types.h"
@@ -50,8 +52,9 @@ std::optional<Quantization> quantization_of(const Index& index, const Node* node
   if (node == nullptr || node->op_type() != op || node->input_size() < 2) return std::nullopt;
   const auto scale = index.numbers(node->input(1));
   const auto zero = node->input_size() > 2 ? index.numbers(node->input(2)) : std::vector<double>{};
-  if (scale.size() != 1 || !(scale[0] > 0)) return std::nullopt;
-  return Quantization{static_cast<float>(scale[0]), zero.empty() ? 0 : static_cast<std::int32_t>(zero[0])};
+  const double zero_point = zero.empty() ? 0 : zero[0];
+  if (scale.size() != 1 || !(scale[0] > 0) || !(std::abs(zero_point) <= INT32_MAX)) return std::nullopt;
+  return Quantization{static_cast<float>(scale[0]), static_cast<std::int32_t>(zero_point)};
 }
 
 TensorInfo declared(const onnx::ValueInfoProto& value) {
@@ -112,9 +115,12 @@ bool is_custom(const Node& node) {
 
 Graph::Graph(std::string_view bytes, const WeightFiles& weight_files)
     : proto_(std::make_unique<onnx::ModelProto>()) {
+  const bool is_whole =
+      bytes.size() <= INT_MAX && proto_->ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+  // What was read of a model that is too deep for protobuf still shows that cause.
+  for (const Node& node : proto_->graph().node()) check_nesting(node);
   // The list of operator sets follows the graph, so a file that was cut between them lacks it.
-  if (bytes.size() > INT_MAX || !proto_->ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
-      proto_->graph().output_size() == 0 || proto_->opset_import_size() == 0) {
+  if (!is_whole || proto_->graph().output_size() == 0 || proto_->opset_import_size() == 0) {
     fail("the ONNX file is truncated or damaged ({} bytes); copy, download or export it again", bytes.size());
   }
   if (!load_external_weights(*proto_, weight_files)) weight_folder_ = fs::absolute(weight_files.folder);
@@ -215,12 +221,15 @@ std::optional<Tensor> Graph::weight(const std::string& name) const {
   const onnx::TensorProto* constant = index.constant(name);
   const auto type = constant != nullptr ? from_onnx_type(constant->data_type()) : std::nullopt;
   if (!type || constant->data_location() == onnx::TensorProto::EXTERNAL) return std::nullopt;
-  Tensor tensor = Tensor::allocate({name, *type, {constant->dims().begin(), constant->dims().end()}});
+  Tensor tensor{{name, *type, {constant->dims().begin(), constant->dims().end()}}};
+  check_size(tensor);
   const std::string& raw = weights_.contains(name) ? *weights_.at(name).bytes : constant->raw_data();
   const std::vector<double> typed = raw.empty() ? index.numbers(name) : std::vector<double>{};
-  if (raw.empty() ? typed.size() != tensor.element_count() : raw.size() != tensor.byte_size()) {
+  if (!is_static(tensor.shape) ||
+      (raw.empty() ? typed.size() != tensor.element_count() : raw.size() != tensor.byte_size())) {
     fail("its weight \"{}\" does not have the size of {}; export it again", name, describe(tensor));
   }
+  tensor = Tensor::allocate(tensor);
   raw.copy(static_cast<char*>(tensor.data), raw.size());
   if (!typed.empty()) fill(tensor, typed);
   return tensor;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/error.h"
 #include "core/tensor.h"
 #include "graph/types.h"
 
@@ -71,6 +72,18 @@ std::vector<std::string> reads_of(const Node& node) {
   }
   std::erase(names, "");
   return names;
+}
+
+void check_nesting(const Node& node, int depth) {
+  for (const auto& attribute : node.attribute()) {
+    if (attribute.has_g() && depth >= max_subgraph_depth) {
+      fail(
+          "its subgraphs are nested over the limit of {} levels; export it with fewer branches and loops "
+          "within each other",
+          max_subgraph_depth);
+    }
+    for (const Node& inner : attribute.g().node()) check_nesting(inner, depth + 1);
+  }
 }
 
 void for_each_graph(onnx::GraphProto& graph, const std::function<void(onnx::GraphProto&)>& visit) {

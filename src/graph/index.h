@@ -39,6 +39,12 @@ const onnx::AttributeProto* find_attribute(const Node& node, std::string_view na
 /// The tensors that a node reads, with those that its subgraphs take from outside.
 std::vector<std::string> reads_of(const Node& node);
 
+/// Protobuf reads 100 levels of messages, and a subgraph takes three.
+inline constexpr int max_subgraph_depth = 30;
+
+/// Throws if a subgraph lies deeper than that. `depth` is that of the graph which holds the node.
+void check_nesting(const Node& node, int depth = 0);
+
 /// Visits the graph and every subgraph within it.
 void for_each_graph(onnx::GraphProto& graph, const std::function<void(onnx::GraphProto&)>& visit);
 

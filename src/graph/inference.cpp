@@ -4,9 +4,11 @@
 #include <onnx/shape_inference/implementation.h>
 
 #include <algorithm>
+#include <map>
 
 #include "core/log.h"
 #include "core/op_kernel.h"
+#include "graph/soundness.h"
 #include "graph/types.h"
 
 namespace inferry::graph {
@@ -49,11 +51,19 @@ class Schemas : public onnx::ISchemaRegistry {
     // Opset 18 gave these their axes in a new way, which an older library would take for "all axes".
     const bool has_changed =
         type.starts_with("Reduce") || type == "Pad" || type == "Resize" || type == "Split";
-    return schema != nullptr && has_changed && version >= 18 && schema->since_version() < 18 ? &type_only_
-                                                                                             : schema;
+    if (schema != nullptr && has_changed && version >= 18 && schema->since_version() < 18) return &type_only_;
+    return schema != nullptr && schema->has_type_and_shape_inference_function() ? guarded(*schema) : schema;
   }
 
  private:
+  /// Leaves the outputs of a damaged node unknown. The runtime then says what is wrong with it.
+  const onnx::OpSchema* guarded(const onnx::OpSchema& schema) const {
+    return &guarded_[&schema].TypeAndShapeInferenceFunction([&schema](onnx::InferenceContext& context) {
+      if (is_sound(schema, context)) schema.GetTypeAndShapeInferenceFunction()(context);
+    });
+  }
+
+  mutable std::map<const onnx::OpSchema*, onnx::OpSchema> guarded_;
   onnx::OpSchema carrier_;
   onnx::OpSchema type_only_;
 };

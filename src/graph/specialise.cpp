@@ -1,6 +1,7 @@
 #include "graph/specialise.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "core/error.h"
@@ -14,7 +15,8 @@ namespace {
 using Names = std::set<std::string>;
 
 bool is_one_of(const Node* node, std::initializer_list<std::string_view> types) {
-  return node != nullptr && node->input_size() > 0 && std::ranges::count(types, node->op_type()) > 0;
+  return node != nullptr && node->input_size() > 0 && node->output_size() > 0 &&
+         std::ranges::count(types, node->op_type()) > 0;
 }
 
 /// YOLOv8 takes the mean of a softmax over distances with a convolution, which belongs to the tail.
@@ -33,7 +35,7 @@ bool is_head_convolution(const Index& index, const Node& node) {
 std::string behind_quantization(const Index& index, std::string tensor) {
   for (const char* type : {"QuantizeLinear", "DequantizeLinear"}) {
     const auto& readers = index.consumers(tensor);
-    if (!readers.empty() && readers[0]->op_type() == type) tensor = readers[0]->output(0);
+    if (!readers.empty() && is_one_of(readers[0], {type})) tensor = readers[0]->output(0);
   }
   return tensor;
 }
@@ -152,7 +154,7 @@ void keep_branch(Graph& graph, const TensorInfo& features) {
   nodes.Swap(proto.mutable_node());
   std::size_t convolutions = 0;
   for (Node& node : nodes) {
-    const std::size_t position = node.op_type() == "Conv" ? convolutions++ : 0;
+    const std::size_t position = is_one_of(&node, {"Conv"}) ? convolutions++ : 0;
     if (position > 0 && same_padding(node) != 0) {
       add_input(mask_name(position), 1);
       Node& masking = *proto.add_node();
@@ -175,7 +177,8 @@ void resize_constants(Graph& graph, Size from, Size to) {
     const int input = node.op_type() == "Reshape" ? 1 : 3;
     if (!is_one_of(&node, {"Reshape", "Resize"}) || node.input_size() <= input) continue;
     std::vector<double> shape = index.numbers(node.input(input));
-    if (!resize_shape(shape, from, to)) continue;
+    const auto is_length = [](double length) { return std::abs(length) <= INT32_MAX; };
+    if (!std::ranges::all_of(shape, is_length) || !resize_shape(shape, from, to)) continue;
     onnx::TensorProto& constant = changed.emplace_back();
     constant.set_name(node.output(0) + "/shape");
     constant.set_data_type(onnx::TensorProto::INT64);

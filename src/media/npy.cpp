@@ -1,6 +1,7 @@
 #include "media/npy.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "core/error.h"
@@ -15,6 +16,7 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::size_t max_axes = 64;
+constexpr std::size_t max_header_bytes = 64 << 10;
 
 [[noreturn]] void fail_damaged(std::string_view detail) {
   fail("the NumPy data is truncated or damaged ({}); save it again with numpy.save", detail);
@@ -54,6 +56,10 @@ Tensor parse_npy(std::string_view bytes) {
   std::uint32_t header_size = 0;
   bytes.copy(reinterpret_cast<char*>(&header_size), length_bytes, 8);
   bytes.remove_prefix(8 + length_bytes);
+  if (header_size > max_header_bytes) {
+    fail("its header has {} bytes, which is over the limit of {} KiB; save a plain array with numpy.save",
+         header_size, max_header_bytes >> 10U);
+  }
   if (header_size > bytes.size()) fail_damaged("it ends in its header");
   const std::string_view header = bytes.substr(0, header_size);
   bytes.remove_prefix(header_size);

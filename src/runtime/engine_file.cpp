@@ -4,17 +4,22 @@
 
 #include <algorithm>
 #include <deque>
+#include <set>
 
 #include "core/error.h"
+#include "core/json_depth.h"
 #include "core/zip.h"
 
 namespace inferry::runtime {
 namespace {
 
+// It is written in order, for people. Reading keys so would take quadratic time.
 using Json = nlohmann::ordered_json;
+using Parsed = nlohmann::json;
 
 constexpr int format_version = 1;
 constexpr const char* manifest_name = "manifest.json";
+constexpr std::size_t max_manifest_bytes = 16 << 20;
 
 // In the order of each enumeration. A format's word is its file's extension too.
 constexpr std::array<std::string_view, 5> formats{"onnx", "xml", "rknn", "dlc", "plan"};
@@ -48,29 +53,63 @@ Json to_json(const CompiledForm& form) {
           {"settings", form.settings}};
 }
 
-CompiledForm read_form(const Json& entry, const ZipReader& zip) {
-  CompiledForm form{entry.at("runtime"), entry.at("runtime_version"), entry.at("device"),
-                    from_word<Precision>(precisions, entry.at("precision"))};
-  entry.at("shapes").get_to(form.shapes);
+[[noreturn]] void fail_damaged(std::string_view cause) {
+  fail("its manifest is damaged ({}); build it again", cause);
+}
+
+std::int64_t integer(const Parsed& number) {
+  if (!number.is_number_integer()) fail_damaged("it lacks a whole number");
+  return number;
+}
+
+/// Hands out each file once, so that a short manifest cannot multiply a large one.
+class Files {
+ public:
+  explicit Files(const ZipReader& zip) : zip_(zip) {}
+
+  std::string take(const std::string& name) {
+    if (!taken_.insert(name).second) fail_damaged(fmt::format("it names {} twice", name));
+    return zip_.read(name);
+  }
+
+ private:
+  const ZipReader& zip_;
+  std::set<std::string> taken_;
+};
+
+CompiledForm read_form(const Parsed& entry, Files& files) {
+  CompiledForm form;
+  entry.at("runtime").get_to(form.target);
+  entry.at("runtime_version").get_to(form.runtime_version);
+  entry.at("device").get_to(form.device);
+  form.precision = from_word<Precision>(precisions, entry.at("precision"));
+  for (const auto& shape : entry.at("shapes").items())
+    std::ranges::transform(shape.value(), std::back_inserter(form.shapes[shape.key()]), integer);
   entry.at("outputs").get_to(form.outputs);
   entry.at("part").get_to(form.part);
   form.settings = entry.value("settings", Settings{});
-  for (const Json& op : entry.at("ops")) {
-    form.ops.push_back({op.at("name"), op.at("version"), op.at("node"), op.at("lowered"),
-                        op.at("attributes").dump(), op.at("weights")});
+  for (const Parsed& op : entry.at("ops")) {
+    OpUse& use = form.ops.emplace_back();
+    op.at("name").get_to(use.name);
+    use.version = static_cast<unsigned>(integer(op.at("version")));
+    op.at("node").get_to(use.node);
+    op.at("lowered").get_to(use.lowered);
+    use.attributes = op.at("attributes").dump();
+    op.at("weights").get_to(use.weights);
   }
-  form.bytes = std::make_shared<std::string>(zip.read(entry.at("file")));
+  form.bytes = std::make_shared<std::string>(files.take(entry.at("file")));
   return form;
 }
 
-Artifact read_model(const Json& entry, const ZipReader& zip, const std::string& name, const fs::path& path) {
-  Artifact artifact{name, path, from_word<Format>(formats, entry.at("format"))};
+Artifact read_model(const Parsed& entry, Files& files, const std::string& name, const fs::path& path) {
+  const auto format = from_word<Format>(formats, entry.at("format"));
+  Artifact artifact{name, path, format};
   Engine& engine = artifact.engine.emplace();
   engine.portable = entry.at("portable");
-  engine.recipe = zip.read(entry.at("recipe"));
+  engine.recipe = files.take(entry.at("recipe"));
   engine.specialisation = entry.at("specialisation");
-  for (const Json& form : entry.at("compiled")) engine.compiled.push_back(read_form(form, zip));
-  std::string bytes = zip.read(entry.at("file"));
+  for (const Parsed& form : entry.at("compiled")) engine.compiled.push_back(read_form(form, files));
+  std::string bytes = files.take(entry.at("file"));
   if (artifact.format == Format::onnx) {
     artifact.graph.emplace(bytes, graph::WeightFiles{});
   } else {
@@ -90,18 +129,22 @@ bool is_engine_file(std::string_view bytes, const fs::path& path) {
 
 std::vector<Artifact> read_engine(std::string_view bytes, const std::string& name, const fs::path& path) {
   const ZipReader zip(bytes);
+  const std::string text = zip.read(manifest_name, max_manifest_bytes);
+  if (is_too_deep(text)) fail_damaged(fmt::format("it is over the limit of {} levels", max_json_depth));
   try {
-    const Json manifest = Json::parse(zip.read(manifest_name));
-    if (const int version = manifest.at("ferry"); version > format_version) {
+    const Parsed manifest = Parsed::parse(text);
+    if (const std::int64_t version = integer(manifest.at("ferry")); version > format_version) {
       fail("it has format version {}, and this release reads up to {}; upgrade inferry", version,
            format_version);
     }
+    Files files(zip);
     std::vector<Artifact> artifacts;
-    for (const Json& entry : manifest.at("models")) artifacts.push_back(read_model(entry, zip, name, path));
+    for (const Parsed& entry : manifest.at("models"))
+      artifacts.push_back(read_model(entry, files, name, path));
     if (artifacts.empty()) fail("it holds no model; build it again");
     return artifacts;
-  } catch (const Json::exception& error) {
-    fail("its manifest is damaged ({}); build it again", error.what());
+  } catch (const Parsed::exception& error) {
+    fail_damaged(error.what());
   }
 }
 
@@ -136,6 +179,12 @@ std::string write_engine(const std::vector<Artifact>& artifacts) {
   const Json manifest{
       {"ferry", format_version}, {"written_by", "inferry " INFERRY_VERSION}, {"models", models}};
   files[0].bytes = kept.emplace_back(manifest.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  if (files[0].bytes.size() > max_manifest_bytes) {
+    fail(
+        "its manifest would be over the limit of {} MiB; build for fewer runtimes, or export large "
+        "attributes of custom nodes as inputs",
+        max_manifest_bytes >> 20U);
+  }
   return make_zip(files);
 }
 

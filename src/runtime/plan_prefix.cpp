@@ -2,17 +2,19 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/error.h"
+#include "core/json_depth.h"
+
 namespace inferry::runtime {
 namespace {
 
-constexpr int deepest_metadata = 16;
+constexpr std::size_t max_metadata_bytes = 16 << 20;
 
 bool is_plan(std::string_view bytes) { return bytes.starts_with("ftrt") || bytes.starts_with("ptrt"); }
 
 }  // namespace
 
 std::optional<PlanFile> read_plan_file(std::string_view bytes) {
-  using Json = nlohmann::ordered_json;
   constexpr std::size_t length_size = 4;
   if (is_plan(bytes)) return PlanFile{bytes};
   if (bytes.size() < length_size) return std::nullopt;
@@ -21,10 +23,12 @@ std::optional<PlanFile> read_plan_file(std::string_view bytes) {
   bytes.remove_prefix(length_size);
   if (length > bytes.size() || !is_plan(bytes.substr(length))) return std::nullopt;
 
-  const auto is_shallow = [](int depth, Json::parse_event_t, const Json&) {
-    return depth < deepest_metadata;
-  };
-  const Json entries = Json::parse(bytes.substr(0, length), is_shallow, false);
+  const std::string_view text = bytes.substr(0, length);
+  if (length > max_metadata_bytes || is_too_deep(text)) {
+    fail("the metadata before its plan is over the limit of {} MiB or {} levels; export it again",
+         max_metadata_bytes >> 20U, max_json_depth);
+  }
+  const auto entries = nlohmann::json::parse(text, nullptr, false);
   if (!entries.is_object()) return std::nullopt;
   PlanFile file{bytes.substr(length)};
   for (const auto& entry : entries.items())

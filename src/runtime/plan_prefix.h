@@ -13,7 +13,7 @@ struct PlanFile {
   std::map<std::string, std::string> metadata{};  ///< Values that are not strings stay JSON.
 };
 
-/// Nothing unless the bytes are a plan, with or without the prefix.
+/// Nothing unless the bytes are a plan, with or without the prefix. Throws if that is too large or deep.
 std::optional<PlanFile> read_plan_file(std::string_view bytes);
 
 }  // namespace inferry::runtime

@@ -1,13 +1,16 @@
+#include <algorithm>
 #include <cmath>
 #include <random>
 
 #include "each_target.h"
 #include "kernels/nms.h"
 #include "kernels/peaks.h"
+#include "seeded.h"
 
 namespace inferry::test {
 namespace {
 
+using kernels::Candidate;
 using kernels::Matrix;
 using kernels::Peak;
 
@@ -59,16 +62,73 @@ TEST_P(Peaks, DoNotHideANaN) {
 }
 
 TEST(Suppression, KeepsTheBestOfEachClassAndLetsARemovedBoxHideNothing) {
-  std::vector<kernels::Candidate> boxes{{{3, 0, 13, 10}, 0.8F, 0},
-                                        {{0, 0, 10, 10}, 0.9F, 0},
-                                        {{6, 0, 16, 10}, 0.7F, 0},
-                                        {{0, 0, 10, 10}, 0.6F, 1},
-                                        {{50, 0, 60, 10}, 0.5F, 0}};
+  std::vector<Candidate> boxes{{{3, 0, 13, 10}, 0.8F, 0},
+                               {{0, 0, 10, 10}, 0.9F, 0},
+                               {{6, 0, 16, 10}, 0.7F, 0},
+                               {{0, 0, 10, 10}, 0.6F, 1},
+                               {{50, 0, 60, 10}, 0.5F, 0}};
   kernels::suppress(boxes, 0.5F, 3);
   ASSERT_EQ(boxes.size(), 3U);
   EXPECT_EQ(boxes[0].score, 0.9F);
   EXPECT_EQ(boxes[1].score, 0.7F);
   EXPECT_EQ(boxes[2].score, 0.6F);
+}
+
+/// In whole numbers, so that an overlap right at the threshold has one answer.
+bool hides(const Candidate& better, const Candidate& other, int max_eighths) {
+  const auto area = [](const Box& box) {
+    return static_cast<int>(std::max(box.x2 - box.x1, 0.F) * std::max(box.y2 - box.y1, 0.F));
+  };
+  const Box& a = better.box;
+  const Box& b = other.box;
+  const int shared =
+      area({std::max(a.x1, b.x1), std::max(a.y1, b.y1), std::min(a.x2, b.x2), std::min(a.y2, b.y2)});
+  return better.class_id == other.class_id && 8 * shared > max_eighths * (area(a) + area(b) - shared);
+}
+
+/// As textbooks have it: take the best, strike out what it hides, and repeat.
+std::vector<std::int64_t> naively_kept(std::vector<Candidate> left, int max_eighths, std::size_t limit) {
+  std::vector<std::int64_t> cells;
+  while (!left.empty() && cells.size() < limit) {
+    const Candidate best = *std::ranges::max_element(left, {}, &Candidate::score);
+    cells.push_back(best.cell);
+    std::erase_if(
+        left, [&](const Candidate& any) { return any.cell == best.cell || hides(best, any, max_eighths); });
+  }
+  return cells;
+}
+
+/// With ties, twins, empty boxes and a few large ones, from crowded to sparse.
+std::vector<Candidate> any_candidates(Random& random) {
+  const int field = 1 << random.between(2, 10);
+  const int classes = random.between(1, 4);
+  const auto pixels = [&](int least, int most) { return static_cast<float>(random.between(least, most)); };
+  std::vector<Candidate> candidates(random.between(0, random.one_in(40) ? 1500 : 80));
+  for (std::size_t i = 0; i < candidates.size(); ++i) {
+    const int longest = random.one_in(10) ? 800 : 24;
+    Box box{pixels(-field, field), pixels(-field, field)};
+    box.x2 = box.x1 + pixels(0, longest);
+    box.y2 = box.y1 + pixels(0, longest);
+    if (i > 0 && random.one_in(4)) {
+      const Box& near = candidates[random.between(0, static_cast<int>(i) - 1)].box;
+      box = {near.x1 - pixels(0, 2), near.y1, near.x2, near.y2 + pixels(0, 2)};
+    }
+    candidates[i] = {box, pixels(1, 50) / 50, random.between(1, classes), 0, static_cast<std::int64_t>(i)};
+  }
+  return candidates;
+}
+
+TEST(SuppressionProperty, KeepsWhatTheNaiveVersionKeeps) {
+  for_each_seed(400, [](Random& random) {
+    std::vector<Candidate> candidates = any_candidates(random);
+    const int max_eighths = random.between(0, 8);
+    const std::size_t limit = random.one_in(3) ? random.between(1, 20) : 10'000;
+    const std::vector<std::int64_t> wanted = naively_kept(candidates, max_eighths, limit);
+    kernels::suppress(candidates, static_cast<float>(max_eighths) / 8, limit);
+    std::vector<std::int64_t> kept;
+    std::ranges::transform(candidates, std::back_inserter(kept), &Candidate::cell);
+    EXPECT_EQ(kept, wanted);
+  });
 }
 
 }  // namespace

@@ -64,7 +64,7 @@ class LoweringCall : public OpCall {
     if (is_list) tensor.add_dims(static_cast<std::int64_t>(count));
     std::string& bytes = *tensor.mutable_raw_data();
     bytes.resize(count * size_of(type));
-    if (is_whole) std::memcpy(bytes.data(), values.ints, bytes.size());
+    if (is_whole && count > 0) std::memcpy(bytes.data(), values.ints, bytes.size());
     for (std::size_t i = 0; !is_whole && i < count; ++i)
       store_value(&bytes[i * size_of(type)], type, std::nullopt, values.floats[i]);
     return added.output(0).c_str();

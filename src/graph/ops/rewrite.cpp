@@ -49,11 +49,15 @@ class Binder {
                             const std::function<bool(const std::string&)>& runtime_has) {
     // A function's body says what it means. A bundled op may share no more than its name.
     inline_functions(model_, [&](const Node& call) { return registry_.is_given(call.op_type()); });
+    const Index index(model_.graph());  // Only for its constants, which stay in place.
     for_each_graph(*model_.mutable_graph(), [&](onnx::GraphProto& graph) {
       for (Node& node : *graph.mutable_node()) {
         if (!is_custom(node)) continue;
+        if (node.domain() == carrier_domain)
+          fail("its node \"{}\" is from a graph that inferry compiled; give the original model",
+               name_of(node));
         if (!runtime_has || registry_.is_given(node.op_type()) || !runtime_has(node.op_type()))
-          make_carrier(node);
+          make_carrier(node, index);
       }
     });
     if (bound_.empty()) return {};
@@ -67,7 +71,7 @@ class Binder {
   }
 
  private:
-  void make_carrier(Node& node) {
+  void make_carrier(Node& node, const Index& index) {
     const std::string op_name = op_name_of(node);
     if (registry_.find(op_name) == nullptr && runtime_may_know(node, opset_)) return;
     const std::string title = fmt::format("node \"{}\"", name_of(node));
@@ -81,7 +85,9 @@ class Binder {
     for (int i = 0; i < node.input_size(); ++i) {
       if (node.input(i).empty())
         fail("{}: input {} is left out, which only the last ones may be", checked->title(), i);
-      checked->inputs[i] = graph_.weight(node.input(i)).value_or(Tensor{{.shape = {dynamic}}});
+      const auto weight =
+          index.constant(node.input(i)) != nullptr ? graph_.weight(node.input(i)) : std::nullopt;
+      checked->inputs[i] = weight.value_or(Tensor{{.shape = {dynamic}}});
       checked->inputs[i].name = node.input(i);
     }
     bound_.push_back({checked, fmt::format("{}#{}", op.name, bound_.size())});
