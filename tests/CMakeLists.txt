@@ -36,8 +36,8 @@ endfunction()
 # Of the upper layers it takes single files, which spares its build with sanitizers the rest.
 add_suite(unit lower_layers onnx)
 set(pipeline ${PROJECT_SOURCE_DIR}/src/pipeline)
-target_sources(unit_tests PRIVATE
-  ${pipeline}/scheduler.cpp ${pipeline}/sinks/mqtt/outbox.cpp ${pipeline}/watch/assignment.cpp ${pipeline}/watch/tracker.cpp)
+file(GLOB watch CONFIGURE_DEPENDS ${pipeline}/watch/*.cpp)
+target_sources(unit_tests PRIVATE ${pipeline}/link.cpp ${pipeline}/scheduler.cpp ${pipeline}/sinks/mqtt/outbox.cpp ${watch})
 add_dependencies(unit_tests bundled_ops)
 
 add_subdirectory(fuzz)

@@ -48,6 +48,9 @@ class Schemas : public onnx::ISchemaRegistry {
         "Attention",          "CenterCropPad", "Col2Im",           "CumProd",         "DeformConv", "Gelu",
         "GroupNormalization", "Mish",          "RMSNormalization", "RotaryEmbedding", "Swish"};
     if (schema == nullptr && std::ranges::count(keep_their_type, type) > 0) return &type_only_;
+    // These are rare before a custom node, and their rules crash in too many ways.
+    if (type == "MaxRoiPool" || type == "MaxUnpool" || type == "STFT" || type == "DFT") return &type_only_;
+    if (type == "SplitToSequence") return nullptr;
     // Opset 18 gave these their axes in a new way, which an older library would take for "all axes".
     const bool has_changed =
         type.starts_with("Reduce") || type == "Pad" || type == "Resize" || type == "Split";
@@ -88,13 +91,6 @@ void infer_through_carriers(onnx::ModelProto model, const CarrierRule& rule) {
   } catch (const std::exception& error) {
     log::debug("shapes are known only in part before the model runs: {}", error.what());
   }
-}
-
-std::int64_t opset_of(const onnx::ModelProto& model) {
-  for (const onnx::OperatorSetIdProto& opset : model.opset_import()) {
-    if (opset.domain().empty() || opset.domain() == "ai.onnx") return opset.version();
-  }
-  return 1;
 }
 
 }  // namespace inferry::graph

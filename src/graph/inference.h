@@ -23,9 +23,6 @@ using CarrierRule =
 /// Visits the carrier nodes in order. The model is left as it is.
 void infer_through_carriers(onnx::ModelProto model, const CarrierRule& rule);
 
-/// The version of the standard operators that the model uses.
-std::int64_t opset_of(const onnx::ModelProto& model);
-
 void declare(onnx::TypeProto& type, const Inferred& known);
 
 }  // namespace inferry::graph

@@ -2,8 +2,18 @@
 
 #include <algorithm>
 
+#include "graph/types.h"
+
 namespace inferry::graph {
 namespace {
+
+bool has_its_size(const onnx::TensorProto& constant) {
+  const auto type = from_onnx_type(constant.data_type());
+  if (!type || !constant.has_raw_data()) return true;
+  std::size_t bytes = size_of(*type);
+  for (const std::int64_t axis : constant.dims()) bytes *= axis;
+  return bytes == constant.raw_data().size();
+}
 
 bool has_its_tensors(const onnx::OpSchema& schema, const onnx::InferenceContext& node) {
   const auto inputs = static_cast<int>(node.getNumInputs());
@@ -14,6 +24,7 @@ bool has_its_tensors(const onnx::OpSchema& schema, const onnx::InferenceContext&
   for (int i = 0; i < inputs; ++i) {
     const auto& declared = schema.inputs()[std::min<std::size_t>(i, schema.inputs().size() - 1)];
     if (node.getInputType(i) == nullptr && declared.GetOption() != onnx::OpSchema::Optional) return false;
+    if (node.getInputData(i) != nullptr && !has_its_size(*node.getInputData(i))) return false;
   }
   return true;
 }
@@ -25,8 +36,9 @@ bool has_its_attributes(const onnx::OpSchema& schema, const onnx::InferenceConte
     const onnx::AttributeProto* given = node.getAttribute(name);
     if (given == nullptr) return !entry.second.required;
     if (given->type() != entry.second.type) return false;
-    if (name == "strides" || name == "dilations" || name == "kernel_shape")
-      return std::ranges::all_of(given->ints(), is_length);
+    if (name == "strides" || name == "dilations" || name == "kernel_shape" || name == "pooled_shape")
+      return given->ints_size() > 0 && std::ranges::all_of(given->ints(), is_length);
+    if (name == "batch_dims") return given->i() == 0 || is_length(given->i());
     return name != "blocksize" || is_length(given->i());
   });
 }
@@ -38,10 +50,19 @@ int rank_of(const onnx::InferenceContext& node, std::size_t input) {
 }
 
 bool has_its_ranks(const std::string& op, const onnx::InferenceContext& node) {
-  if (op.find("Conv") == std::string::npos) return true;
-  const int picture = rank_of(node, 0);
-  const int weights = rank_of(node, op == "QLinearConv" ? 3 : 1);
-  return picture < 0 || weights < 0 || picture == weights;
+  const int first = rank_of(node, 0);
+  const int second = rank_of(node, op == "QLinearConv" ? 3 : 1);
+  const auto is = [](int rank, int wanted) { return rank < 0 || rank == wanted; };
+  if (op.find("Conv") != std::string::npos) return first < 0 || is(second, first);
+  if (op == "Gemm") return is(first, 2) && is(second, 2);
+  if (op == "GRU" || op == "LSTM" || op == "RNN") return is(first, 3);
+  if (op == "GatherND" && second > 0) {
+    const std::int64_t axes = node.getInputType(1)->tensor_type().shape().dim(second - 1).dim_value();
+    return first < 0 || (axes >= 0 && axes <= first);
+  }
+  if (op != "LayerNormalization") return true;
+  const std::int64_t axis = node.getAttribute("axis") != nullptr ? node.getAttribute("axis")->i() : -1;
+  return first < 0 || (axis >= -first && axis < first);
 }
 
 }  // namespace

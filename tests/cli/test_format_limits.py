@@ -65,7 +65,10 @@ def test_a_npy_header_is_not_trusted(relu, content, cause):
 def test_a_long_header_and_a_well_compressed_archive_are_read(relu):
     Path("long.npy").write_bytes(npy_bytes((2,), padding=60_000))
     np.savez_compressed("zeros.npz", x=np.zeros(200_000, np.float32))
-    assert [values_of(one).size for name in ("long.npy", "zeros.npz") for one in run(relu, name)] == [2, 200_000]
+    assert [values_of(one).size for name in ("long.npy", "zeros.npz") for one in run(relu, name)] == [
+        2,
+        200_000,
+    ]
 
 
 @pytest.mark.parametrize("entries", [1, 30])
@@ -73,7 +76,9 @@ def test_a_npz_bomb_is_refused_before_it_is_unpacked(relu, entries):
     with compressed("bomb.npz") as archive:
         for i in range(entries):
             add_zeros(archive, f"{i}.npy", 300 // entries, npy_bytes((300 // entries * MIB // 4,), b""))
-    assert "bomb.npz: the archive unpacks to over 256 MiB" in refusal("run", "-m", relu, "bomb.npz", megabytes=280)
+    assert "bomb.npz: the archive unpacks to over 256 MiB" in refusal(
+        "run", "-m", relu, "bomb.npz", megabytes=280
+    )
 
 
 def test_an_entry_that_understates_its_size_is_not_unpacked(relu):
@@ -138,7 +143,10 @@ def test_an_engine_is_held_to_the_limits(engine):
 
 def test_a_wide_manifest_costs_little(engine):
     wide = json.dumps({f"key{i}": "[{" for i in range(300_000)})
-    assert values_of(run(engine(with_key(wide)), "x.npy", preexec_fn=capped(seconds=10))[0]).tolist() == [0, 2]
+    assert values_of(run(engine(with_key(wide)), "x.npy", preexec_fn=capped(seconds=10))[0]).tolist() == [
+        0,
+        2,
+    ]
 
 
 @pytest.mark.parametrize("value", [DEEP, json.dumps("x" * 17 * MIB)], ids=["deep", "large"])
@@ -234,12 +242,16 @@ def test_subgraphs_nest_up_to_the_limit():
     assert answer_of(nested_branches(8)) == [0, 2]
     assert "If" in inferry("inspect", "--layers", nested_branches(30), preexec_fn=capped()).stdout
     for depth in (31, 200):
-        assert "subgraphs are nested over the limit of 30" in refusal("run", "-m", nested_branches(depth), "x.npy")
+        assert "subgraphs are nested over the limit of 30" in refusal(
+            "run", "-m", nested_branches(depth), "x.npy"
+        )
 
 
 def test_functions_nest_up_to_the_limit():
     assert answer_of(chain(64, lambda inner: [call(inner)])) == [0, 2]
-    assert "over the limit of 64 calls" in refusal("run", "-m", chain(65, lambda inner: [call(inner)]), "x.npy")
+    assert "over the limit of 64 calls" in refusal(
+        "run", "-m", chain(65, lambda inner: [call(inner)]), "x.npy"
+    )
 
 
 def test_a_function_that_calls_itself_is_refused():

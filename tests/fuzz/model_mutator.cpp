@@ -26,12 +26,11 @@ class Mutator {
     for (std::size_t count = 1 + below(3); count > 0; --count) {
       messages_.clear();
       collect(model);
-      Message& message = *any_of(messages_);
-      auto* node = dynamic_cast<onnx::NodeProto*>(&message);
-      if (node != nullptr && below(4) == 0) {
-        change_op(*node);
+      auto& nodes = *model.mutable_graph()->mutable_node();
+      if (!nodes.empty() && below(6) == 0) {
+        change_op(nodes[static_cast<int>(below(nodes.size()))]);
       } else {
-        change_field(message);
+        change_field(*any_of(messages_));
       }
     }
   }

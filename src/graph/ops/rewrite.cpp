@@ -43,12 +43,13 @@ std::string name_of(const Node& node) {
 class Binder {
  public:
   Binder(Graph& graph, const OpRegistry& registry)
-      : graph_(graph), model_(graph.proto()), registry_(registry), opset_(opset_of(model_)) {}
+      : graph_(graph), model_(graph.proto()), registry_(registry) {}
 
   std::vector<BoundOp> bind(const std::function<bool(const inferry_op&)>& wants_lowering,
                             const std::function<bool(const std::string&)>& runtime_has) {
     // A function's body says what it means. A bundled op may share no more than its name.
     inline_functions(model_, [&](const Node& call) { return registry_.is_given(call.op_type()); });
+    opset_ = import_standard_ops();
     const Index index(model_.graph());  // Only for its constants, which stay in place.
     for_each_graph(*model_.mutable_graph(), [&](onnx::GraphProto& graph) {
       for (Node& node : *graph.mutable_node()) {
@@ -71,6 +72,16 @@ class Binder {
   }
 
  private:
+  /// A model of custom nodes alone need not name a version, which lowerings need.
+  std::int64_t import_standard_ops() {
+    constexpr std::int64_t widely_supported = 13;
+    for (const onnx::OperatorSetIdProto& opset : model_.opset_import()) {
+      if (opset.domain().empty() || opset.domain() == "ai.onnx") return opset.version();
+    }
+    model_.add_opset_import()->set_version(widely_supported);
+    return widely_supported;
+  }
+
   void make_carrier(Node& node, const Index& index) {
     const std::string op_name = op_name_of(node);
     if (registry_.find(op_name) == nullptr && runtime_may_know(node, opset_)) return;
@@ -167,7 +178,7 @@ class Binder {
   Graph& graph_;
   onnx::ModelProto& model_;
   const OpRegistry& registry_;
-  std::int64_t opset_;
+  std::int64_t opset_ = 0;
   std::vector<BoundOp> bound_;
   std::map<std::string, std::vector<Inferred>> outputs_;
 };
