@@ -59,7 +59,8 @@ def compressed(path):
 def test_a_npy_header_is_not_trusted(relu, content, cause):
     Path("big.npy").write_bytes(content)
     error = refusal("run", "-m", relu, "big.npy")
-    assert "big.npy" in error and cause in error
+    assert "big.npy" in error
+    assert cause in error
 
 
 def test_a_long_header_and_a_well_compressed_archive_are_read(relu):
@@ -98,11 +99,11 @@ def test_an_archive_cannot_repeat_an_entry(relu):
 
 def test_an_archive_with_very_many_entries_is_refused(relu):
     with zipfile.ZipFile("many.npz", "w") as archive:
-        for i in range(100_000):
+        for i in range(70_000):
             archive.writestr(f"{i}.npy", b"")
     Path("many.ferry").write_bytes(Path("many.npz").read_bytes())
     for arguments in ([relu, "many.npz"], ["many.ferry", "x.npy"]):
-        assert "100000 entries, which is over the limit of 10000" in refusal("run", "-m", *arguments)
+        assert "70000 entries, which is over the limit of 10000" in refusal("run", "-m", *arguments)
 
 
 @pytest.fixture
@@ -138,7 +139,8 @@ def test_an_engine_is_held_to_the_limits(engine):
         (many_forms, 10, "it names zeros twice"),
     ]:
         error = refusal("run", "-m", engine(edit, zeros), "x.npy")
-        assert "changed.ferry" in error and cause in error
+        assert "changed.ferry" in error
+        assert cause in error
 
 
 def test_a_wide_manifest_costs_little(engine):
@@ -174,7 +176,8 @@ def test_a_huge_input_is_refused(runtime, declared, flags):
     model = save_model(f"""g (float[{declared}] x) => (float[N,3] y) {{
         y = ReduceMean<axes = [2, 3], keepdims = 0>(x) }}""")
     error = refusal("run", "-m", model, "-r", runtime, *flags, picture())
-    assert '"x" is float32' in error and "over the limit of 8 GiB" in error
+    assert '"x" is float32' in error
+    assert "over the limit of 8 GiB" in error
 
 
 def test_a_huge_output_is_refused(relu):
@@ -270,6 +273,17 @@ def test_overloads_of_a_function_are_told_apart():
     second.overload = "b"
     bodies = {op: [helper.make_node(op, ["x"], ["y"])] for op in ("Relu", "Neg")}
     assert answer_of(save_nodes([second], bodies, overloads="ab")) == [1, -2]
+
+
+def test_a_functions_default_cannot_name_a_file():
+    constant = helper.make_node("Constant", [], ["y"])
+    constant.attribute.add(name="value", ref_attr_name="w", type=onnx.AttributeProto.TENSOR)
+    model = onnx.load(save_nodes([call("F")], {"F": [constant]}))
+    weight = TensorProto(dims=[2], data_type=TensorProto.FLOAT, data_location=TensorProto.EXTERNAL)
+    weight.external_data.add(key="location", value="x.npy")
+    model.functions[0].attribute_proto.append(helper.make_attribute("w", weight))
+    Path("model.onnx").write_bytes(model.SerializeToString())
+    assert "is not a plain value" in refusal("run", "-m", "model.onnx", "x.npy")
 
 
 def test_a_custom_nodes_info_is_held_to_the_limit():

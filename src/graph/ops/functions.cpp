@@ -38,6 +38,13 @@ std::vector<onnx::AttributeProto> defaults_of(const Function& function) {
   }
 }
 
+/// A default's side file would escape the checks that those of all other weights get.
+bool may_name_a_file(const onnx::AttributeProto& attribute) {
+  return attribute.t().data_location() == onnx::TensorProto::EXTERNAL || attribute.has_g() ||
+         attribute.has_sparse_tensor() ||
+         attribute.graphs_size() + attribute.tensors_size() + attribute.sparse_tensors_size() > 0;
+}
+
 /// Since ONNX 1.16, it tells functions of one name apart.
 template <class NodeOrFunction>
 std::string overload_of(const NodeOrFunction& message) {
@@ -82,7 +89,13 @@ class Call {
     for (int i = 0; i < std::min(function.output_size(), call.output_size()); ++i) {
       if (!call.output(i).empty()) names_[function.output(i)] = call.output(i);
     }
-    for (const auto& attribute : defaults_of(function)) attributes_[attribute.name()] = attribute;
+    for (const auto& attribute : defaults_of(function)) {
+      if (may_name_a_file(attribute)) {
+        fail("the default of \"{}\" in its function \"{}\" is not a plain value; export it without functions",
+             attribute.name(), function.name());
+      }
+      attributes_[attribute.name()] = attribute;
+    }
     for (const auto& attribute : call.attribute()) attributes_[attribute.name()] = attribute;
   }
 
