@@ -59,10 +59,14 @@ class Schemas : public onnx::ISchemaRegistry {
   }
 
  private:
-  /// Leaves the outputs of a damaged node unknown. The runtime then says what is wrong with it.
+  /// A node that is damaged, or reads what is unknown, gets no shapes. The runtime judges it later.
   const onnx::OpSchema* guarded(const onnx::OpSchema& schema) const {
     return &guarded_[&schema].TypeAndShapeInferenceFunction([&schema](onnx::InferenceContext& context) {
-      if (is_sound(schema, context)) schema.GetTypeAndShapeInferenceFunction()(context);
+      if (is_sound(schema, context)) return schema.GetTypeAndShapeInferenceFunction()(context);
+      const bool keeps_type = !schema.inputs().empty() && context.getNumInputs() > 0 &&
+                              context.getNumOutputs() > 0 &&
+                              schema.inputs()[0].GetTypeStr() == schema.outputs()[0].GetTypeStr();
+      if (keeps_type) onnx::propagateElemTypeFromInputToOutput(context, 0, 0);
     });
   }
 

@@ -7,9 +7,23 @@
 namespace inferry::graph {
 namespace {
 
+int listed_values(const onnx::TensorProto& constant, DataType type) {
+  switch (type) {
+    case DataType::float32: return constant.float_data_size();
+    case DataType::float64: return constant.double_data_size();
+    case DataType::int64: return constant.int64_data_size();
+    case DataType::uint32:
+    case DataType::uint64: return constant.uint64_data_size();
+    default: return constant.int32_data_size();
+  }
+}
+
 bool has_its_size(const onnx::TensorProto& constant) {
   const auto type = from_onnx_type(constant.data_type());
-  if (!type || !constant.has_raw_data()) return true;
+  if (!type) return true;
+  if (!constant.has_raw_data()) {  // Large weights are held apart, so only a scalar must have its value.
+    return constant.dims_size() > 0 || listed_values(constant, *type) == 1;
+  }
   std::size_t bytes = size_of(*type);
   for (const std::int64_t axis : constant.dims()) bytes *= axis;
   return bytes == constant.raw_data().size();
