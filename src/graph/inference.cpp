@@ -4,9 +4,11 @@
 #include <onnx/shape_inference/implementation.h>
 
 #include <algorithm>
+#include <map>
 
 #include "core/log.h"
 #include "core/op_kernel.h"
+#include "graph/soundness.h"
 #include "graph/types.h"
 
 namespace inferry::graph {
@@ -46,14 +48,29 @@ class Schemas : public onnx::ISchemaRegistry {
         "Attention",          "CenterCropPad", "Col2Im",           "CumProd",         "DeformConv", "Gelu",
         "GroupNormalization", "Mish",          "RMSNormalization", "RotaryEmbedding", "Swish"};
     if (schema == nullptr && std::ranges::count(keep_their_type, type) > 0) return &type_only_;
+    // These are rare before a custom node, and their rules crash in too many ways.
+    if (type == "MaxRoiPool" || type == "MaxUnpool" || type == "STFT" || type == "DFT") return &type_only_;
+    if (type == "SplitToSequence") return nullptr;
     // Opset 18 gave these their axes in a new way, which an older library would take for "all axes".
     const bool has_changed =
         type.starts_with("Reduce") || type == "Pad" || type == "Resize" || type == "Split";
-    return schema != nullptr && has_changed && version >= 18 && schema->since_version() < 18 ? &type_only_
-                                                                                             : schema;
+    if (schema != nullptr && has_changed && version >= 18 && schema->since_version() < 18) return &type_only_;
+    return schema != nullptr && schema->has_type_and_shape_inference_function() ? guarded(*schema) : schema;
   }
 
  private:
+  /// A node that is damaged, or reads what is unknown, gets no shapes. The runtime judges it later.
+  const onnx::OpSchema* guarded(const onnx::OpSchema& schema) const {
+    return &guarded_[&schema].TypeAndShapeInferenceFunction([&schema](onnx::InferenceContext& context) {
+      if (is_sound(schema, context)) return schema.GetTypeAndShapeInferenceFunction()(context);
+      const bool keeps_type = !schema.inputs().empty() && context.getNumInputs() > 0 &&
+                              context.getNumOutputs() > 0 &&
+                              schema.inputs()[0].GetTypeStr() == schema.outputs()[0].GetTypeStr();
+      if (keeps_type) onnx::propagateElemTypeFromInputToOutput(context, 0, 0);
+    });
+  }
+
+  mutable std::map<const onnx::OpSchema*, onnx::OpSchema> guarded_;
   onnx::OpSchema carrier_;
   onnx::OpSchema type_only_;
 };
@@ -78,13 +95,6 @@ void infer_through_carriers(onnx::ModelProto model, const CarrierRule& rule) {
   } catch (const std::exception& error) {
     log::debug("shapes are known only in part before the model runs: {}", error.what());
   }
-}
-
-std::int64_t opset_of(const onnx::ModelProto& model) {
-  for (const onnx::OperatorSetIdProto& opset : model.opset_import()) {
-    if (opset.domain().empty() || opset.domain() == "ai.onnx") return opset.version();
-  }
-  return 1;
 }
 
 }  // namespace inferry::graph
