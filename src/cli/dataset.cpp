@@ -22,7 +22,8 @@ std::string simplified(std::string name) {
 }
 
 std::vector<fs::path> listed(const fs::path& folder, bool folders) {
-  constexpr std::array pictures{".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"};
+  constexpr std::array pictures{".jpg", ".jpeg", ".jfif", ".png", ".bmp",  ".tif",  ".tiff", ".webp",
+                                ".pnm", ".ppm",  ".pgm",  ".pbm", ".avif", ".heic", ".jp2",  ".tga"};
   std::error_code error;
   std::vector<fs::path> found;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {

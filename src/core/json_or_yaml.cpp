@@ -10,7 +10,6 @@
 #include <optional>
 #include <sstream>
 
-#include "core/document.h"
 #include "core/error.h"
 
 namespace inferry {
@@ -18,15 +17,20 @@ namespace {
 
 using nlohmann::json;
 
-void check_json_extent(std::string_view text) {
+struct Extent {
   std::size_t depth = 0;
   std::size_t values = 0;
-  for (; !text.empty(); text.remove_prefix(text[0] == '"' ? quoted_length(text) : 1)) {
+};
+
+Extent extent_of(std::string_view text) {
+  Extent extent;
+  for (std::size_t depth = 0; !text.empty(); text.remove_prefix(text[0] == '"' ? quoted_length(text) : 1)) {
     const bool opens = text[0] == '[' || text[0] == '{';
-    if (opens) check_document_depth(++depth);
-    if (opens || text[0] == ',') check_document_values(++values);
+    if (opens) extent.depth = std::max(extent.depth, ++depth);
+    if (opens || text[0] == ',') ++extent.values;
     if ((text[0] == ']' || text[0] == '}') && depth > 0) --depth;
   }
+  return extent;
 }
 
 /// Builds the tree from the parser's events. An alias counts as all that it stands for.
@@ -141,9 +145,13 @@ json parse_yaml(const std::string& text) {
 
 }  // namespace
 
+bool is_too_deep(std::string_view json_text) { return extent_of(json_text).depth > deepest_document; }
+
 json parse_json(const std::string& text) {
   check_document_size(text.size());
-  check_json_extent(text);
+  const Extent extent = extent_of(text);
+  check_document_depth(extent.depth);
+  check_document_values(extent.values);
   return json::parse(text);
 }
 

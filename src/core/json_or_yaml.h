@@ -5,7 +5,12 @@
 
 #include <string>
 
+#include "core/document.h"
+
 namespace inferry {
+
+/// For JSON that has limits of its own otherwise. Copying and printing recurse, and could overflow the stack.
+bool is_too_deep(std::string_view json_text);
 
 nlohmann::json parse_json(const std::string& text);
 

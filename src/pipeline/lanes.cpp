@@ -187,18 +187,11 @@ class LanePlanner {
     const bool is_list = has_prefix && spec.name == "list";
     if (is_list && !is_file(spec.argument)) return add_stream(spec.argument, open_piped_list);
 
-    std::vector<fs::path> files{source};
+    std::vector<fs::path> files;
     std::string complaint;
     try {
-      if (is_list) {
-        files = files_in_list(spec.argument, &complaint);
-      } else if (is_folder(source)) {
-        files = files_in_folder(source, common_.appetite);
-      } else if (is_glob(source)) {
-        files = files_matching(source);
-      } else if (is_list_file(source) && is_file(source) && !common_.appetite.text) {
-        files = files_in_list(source, &complaint);
-      }
+      files = is_list ? files_in_list(spec.argument, &complaint)
+                      : files_named_by(source, common_.appetite, &complaint);
     } catch (const UsageError&) {
       throw;
     } catch (const Error& error) {

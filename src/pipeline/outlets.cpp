@@ -115,6 +115,8 @@ Outlets::Outlets(std::vector<SinkRequest> requests, const std::vector<Stage>& st
 }
 
 void Outlets::claim_stats() {
+  if (options_.stats == "-")
+    fail_usage("--stats -: the counters are no results; give a file, or /dev/stderr");
   if (is_folder(options_.stats) || !options_.stats.has_filename())
     fail_usage("{}: it is a folder; give a file for the counters, such as stats.json",
                options_.stats.string());

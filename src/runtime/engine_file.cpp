@@ -7,7 +7,7 @@
 #include <set>
 
 #include "core/error.h"
-#include "core/json_depth.h"
+#include "core/json_or_yaml.h"
 #include "core/zip.h"
 
 namespace inferry::runtime {
@@ -130,7 +130,7 @@ bool is_engine_file(std::string_view bytes, const fs::path& path) {
 std::vector<Artifact> read_engine(std::string_view bytes, const std::string& name, const fs::path& path) {
   const ZipReader zip(bytes);
   const std::string text = zip.read(manifest_name, max_manifest_bytes);
-  if (is_too_deep(text)) fail_damaged(fmt::format("it is over the limit of {} levels", max_json_depth));
+  if (is_too_deep(text)) fail_damaged(fmt::format("it is over the limit of {} levels", deepest_document));
   try {
     const Parsed manifest = Parsed::parse(text);
     if (const std::int64_t version = integer(manifest.at("ferry")); version > format_version) {

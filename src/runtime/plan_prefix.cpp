@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.h"
-#include "core/json_depth.h"
+#include "core/json_or_yaml.h"
 
 namespace inferry::runtime {
 namespace {
@@ -26,7 +26,7 @@ std::optional<PlanFile> read_plan_file(std::string_view bytes) {
   const std::string_view text = bytes.substr(0, length);
   if (length > max_metadata_bytes || is_too_deep(text)) {
     fail("the metadata before its plan is over the limit of {} MiB or {} levels; export it again",
-         max_metadata_bytes >> 20U, max_json_depth);
+         max_metadata_bytes >> 20U, deepest_document);
   }
   const auto entries = nlohmann::json::parse(text, nullptr, false);
   if (!entries.is_object()) return std::nullopt;

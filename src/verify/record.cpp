@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/frame.h"
+#include "core/json_or_yaml.h"
 #include "core/mask.h"
 #include "tasks/recipe_keys.h"
 #include "verify/reference.h"
@@ -15,7 +16,6 @@ using Json = nlohmann::ordered_json;
 
 constexpr const char* version_key = "inferry_reference";
 constexpr int version = 1;
-constexpr int most_depth = 64;
 
 Detection detection_from(const Json& stored) {
   const std::array<float, 4> box = stored.at("box");
@@ -95,11 +95,8 @@ bool is_record(const fs::path& file) {
 }
 
 Record read_record(const fs::path& file) {
-  // Copying a value recurses, so what lies deeper than in any record is left out.
-  const auto is_shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-    return depth < most_depth;
-  };
-  const Json stored = Json::parse(read_text(file), is_shallow, false);
+  const std::string text = read_text(file);
+  const Json stored = is_too_deep(text) ? Json() : Json::parse(text, nullptr, false);
   if (!stored.is_object() || !stored.contains(version_key))
     fail("{}: it is no whole reference from `inferry verify --save`; copy or save it again", file.string());
   if (stored[version_key] != version)

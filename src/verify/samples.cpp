@@ -26,15 +26,11 @@ constexpr std::array<Box, enough_samples> crops{{{0, 0, 1, 1},
 
 std::vector<fs::path> files_of(const std::string& source, const pipeline::Appetite& appetite) {
   if (source.starts_with("list:") && !is_file(source)) return pipeline::files_in_list(source.substr(5));
-  if (is_folder(source)) return pipeline::files_in_folder(source, appetite);
-  if (pipeline::is_glob(source)) return pipeline::files_matching(source);
-  if (pipeline::is_list_file(source) && is_file(source) && !appetite.text)
-    return pipeline::files_in_list(source);
-  if (source == "-" || (source.find("://") != std::string::npos && !is_file(source)))
+  if (source == "-" || (source.find("://") != std::string::npos && !pipeline::is_there(source)))
     fail_usage(
         "both sides must see the same inputs, which a stream does not give twice; record it, and give the "
         "file");
-  return {source};
+  return pipeline::files_named_by(source, appetite);
 }
 
 /// A video's start and size tell it from any other, and it may be too large to read once more.

@@ -17,7 +17,7 @@ if(NOT INFERRY_SANITIZE MATCHES fuzzer)
 endif()
 
 # The parsers alone. The linker drops what their files also hold, such as downloading and opening models.
-set(patterns core/* graph/* media/npy media/url pipeline/run_* runtime/artifact runtime/engine_file
+set(patterns core/* graph/* media/jpeg media/npy media/picture_* media/tiff media/url pipeline/run_* runtime/artifact runtime/engine_file
   runtime/plan_prefix tasks/label* tasks/metadata* tasks/recipe*)
 list(TRANSFORM patterns REPLACE .+ ${PROJECT_SOURCE_DIR}/src/\\0.cpp)
 file(GLOB_RECURSE parsers CONFIGURE_DEPENDS ${patterns})

@@ -1,7 +1,7 @@
 // Inputs that once crashed a parser or the graph rewriter. tests/fuzz looks for more.
 #include <onnx/onnx_pb.h>
 
-#include "core/json_depth.h"
+#include "core/json_or_yaml.h"
 #include "core/zip.h"
 #include "graph/edit.h"
 #include "graph/ops/record.h"
@@ -30,8 +30,8 @@ TEST(JsonDepth, CountsNoBracketInAText) {
   const auto nested = [](int depth, const char* middle) {
     return std::string(depth, '[') + middle + std::string(depth, ']');
   };
-  EXPECT_FALSE(is_too_deep(nested(max_json_depth, R"("[\"[{")")));
-  EXPECT_TRUE(is_too_deep(nested(max_json_depth, R"("]\\", {})")));
+  EXPECT_FALSE(is_too_deep(nested(deepest_document, R"("[\"[{")")));
+  EXPECT_TRUE(is_too_deep(nested(deepest_document, R"("]\\", {})")));
 }
 
 TEST(DamagedEngine, HasNoFractionsForWholeNumbers) {

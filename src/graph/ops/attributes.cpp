@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.h"
-#include "core/json_depth.h"
+#include "core/json_or_yaml.h"
 #include "core/text.h"
 #include "graph/index.h"
 
@@ -74,7 +74,7 @@ Attributes attributes_of(const Node& node) {
   const Proto* info = find_attribute(node, "info");
   if (info == nullptr || trim(info->s()).empty()) return attributes;
   if (is_too_deep(info->s()))
-    fail("its info is nested over the limit of {} levels; export flat attributes", max_json_depth);
+    fail("its info is nested over the limit of {} levels; export flat attributes", deepest_document);
   const auto entries = nlohmann::json::parse(info->s(), nullptr, false);
   if (!entries.is_object())
     fail("its info, {}, is no JSON object; export it with json.dumps", quote(info->s()));

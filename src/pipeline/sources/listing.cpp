@@ -104,19 +104,6 @@ std::string_view without_quotes(std::string_view text) {
   return is_quoted ? text.substr(1, text.size() - 2) : text;
 }
 
-}  // namespace
-
-void check_file_count(std::size_t count, std::string_view source) {
-  if (count <= most_files) return;
-  fail_usage("{}: the run would be over its limit of {} files; split it, or pipe their names in as \"-\"",
-             source, most_files);
-}
-
-bool is_there(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(fs::symlink_status(path, ignored));
-}
-
 std::vector<fs::path> files_in_folder(const fs::path& folder, const Appetite& appetite) {
   std::error_code error;
   std::vector<Entry> entries = entries_of(folder, error);
@@ -155,8 +142,17 @@ std::vector<fs::path> files_in_folder(const fs::path& folder, const Appetite& ap
   return files;
 }
 
-bool is_glob(const fs::path& path) {
-  return path.native().find_first_of("*?[") != std::string::npos && !is_there(path);
+}  // namespace
+
+void check_file_count(std::size_t count, std::string_view source) {
+  if (count <= most_files) return;
+  fail_usage("{}: the run would be over its limit of {} files; split it, or pipe their names in as \"-\"",
+             source, most_files);
+}
+
+bool is_there(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored));
 }
 
 std::vector<fs::path> files_matching(const fs::path& pattern) {
@@ -173,6 +169,14 @@ std::vector<fs::path> files_matching(const fs::path& pattern) {
 bool is_list_file(const fs::path& path) {
   const std::string extension = extension_of(path);
   return extension == ".txt" || extension == ".lst" || extension == ".list";
+}
+
+std::vector<fs::path> files_named_by(const std::string& source, const Appetite& appetite,
+                                     std::string* complaint) {
+  if (is_folder(source)) return files_in_folder(source, appetite);
+  if (source.find_first_of("*?[") != std::string::npos && !is_there(source)) return files_matching(source);
+  if (is_list_file(source) && is_file(source) && !appetite.text) return files_in_list(source, complaint);
+  return {source};
 }
 
 fs::path listed_path(std::string_view line, const fs::path& folder) {

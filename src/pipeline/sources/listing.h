@@ -11,10 +11,10 @@ void check_file_count(std::size_t count, std::string_view source);
 /// Whether the name is taken, if only by a link that leads nowhere.
 bool is_there(const fs::path& path);
 
-/// The files directly in a folder that the models could take; others get a note. Throws if there are none.
-std::vector<fs::path> files_in_folder(const fs::path& folder, const Appetite& appetite);
-
-bool is_glob(const fs::path& path);
+/// Those of a folder, glob or list, and else the source itself. Of a folder, they are those directly in it
+/// that the models could take; others get a note. Throws if there are none. For `complaint`, see below.
+std::vector<fs::path> files_named_by(const std::string& source, const Appetite& appetite,
+                                     std::string* complaint = nullptr);
 
 /// `**` stands for any depth of folders. Throws if nothing matches.
 std::vector<fs::path> files_matching(const fs::path& pattern);
