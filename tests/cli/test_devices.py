@@ -42,7 +42,7 @@ def test_absent_runtimes_fall_back_with_their_reasons():
 def test_a_compiled_file_is_known_by_its_content(data, file, kind, cure):
     shutil.copy(data / "models/vendor" / file, "misnamed.onnx")
     error = error_of("run", "-m", "misnamed.onnx", picture())
-    assert f"this {kind} model" in error
+    assert f"this {kind} file" in error
     assert error.count(cure) == 1
 
 

@@ -63,6 +63,13 @@ def test_a_npy_header_is_not_trusted(relu, content, cause):
     assert cause in error
 
 
+def test_a_npy_file_over_the_limit_is_not_read(relu):
+    with Path("big.npy").open("wb") as file:
+        file.write(npy_bytes((3 << 30,)))
+        file.truncate(13 << 30)
+    assert "big.npy: it is over the limit of 8 GiB" in refusal("run", "-m", relu, "big.npy")
+
+
 def test_a_long_header_and_a_well_compressed_archive_are_read(relu):
     Path("long.npy").write_bytes(npy_bytes((2,), padding=60_000))
     np.savez_compressed("zeros.npz", x=np.zeros(200_000, np.float32))

@@ -31,7 +31,7 @@ def test_a_huge_file_is_not_taken_for_a_list_or_a_text():
     os.truncate("huge.txt", 50 << 30)
     arguments = ["run", "-m", colour_model()]
     assert "256 MiB" in error_of(*arguments, "huge.txt", status=2, preexec_fn=capped(1000, 10))
-    assert "256 MiB" in error_of(*arguments, "--config", "huge.txt", preexec_fn=capped(1000, 10))
+    assert "16 MB" in error_of(*arguments, "--config", "huge.txt", preexec_fn=capped(1000, 10))
 
 
 def test_160_live_sources_need_no_more_than_the_usual_descriptors():

@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "core/tensor.h"
 #include "core/text.h"
 #include "media/audio_reader.h"
 #include "media/content.h"
@@ -33,6 +34,9 @@ Input load_still(ByteStream stream) {
   if (media::sniff_content(stream) != Content::tensors && !media::has_tensor_extension(name)) {
     return {.picture = media::read_image(std::move(stream))};
   }
+  if (static_cast<std::size_t>(stream.size().value_or(0)) > max_tensor_bytes)
+    fail("{}: it is over the limit of {} GiB for tensors; split it into several files", name,
+         max_tensor_bytes >> 30U);
   return {.tensors = about(name, [&] { return media::parse_tensors(stream.read_all()); })};
 }
 
