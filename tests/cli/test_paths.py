@@ -250,3 +250,8 @@ def test_two_outputs_never_share_a_file():
         assert "twice" in error_of("run", "-m", model, source, *outputs, status=2)
     assert Path("old.jsonl").read_text() == "{}\n"
     inferry("run", "-m", model, source, "-o", "/dev/null", "--stats", "/dev/null")
+
+
+def test_a_dash_is_no_file_for_the_counters():
+    assert "/dev/stderr" in error_of("run", "-m", colour_model(), picture(), "--stats", "-", status=2)
+    assert not Path("-").exists()

@@ -114,7 +114,8 @@ Attributes checked_attributes(const inferry_op& op, Attributes given) {
   if (!given.empty()) {
     const std::string& name = given.begin()->first;
     fail("the op has no attribute \"{}\"; {}", name,
-         names.empty() ? "it has none, so this may be another op of that name" : suggest(name, names));
+         names.empty() ? "it has none, so this may be another op of that name, whose plugin -p loads"
+                       : suggest(name, names));
   }
   return checked;
 }
