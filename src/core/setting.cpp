@@ -20,13 +20,15 @@ std::string shortened(std::string_view text) {
   return std::string(text.substr(0, text.size() - rest.size())) + (rest.empty() ? "" : "...");
 }
 
-/// The value as TOML wants it, if it is `True` or `640x384`.
+/// The value as TOML wants it, if it is `True`, `640x384`, `.5`, or a word or path without quotes.
 std::string respelled(std::string_view word) {
   if (lower(word) == "true" || lower(word) == "false") return lower(word);
   const bool is_size = word.find_first_of("123456789") == 0 &&
                        word.find_first_of("xX") != std::string::npos &&
                        word.find_first_not_of("0123456789xX ") == std::string::npos;
-  return is_size ? quote(word) : std::string(word);
+  const bool is_bare = word.find_first_of(" \t") == std::string::npos &&
+                       lower(word).find_first_of("abcdefghijklmnopqrstuvwxyz./~") == 0;
+  return is_size || is_bare ? quote(word) : std::string(word);
 }
 
 /// Checks the limits, since toml++ overflows its stack on a long dotted key, and respells values as people
@@ -53,8 +55,11 @@ std::string prepared(std::string_view text) {
       fail("it has more than {} keys and lists, which is the limit; check that it is the right file",
            most_keys);
     if (c != '=') continue;
-    const std::string_view value = text.substr(0, text.find_first_of("\n#,}=[{\"'."));
-    if (const std::string word = respelled(trim(value)); word != trim(value)) {
+    const std::string_view value = text.substr(0, text.find_first_of("\n#,}=[{\"'"));
+    // A password or a path may hold a #, which must not pass for a comment.
+    const bool is_cut = text.substr(value.size()).starts_with('#') && !value.ends_with(' ') &&
+                        value.find_first_of(":/") != std::string::npos;
+    if (const std::string word = respelled(trim(value)); word != trim(value) && !is_cut) {
       result += word;
       text.remove_prefix(value.size());
     }

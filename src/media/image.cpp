@@ -65,8 +65,16 @@ void hide_compressed_notes(std::string& png) {
   }
 }
 
+/// FFmpeg takes grey with alpha for 15-bit colours.
+void check_tga(std::string_view file) {
+  const bool is_grey = file.size() > 16 && (file[2] & 7) == 3;
+  if (is_grey && file[16] != 8)
+    fail("it is a grey TGA of {} bits, which inferry cannot read; convert it to PNG", int{file[16]});
+}
+
 Frame decode_with_ffmpeg(AVCodecID id, std::string& file) {
   check_picture_kind(file);
+  if (id == AV_CODEC_ID_TARGA) check_tga(file);
   forward_ffmpeg_log();
   take_complaint();
   const AVCodec* decoder = avcodec_find_decoder(id);
@@ -90,6 +98,7 @@ Frame decode_with_ffmpeg(AVCodecID id, std::string& file) {
   // It leaves a TIFF's bad strips blank, and says so only in the log.
   if (status < 0 || (id == AV_CODEC_ID_TIFF && has_complaint()))
     fail("it is truncated or damaged ({}); copy it again", describe_status(status));
+  if (id == AV_CODEC_ID_TIFF) decoded->color_range = AVCOL_RANGE_JPEG;  // FFmpeg leaves its YCbCr untagged.
   Owned<SwsContext> scaler;
   return to_frame(*decoded, scaler);
 }

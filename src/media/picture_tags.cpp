@@ -56,6 +56,8 @@ std::string unreadable_in_tiff(std::string_view file) {
   if (samples == 2) return "a TIFF with signed samples";
   if (tags.number(TiffTags::bits) > 16) return "a TIFF with over 16 bits a sample";
   if (tags.number(TiffTags::photometric) > 6) return "a TIFF of Lab colours or of a sensor's raw data";
+  if (tags.number(TiffTags::photometric) == 3 && tags.number(TiffTags::samples_per_pixel) > 1)
+    return "a TIFF with a palette and alpha";
   return "";
 }
 
@@ -63,6 +65,15 @@ std::string unreadable_in_heif(std::string_view file) {
   const std::string_view items = inner_box(heif_description(file), "iinf");
   if (items.find("hvc1") != std::string_view::npos) return "a HEIC picture";
   return items.find("grid") != std::string_view::npos ? "an AVIF in tiles" : "";
+}
+
+/// FFmpeg takes any three or four channels for RGB.
+std::string unreadable_in_jpeg2000(std::string_view file) {
+  enum Space { srgb = 16, grey = 17 };
+  const std::string_view colours = inner_box(inner_box(file, "jp2h"), "colr");
+  const std::uint64_t space =
+      colours.starts_with('\1') ? number_at(colours, 3, 4, ByteOrder::big) : std::uint64_t{srgb};
+  return space == srgb || space == grey ? "" : "a JPEG 2000 in CMYK, or in other colours than RGB and grey";
 }
 
 }  // namespace
@@ -87,6 +98,7 @@ void check_picture_kind(std::string_view file) {
     fail("it is an animated WebP, which inferry cannot read; convert it to MP4 or GIF");
   const std::string kind = format == PictureFormat::tiff   ? unreadable_in_tiff(file)
                            : format == PictureFormat::heif ? unreadable_in_heif(file)
+                           : slice(file, 4, 4) == "jP  "   ? unreadable_in_jpeg2000(file)
                                                            : "";
   if (!kind.empty()) fail("it is {}, which inferry cannot read; convert it to PNG", kind);
 }

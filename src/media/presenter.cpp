@@ -51,7 +51,9 @@ Presenter::Presenter(const AVFormatContext& container, AVStream& track)
     : turn_lasts_(track.codecpar->codec_id == AV_CODEC_ID_H264 ||
                   track.codecpar->codec_id == AV_CODEC_ID_HEVC),
       aspect_(track.sample_aspect_ratio),
-      is_picture_format_(is_picture_format(container.iformat->name)) {
+      is_picture_format_(is_picture_format(container.iformat->name)),
+      is_vp8_in_bt709_(track.codecpar->codec_id == AV_CODEC_ID_VP8 &&
+                       track.codecpar->color_space == AVCOL_SPC_BT709) {
   if (const std::uint8_t* matrix = display_matrix(track)) orientation_ = orientation_in(matrix);
 }
 
@@ -65,6 +67,7 @@ Orientation Presenter::orientation_of(const AVFrame& decoded) {
 Frame Presenter::operator()(const AVFrame& decoded) {
   Frame frame = to_frame(decoded, scaler_);
   frame.orientation = orientation_of(decoded);
+  if (is_vp8_in_bt709_) frame.matrix = ColorMatrix::bt709;
   const double aspect = av_q2d(aspect_.num > 0 && aspect_.den > 0 ? aspect_ : decoded.sample_aspect_ratio);
   if (aspect >= 1.0 / 16 && aspect <= 16 && !is_picture_format_) frame.pixel_aspect = aspect;
   return frame;

@@ -19,6 +19,7 @@ class Presenter {
   bool turn_lasts_;  // H.264 and H.265 state it at key frames only, and pictures each for themselves.
   AVRational aspect_;
   bool is_picture_format_;  // Viewers ignore the shape of their pixels.
+  bool is_vp8_in_bt709_;    // That codec knows only BT.601, so its container has to tell.
   Owned<SwsContext> scaler_;
 };
 

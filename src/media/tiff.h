@@ -19,6 +19,7 @@ class TiffTags {
     photometric = 262,
     strip_offsets = 273,
     orientation = 274,
+    samples_per_pixel = 277,
     rows_per_strip = 278,
     strip_sizes = 279,
     planar = 284,

@@ -66,7 +66,10 @@ void add_compiled_forms(tasks::Deployment& deployment, const runtime::Target& ta
     runtime::CompiledForm form;
     network.compiler().compile(target, key, &form);
     if (form.bytes->empty())
-      fail("{} cannot save what it compiles; free some space, or build for another runtime", target.name);
+      fail(
+          "{}: {} cannot save what it compiles, as on a full disk; free some space, or build for "
+          "another runtime",
+          target.artifact->name, target.name);
     engine.compiled.push_back(std::move(form));
   }
   log::info("compiled for {} {}", target.name, target.backend->version());

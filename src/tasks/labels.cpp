@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "core/document.h"
 #include "core/error.h"
@@ -40,17 +41,46 @@ std::string without_synset(std::string_view name) {
   return std::string(has_one ? name.substr(start) : name);
 }
 
+/// The headings and keys under which a class's name may stand, the likeliest first.
+constexpr std::array<std::string_view, 8> name_words{"displayname",  "name",  "classname", "labelname",
+                                                     "categoryname", "label", "class",     "category"};
+
+std::string plain_word(std::string_view heading) { return join(split(lower(heading), "_- "), ""); }
+
+/// Such as "id", "class_index" or "categoryId".
+bool is_number_word(std::string_view word) {
+  return std::ranges::any_of(std::array{"id", "idx", "index", "number"},
+                             [&](const char* end) { return word.ends_with(end); });
+}
+
 /// Keras gives each class as ["n01440764", "tench"], and COCO as {"id": 1, "name": "person"}.
+const json& part_with_name(const json& item) {
+  if (!item.is_object()) return item.is_array() && !item.empty() ? item.back() : item;
+  for (const std::string_view word : name_words) {
+    for (auto entry = item.begin(); entry != item.end(); ++entry) {
+      if (entry->is_string() && plain_word(entry.key()) == word) return *entry;
+    }
+  }
+  return item.contains("name") ? item["name"] : item;
+}
+
 std::string name_in(const json& item) {
-  const json& name = item.is_array() && !item.empty() ? item.back()
-                     : item.contains("name")          ? item["name"]
-                                                      : item;
+  const json& name = part_with_name(item);
   if (name.is_structured()) fail("it has a list or map where a class's name should be; give plain names");
   return name.is_null() ? "" : without_synset(trim(text_of(name)));
 }
 
 std::optional<int> number_in(const json& value) {
   return value.is_structured() ? std::nullopt : parse_number<int>(text_of(value));
+}
+
+/// Empty unless the item is an object that says which class it is.
+std::optional<int> own_number(const json& item) {
+  for (const char* key :
+       {"id", "index", "idx", "class_id", "class_index", "category_id", "label_id", "label", "class"}) {
+    if (const auto number = item.contains(key) ? number_in(item[key]) : std::nullopt) return number;
+  }
+  return std::nullopt;
 }
 
 Labels from_tree(const json& tree) {
@@ -65,8 +95,8 @@ Labels from_tree(const json& tree) {
   std::map<int, std::string> names;
   for (const auto& entry : tree.items()) {
     const json& value = entry.value();
-    std::optional<int> number =
-        value.contains("id") ? number_in(value["id"]) : parse_number<int>(entry.key());
+    std::optional<int> number = own_number(value);
+    if (!number) number = parse_number<int>(entry.key());
     const bool is_named_by_key = tree.is_object() && (is_reversed || !number);
     if (is_named_by_key) number = number_in(value);
     if (!number && !parse_number<int>(tree.items().begin().key())) return {};
@@ -90,7 +120,8 @@ std::string cleaned(std::string_view name) {
 /// Empty unless every line reads "3 name" or "3: name", with numbers that all differ, and start at 0 or 1.
 Labels from_numbered_lines(std::span<const std::string> lines) {
   std::map<int, std::string> names;
-  bool may_be_names = lines.size() < 20;  // Such as "1 star" and "2 stars".
+  bool has_only_spaces = true;
+  std::set<std::string> different;
   for (const std::string_view line : lines) {
     if (line.find_first_not_of(",;\t\n") == std::string_view::npos) continue;
     const std::size_t end = line.find_first_of(":,;=.)| \t");
@@ -100,11 +131,15 @@ Labels from_numbered_lines(std::span<const std::string> lines) {
     const bool has_dash = line.substr(start).starts_with("- ");
     std::string name = cleaned(line.substr(start + (has_dash ? 2 : 0)));
     if (has_dash && parse_number<int>(name)) return {};  // A range, such as of ages.
+    different.insert(name);
     if (!names.emplace(*number, std::move(name)).second) return {};
-    may_be_names &= line[end] == ' ' && start == end + 1;
+    has_only_spaces &= line[end] == ' ' && start == end + 1;
   }
   const int first = names.empty() ? -1 : names.begin()->first;
-  return first == 0 || (first == 1 && !may_be_names) ? from_numbered(names) : Labels{};
+  // The numbers are part of names such as "1 star" and "2 stars", or "0 degrees" and "90 degrees".
+  const bool are_names =
+      has_only_spaces && ((first == 1 && lines.size() < 20) || 4 * different.size() <= 3 * names.size());
+  return (first == 0 || first == 1) && !are_names ? from_numbered(names) : Labels{};
 }
 
 /// Separators within quotes are a cell's own, as are those after the last of `most` cells.
@@ -123,36 +158,86 @@ Labels cells_of(std::string_view row, char separator, std::size_t most) {
   return cells;
 }
 
-/// Empty unless the first row is a heading with a column of names. A column of numbers may say whose they
-/// are.
-Labels from_table(std::span<const std::string> rows) {
-  constexpr std::size_t most_columns = 100;
-  const std::size_t first_separator = rows[0].find_first_of(",;\t");
-  if (first_separator == std::string::npos) return {};
-  const char separator = rows[0][first_separator];
-  Labels heading = cells_of(lower(rows[0]), separator, most_columns);
-  for (std::string& word : heading) word = join(split(word, "_- "), "");
-  const auto column_of = [&](std::initializer_list<std::string_view> words) {
-    const auto word = std::ranges::find_first_of(words, heading);
-    return static_cast<std::size_t>(
-        (word == words.end() ? heading.end() : std::ranges::find(heading, *word)) - heading.begin());
-  };
-  const std::size_t name = column_of({"displayname", "name", "classname", "labelname", "label", "class"});
-  const std::size_t number = column_of({"index", "idx", "id", "classid", "labelid", "number"});
-  if (name == heading.size()) return {};
+/// Empty unless each row has a whole number there, which spreadsheets may write as "2.0".
+std::vector<int> numbers_in(const std::vector<Labels>& rows, std::size_t column) {
+  std::vector<int> numbers;
+  for (const Labels& cells : rows) {
+    const double number = column < cells.size() ? parse_number<double>(cells[column]).value_or(-1) : -1;
+    if (!(number >= 0 && number < 1e9) || number != static_cast<int>(number)) return {};
+    numbers.push_back(static_cast<int>(number));
+  }
+  return numbers;
+}
 
+/// Whether they are all numbers from 0 or from 1 on, in any order.
+bool is_numbering(std::vector<int> numbers) {
+  std::ranges::sort(numbers);
+  const auto is_gap = [](int a, int b) { return b != a + 1; };
+  return numbers.size() > 1 && numbers[0] <= 1 &&
+         std::ranges::adjacent_find(numbers, is_gap) == numbers.end();
+}
+
+/// Without `numbers`, the rows are in the order of the classes.
+Labels from_column(const std::vector<Labels>& rows, std::size_t column, const std::vector<int>& numbers) {
   std::map<int, std::string> names;
-  for (const std::string& row : rows.subspan(1)) {
-    if (row.find_first_not_of(separator) == std::string::npos) continue;
-    Labels cells = cells_of(row, separator, heading.size());
-    if (cells.size() <= name) return {};
-    const double stated = number < cells.size() ? parse_number<double>(cells[number]).value_or(-1) : -1;
-    const int position =
-        stated >= 0 && stated < 1e9 ? static_cast<int>(stated) : static_cast<int>(names.size());
-    if (!names.emplace(position, std::move(cells[name])).second)
+  for (const Labels& cells : rows) {
+    if (cells.size() <= column) return {};
+    const int position = numbers.empty() ? static_cast<int>(names.size()) : numbers[names.size()];
+    if (!names.emplace(position, cells[column]).second)
       fail("class {} has two names; give each class one", position);
   }
   return from_numbered(names);
+}
+
+std::vector<Labels> rows_of(std::span<const std::string> lines, char separator, std::size_t columns) {
+  std::vector<Labels> rows;
+  std::size_t cells = 0;
+  for (const std::string& line : lines) {
+    if (line.find_first_not_of(separator) == std::string::npos) continue;
+    rows.push_back(cells_of(line, separator, columns));
+    check_document_values(cells += rows.back().size());
+  }
+  return rows;
+}
+
+/// Empty unless the first line is a heading that speaks of names. What the columns hold decides the rest,
+/// since "label" and "class" stand over numbers as often as over names.
+Labels from_table(std::span<const std::string> lines) {
+  constexpr std::size_t most_columns = 100;
+  const std::size_t first_separator = lines[0].find_first_of(",;\t");
+  if (first_separator == std::string::npos) return {};
+  const char separator = lines[0][first_separator];
+  Labels heading = cells_of(lines[0], separator, most_columns);
+  std::ranges::transform(heading, heading.begin(), plain_word);
+  std::vector<std::size_t> named;
+  for (const std::string_view word : name_words) {
+    if (const auto found = std::ranges::find(heading, word); found != heading.end())
+      named.push_back(found - heading.begin());
+  }
+  if (named.empty()) return {};
+
+  const std::vector<Labels> rows = rows_of(lines.subspan(1), separator, heading.size());
+  const auto has_words = [&](std::size_t column) { return numbers_in(rows, column).empty(); };
+  if (heading.size() == 2 && !is_number_word(heading[1 - named[0]])) named.push_back(1 - named[0]);
+  const auto with_words = std::ranges::find_if(named, has_words);
+  const std::size_t name = with_words != named.end() ? *with_words : named[0];
+
+  std::vector<int> numbers;
+  for (std::size_t column = heading.size(); column-- > 0;) {
+    std::vector<int> found = column == name ? std::vector<int>() : numbers_in(rows, column);
+    if (is_number_word(heading[column]) ? !found.empty() : numbers.empty() && is_numbering(found))
+      numbers = std::move(found);
+  }
+  return from_column(rows, name, numbers);
+}
+
+/// Empty unless every line reads "name,3" or "name: 3", and those number the classes.
+Labels from_lines_with_numbers_last(std::span<const std::string> lines) {
+  const std::size_t at = lines.empty() ? std::string::npos : lines[0].find_first_of(",;\t:=");
+  if (at == std::string::npos) return {};
+  const std::vector<Labels> rows = rows_of(lines, lines[0][at], 2);
+  const std::vector<int> numbers = numbers_in(rows, 1);
+  return is_numbering(numbers) && rows[0][0] != rows[1][0] ? from_column(rows, 0, numbers) : Labels{};
 }
 
 /// Trimmed, with `blank_line` for an empty one unless it is among the last.
@@ -177,6 +262,7 @@ Labels from_lines(const std::string& text) {
       without_synset(filled[0]) == filled[0])
     return split_labels(filled[0]);
   if (Labels numbered = from_numbered_lines(filled); !numbered.empty()) return numbered;
+  if (Labels numbered = from_lines_with_numbers_last(filled); !numbered.empty()) return numbered;
   for (std::size_t titles = 0; titles < 4 && titles + 1 < filled.size(); ++titles) {
     if (Labels rows = from_table(std::span(filled).subspan(titles)); !rows.empty()) return rows;
   }

@@ -194,7 +194,10 @@ constexpr std::array keys{
 
 void apply_or_reject(const Setting& setting, Recipe& recipe) {
   if (!tasks::apply_setting(setting, recipe)) {
-    setting.reject("a recipe has no such key; " + suggest(setting.name(), tasks::recipe_keys()));
+    // What Ultralytics calls them is too far from our keys for a guess by spelling.
+    const std::string name = setting.name();
+    const std::string ours = name == "imgsz" ? "size" : name == "names" ? "labels" : name;
+    setting.reject("a recipe has no such key; " + suggest(ours, tasks::recipe_keys()));
   }
 }
 

@@ -225,11 +225,19 @@ def test_a_gif_is_a_picture_or_a_video_by_its_frames():
     assert sorted(path.name for path in Path("out").iterdir()) == ["moving.mp4", "still.jpg"]
 
 
+def test_a_tiffs_ycbcr_has_the_full_range():
+    (result,) = look(save("ycbcr.tif", Image.fromarray(chart()).convert("YCbCr")))
+    assert_chart(seen(result), 3)
+
+
 def test_what_cannot_be_read_is_refused_by_its_cause():
     image = Image.fromarray(chart())
     save("in/float.tif", chart()[..., 0].astype(np.float32))
     save("in/wide.tif", chart()[..., 0].astype(np.int32))
     save("in/lab.tif", image.convert("LAB"))
+    save("in/palette.tif", image.convert("P").convert("PA"))
+    save("in/grey.tga", image.convert("LA"))
+    save("in/print.jp2", image.convert("CMYK"))
     save("in/big.tif", image, big_tiff=True)
     save("in/jpeg.tif", image.convert("CMYK"), compression="jpeg")
     save("in/animated.webp", image, save_all=True, append_images=[image.rotate(180)], icc_profile=bytes(3000))
@@ -246,6 +254,9 @@ def test_what_cannot_be_read_is_refused_by_its_cause():
         "float.tif": "floating-point",
         "wide.tif": "signed",
         "lab.tif": "Lab",
+        "palette.tif": "palette and alpha",
+        "grey.tga": "grey TGA",
+        "print.jp2": "CMYK",
         "big.tif": "BigTIFF",
         "jpeg.tif": "JPEG compression",
         "animated.webp": "animated WebP",

@@ -34,6 +34,13 @@ def labelled(content, name="labels.txt"):
         "id;name\n0;red\n;\n1;light green\n2;blue\n",
         'sep=,\nName,ID,note\nblue,2.0,x\nred,0.0,\n"light green",1.0,"y, z"\n',
         "index,mid,display_name\n0,/m/09x0r,red\n1,/m/0ytgt,light green\n2,/m/01h8n0,blue\n",
+        "category_id,name\n2,blue\n0,red\n1,light green\n",
+        "label,name\n2,blue\n0,red\n1,light green\n",
+        "label,colour\n2,blue\n0,red\n1,light green\n",
+        "name,pictures\nred,70\nlight green,1\nblue,12\n",
+        "blue,2\nred,0\nlight green,1\n",
+        "blue: 2\nred: 0\nlight green: 1\n",
+        '[{"index": 2, "label": "blue"}, {"index": 0, "label": "red"}, {"index": 1, "label": "light green"}]',
         "Nummer;Farbe;\n0;red;\n1;light green;\n2;blue;\n",
         "background\nn01440764 red\nn01443537 light green\nn01484850 blue\n",
         '[\n\t"n01440764 red",\n\t"light green",\n\t"blue"\n]',
@@ -57,6 +64,9 @@ def test_labels_keep_their_classes(content):
         ("\ngreen\nblue\n\n", ["0", "green", "blue"]),
         ("red,,blue", ["red", "1", "blue"]),
         ('["red", null, "blue"]', ["red", "1", "blue"]),
+        ("0 degrees\n90 degrees\n180 degrees\n", ["0 degrees", "90 degrees", "180 degrees"]),
+        ("0 fingers\n1 finger\n2 fingers\n", ["0 fingers", "1 finger", "2 fingers"]),
+        ("grade: 1\ngrade: 2\ngrade: 3\n", ["grade: 1", "grade: 2", "grade: 3"]),
         ("1 star\n2 stars\n3 stars\n", ["1 star", "2 stars", "3 stars"]),
         ("0 - 2\n3 - 9\n10 - 19\n", ["0 - 2", "3 - 9", "10 - 19"]),
         ("0.5\n1.5\n2.5\n", ["0.5", "1.5", "2.5"]),
@@ -274,3 +284,17 @@ def test_a_side_file_with_an_impossible_value_is_passed_over(values):
     )
     log = inferry("run", "-m", open_model(), picture(), "--task", "classify", preexec_fn=capped()).stderr
     assert "preprocessor_config.json is passed over" in log
+
+
+def test_single_words_need_no_quotes():
+    Path("names.txt").write_text("\n".join(NAMES))
+    Path("model.toml").write_text("resize = Crop # Of the middle.\ncrop=.5\nlabels = names.txt\n")
+    recipe = json.loads(inferry("inspect", colour_model(), "--json").stdout)["recipe"]
+    assert (recipe["resize"], recipe["crop"], recipe["labels"]) == ("crop", 0.5, NAMES)
+    Path("model.toml").write_text("labels = ./names.txt#2\n")
+    assert "model.toml:1: this is not TOML" in error_of("inspect", "model.onnx", status=2)
+
+
+def test_an_exporters_name_for_a_key_leads_to_ours():
+    Path("model.toml").write_text("imgsz = 8\n")
+    assert 'did you mean "size"' in error_of("inspect", colour_model(), status=2)

@@ -142,6 +142,7 @@ def test_codecs_state_their_colours_in_their_own_ways():
             "deep.ts": f"{LOSSLESS}10le {as_709.format('tv')}",
             "deep.hevc": f"{x265} -pix_fmt yuv422p10le {as_709.format('pc')}",
             "vp9.webm": f"-lossless 1 -pix_fmt yuv420p {as_709.format('tv')}",
+            "vp8.webm": f"-c:v libvpx -qmin 0 -qmax 4 -crf 4 -pix_fmt yuv420p {as_709.format('tv')}",
             "prores.mov": "-c:v prores -vf scale=out_color_matrix=bt709,setparams=colorspace=bt709",
             "jpeg.avi": "-c:v mjpeg -q:v 1 -pix_fmt yuvj422p",
             "uyvy.avi": "-c:v rawvideo -pix_fmt uyvy422",

@@ -80,7 +80,8 @@ Watch::Watch(const SourceOptions& options, const std::vector<Detector>& detector
     : tracks_(options.track || options.events), has_events_(options.events), region_(options.roi) {
   if (detectors.empty())
     fail_usage(
-        "track, events, thresholds and roi need a model that gives boxes; leave them out for this source");
+        "track, events, thresholds, roi and a source's own conf need a model that gives boxes; leave them "
+        "out for this source");
   if (!(options.appear_after >= 0 && options.gone_after >= 0))
     fail_usage("appear_after and gone_after cannot be negative");
   check_thresholds(options, detectors);
