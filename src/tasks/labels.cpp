@@ -32,12 +32,18 @@ Labels from_numbered(const std::map<int, std::string>& names) {
   return labels;
 }
 
-/// Without the WordNet number of "n01440764 tench".
+constexpr std::size_t synset_length = 9;
+
+/// A WordNet number, such as "n01440764".
+bool is_synset(std::string_view word) {
+  return word.size() == synset_length && word[0] == 'n' &&
+         word.find_first_not_of("0123456789", 1) == std::string_view::npos;
+}
+
 std::string without_synset(std::string_view name) {
-  constexpr std::size_t length = 9;
-  const std::size_t start = name.find_first_not_of(" \t:,;", length);
-  const bool has_one = name.starts_with('n') && name.find_first_not_of("0123456789", 1) == length &&
-                       start > length && start != std::string_view::npos;
+  const std::size_t start = name.find_first_not_of(" \t:,;", synset_length);
+  const bool has_one =
+      is_synset(name.substr(0, synset_length)) && start > synset_length && start != std::string_view::npos;
   return std::string(has_one ? name.substr(start) : name);
 }
 
@@ -83,12 +89,25 @@ std::optional<int> own_number(const json& item) {
   return std::nullopt;
 }
 
+/// Empty unless it maps WordNet numbers to names. ImageNet's models have their classes in the order of those
+/// numbers, which is also the order that a `json` keeps its keys in.
+Labels from_synsets(const json& tree) {
+  Labels labels;
+  for (const auto& entry : tree.items()) {
+    if (!is_synset(entry.key()) || !entry.value().is_string()) return {};
+    labels.push_back(name_in(entry.value()));
+  }
+  check_count(labels.size());
+  return labels;
+}
+
 Labels from_tree(const json& tree) {
   for (const char* key :
        {"names", "id2label", "labels", "classes", "class_names", "categories", "label2id"}) {
     if (tree.contains(key) && tree[key].is_structured()) return from_tree(tree[key]);
   }
   if (!tree.is_structured()) return {};
+  if (Labels labels = from_synsets(tree); !labels.empty()) return labels;
   // PyTorch's class_to_idx is reversed, and its names may be numbers too.
   const auto is_position = [&](const json& value) { return value.is_number() && value < tree.size(); };
   const bool is_reversed = std::all_of(tree.begin(), tree.end(), is_position);

@@ -45,6 +45,7 @@ def labelled(content, name="labels.txt"):
         "background\nn01440764 red\nn01443537 light green\nn01484850 blue\n",
         '[\n\t"n01440764 red",\n\t"light green",\n\t"blue"\n]',
         '{"0": ["n01440764", "red"], "2": ["n01484850", "blue"], "1": ["n01443537", "light green"]}',
+        '{"n01484850": "blue", "n01440764": "red", "n01443537": "light green"}',
         "{0: 'red',\n 1: \"light green\",\n 2: 'blue'}",
         '{"categories": [{"id": 2, "name": "blue"}, {"id": 0, "name": "red"}, {"id": 1, "name": "light green"}]}',
         "\ufeffpath: ../data\r\nnc: 3\r\nnames:\r\n  - red  # first\r\n  - light green\r\n  - blue\r\n",
