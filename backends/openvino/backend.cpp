@@ -184,6 +184,9 @@ class Backend : public runtime::Backend {
     return format == runtime::Format::onnx || format == runtime::Format::openvino_ir;
   }
 
+  // With signed ones, its 8-bit passes spoil a convolution that follows a Split and a Concat.
+  bool needs_unsigned_activations() const override { return true; }
+
   std::vector<std::string> device_names() const override { return {"cpu", "gpu", "npu"}; }
 
   DeviceStatus device(const std::string& name) const override {

@@ -131,6 +131,9 @@ class Backend {
   /// trip to the device, it does not.
   virtual bool gains_from_specialising(const std::string& /*device*/) const { return true; }
 
+  /// Whether it computes wrongly with int8 activations on the CPU.
+  virtual bool needs_unsigned_activations() const { return false; }
+
   /// Whether it takes several devices at once, and gives each layer to the first that can run it.
   virtual bool shares_layers() const { return false; }
 

@@ -13,6 +13,7 @@
 #include "graph/ops/attributes.h"
 #include "graph/ops/kernel.h"
 #include "graph/precompiled.h"
+#include "graph/signedness.h"
 #include "runtime/cache.h"
 
 namespace inferry::runtime {
@@ -37,6 +38,14 @@ std::string instruction_sets() {
 std::string device_of(const Target& target) {
   static const std::string cpu = instruction_sets();
   return target.device == "cpu" ? cpu : target.backend->device(target.device).description;
+}
+
+graph::Unsigned unsigned_for(const Target& target) {
+  if (target.device != "cpu") return {};
+  const std::string sets = device_of(target);
+  const bool is_x86_without_vnni =
+      sets.find("sse4") != std::string::npos && sets.find("vnni") == std::string::npos;
+  return {.weights = is_x86_without_vnni, .activations = target.backend->needs_unsigned_activations()};
 }
 
 Settings compile_settings(const Target& target) {
@@ -210,9 +219,10 @@ std::shared_ptr<Executable> compile_graph(const Target& target, const graph::Gra
   if (!request.path.empty() && std::exchange(keep, Keep::never) == Keep::always)
     fail("its weights are over 2 GB, which an engine file cannot hold; run the model as it is");
   std::string serialized;
-  return through_cache(
-      target, graph.digest(), [&]() -> std::string_view { return serialized = graph.serialize(); }, request,
-      form, keep);
+  const auto model = [&]() -> std::string_view {
+    return serialized = graph::serialize_unsigned(graph, unsigned_for(target));
+  };
+  return through_cache(target, graph.digest(), model, request, form, keep);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "graph/ops/record.h"
 #include "graph/ops/rewrite.h"
 #include "graph/precompiled.h"
+#include "graph/signedness.h"
 #include "graph/specialise.h"
 #include "graph/traits.h"
 
@@ -55,6 +56,12 @@ std::vector<std::string> seeds() {
     t = Transpose<perm = [0, 3, 1, 2]>(d)
     e = LeakyRelu<alpha = 0.2>(t)
     y = QuantizeLinear(e, s, z) })";
+  const std::string weighted = R"(g (uint8[1,2] x) => (float[2,1] y, float[2,1] p, int32[1,1] m)
+      <int8[2,1] w = {127, -100}, float[2,1] f = {1, 2}, float s = {0.5}, int8 z = {3}, uint8 u = {0}> {
+    y = DequantizeLinear(w, s)
+    q = QuantizeLinear(f, s, z)
+    p = DequantizeLinear(q, s, z)
+    m = MatMulInteger(x, w, u, z) })";
   const std::string deformable = R"(g (float[1,1,4,4] x, float[1,3,4,4] o) => (float[1,1,4,4] y)
       <float[1,1,1,1] w = {1}, float[1] b = {0}> {
     p = Plugin<name = "LeakyReLU", info = "{}">(x)
@@ -70,6 +77,7 @@ std::vector<std::string> seeds() {
           seed(detector, {{"resize", "64"}, {"lower", ""}}),
           seed(quantized, {{"outputs", "layer_t,y"}, {"shape", "x,1,8,-1,3"}}),
           seed(quantized, {{"after", "x"}, {"replace", "layer_e"}}),
+          seed(weighted, {}),
           seed(deformable, {}),
           seed(deformable, {{"lower", ""}}),
           seed(functions, {}),
@@ -131,7 +139,8 @@ void run(std::string_view input) {
   const Edits edits = model.metadata();
   for (const auto& [kind, argument] : edits) edit(model, kind, argument);
   bind(model, edits.contains("lower"));
-  must_succeed([&] { return Graph(model.serialize(), {}); });
+  must_succeed(
+      [&] { return Graph(graph::serialize_unsigned(model, {.weights = true, .activations = true}), {}); });
 }
 
 const bool added = add_target("graph", {seeds, run, mutate_model});
