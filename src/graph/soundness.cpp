@@ -1,11 +1,14 @@
 #include "graph/soundness.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "graph/types.h"
 
 namespace inferry::graph {
 namespace {
+
+constexpr std::int64_t most_axes = 64;
 
 int listed_values(const onnx::TensorProto& constant, DataType type) {
   switch (type) {
@@ -52,6 +55,8 @@ bool has_its_attributes(const onnx::OpSchema& schema, const onnx::InferenceConte
     if (given->type() != entry.second.type) return false;
     if (name == "strides" || name == "dilations" || name == "kernel_shape" || name == "pooled_shape")
       return given->ints_size() > 0 && std::ranges::all_of(given->ints(), is_length);
+    if (name == "num_scan_inputs")
+      return given->i() > 0 && std::cmp_less_equal(given->i(), node.getNumInputs());
     if (name == "batch_dims") return given->i() == 0 || is_length(given->i());
     return name != "blocksize" || is_length(given->i());
   });
@@ -68,6 +73,10 @@ bool has_its_ranks(const std::string& op, const onnx::InferenceContext& node) {
   const int second = rank_of(node, op == "QLinearConv" ? 3 : 1);
   const auto is = [](int rank, int wanted) { return rank < 0 || rank == wanted; };
   if (op.find("Conv") != std::string::npos) return first < 0 || is(second, first);
+  // The length of a shape becomes the rank of the output, whose axes are then made one by one.
+  if (const int shape = op == "Expand" ? 1 : 0;
+      (shape == 1 || op == "ConstantOfShape") && rank_of(node, shape) > 0)
+    return node.getInputType(shape)->tensor_type().shape().dim(0).dim_value() <= most_axes;
   if (op == "Gemm") return is(first, 2) && is(second, 2);
   if (op == "GRU" || op == "LSTM" || op == "RNN") return is(first, 3);
   if (op == "GatherND" && second > 0) {

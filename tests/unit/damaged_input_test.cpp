@@ -93,10 +93,11 @@ TEST(DamagedGraph, GetsTheStandardOpsetThatItsLoweringsNeed) {
 
 /// The shape that a custom node is told of, when it reads what `node` gives. The constants are damaged.
 Shape shape_after(const std::string& node) {
-  Graph model(onnx_from(R"(g (float[1,1,4,4] x, float[1,1,1,1] w, float[1] v) => (float[1] y)
+  Graph model(
+      onnx_from(R"(g (float[1,1,4,4] x, float[1,1,1,1] w, float[1] v, int64[9000] axes) => (float[1] y)
     <int64[1] to = {16}, int64 none = {1}> { t = )" +
-                        node + "\n y = HSwish(t) }"),
-              {});
+                node + "\n y = HSwish(t) }"),
+      {});
   model.proto().mutable_opset_import(0)->set_version(17);
   model.proto().mutable_graph()->mutable_initializer(0)->set_raw_data("too long for one number");
   model.proto().mutable_graph()->mutable_initializer(1)->clear_int64_data();
@@ -108,7 +109,9 @@ TEST(DamagedGraph, LeavesShapesUnknownWhereOnnxsRulesWouldCrash) {
   for (const char* node :
        {"Conv<strides = [0, 0]>(x, w)", "Conv(x, v)", "Conv(x)", "MaxPool(x)", "Conv(x, unknown)",
         "LSTM(v, w, w)", "LayerNormalization<axis = -5>(x, w)", "MaxUnpool<kernel_shape = [1, 1]>(x, to)",
-        "GatherND<batch_dims = -9>(x, to)", "Reshape(x, to)", "Range(none, none, none)"})
+        "GatherND<batch_dims = -9>(x, to)", "Reshape(x, to)", "Range(none, none, none)", "Expand(x, axes)",
+        "ConstantOfShape(axes)",
+        "Scan<num_scan_inputs = 1099511627776, body = b (float i) => (float o) { o = Relu(i) }>(v)"})
     EXPECT_EQ(shape_after(node), Shape{dynamic}) << node;
 }
 
