@@ -19,6 +19,7 @@ Index::Index(const onnx::GraphProto& graph) {
       if (const auto* value = find_attribute(node, "value")) constants_[node.output(0)] = &value->t();
     }
   }
+  constants_.erase("");  // That name stands for an input that is left out.
 }
 
 const Node* Index::producer(const std::string& tensor) const {

@@ -115,6 +115,12 @@ TEST(DamagedGraph, LeavesShapesUnknownWhereOnnxsRulesWouldCrash) {
     EXPECT_EQ(shape_after(node), Shape{dynamic}) << node;
 }
 
+TEST(DamagedGraph, DoesNotTakeANamelessWeightForAnInputThatIsLeftOut) {
+  Graph model(onnx_from("g (float[1] x) => (float[1] y) <int8 z = {3}> { y = Relu(x) }"), {});
+  model.proto().mutable_graph()->mutable_initializer(0)->clear_name();
+  EXPECT_FALSE(model.weight(""));
+}
+
 TEST(DamagedGraph, KeepsTypesPastANodeThatReadsWhatIsUnknown) {
   Graph model(onnx_from("g (float16[4] x) => (float16[4] y) { t = Reshape(x, unknown) y = HSwish(t) }"), {});
   EXPECT_EQ(bind(model).at(0).node->inputs[0].type, DataType::float16);
