@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <utility>
 
@@ -68,6 +69,10 @@ bool ByteStream::peek_further(std::size_t size, std::optional<std::chrono::milli
   return true;
 }
 
+bool ByteStream::is_longer_than(std::size_t bytes) {
+  return size_ ? std::cmp_greater(*size_, bytes) : peek_further(bytes + 1);
+}
+
 std::size_t ByteStream::read(std::span<char> buffer) {
   if (peeked_from_ == peeked_.size()) return read_file(buffer);
   const std::size_t count = peeked_.copy(buffer.data(), buffer.size(), peeked_from_);
@@ -76,8 +81,10 @@ std::size_t ByteStream::read(std::span<char> buffer) {
 }
 
 std::string ByteStream::read_all() {
-  std::string bytes(size_.value_or(0) + peek_size, '\0');
-  std::size_t filled = 0;
+  peeked_.erase(0, std::exchange(peeked_from_, 0));
+  std::string bytes = std::exchange(peeked_, {});
+  std::size_t filled = bytes.size();
+  bytes.resize(std::max<std::size_t>(filled, size_.value_or(0)) + peek_size);
   while (const std::size_t count = read(std::span(bytes).subspan(filled))) {
     filled += count;
     if (filled == bytes.size()) bytes.resize(2 * filled);

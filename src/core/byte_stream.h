@@ -28,6 +28,9 @@ class ByteStream {
   /// Waits until `peek` has `size` bytes, or for `patience`. False if the stream has ended before.
   bool peek_further(std::size_t size, std::optional<std::chrono::milliseconds> patience = {});
 
+  /// An ordinary file is not read for this, and a pipe no further than that.
+  bool is_longer_than(std::size_t bytes);
+
   /// Returns as soon as there is anything; 0 at the end.
   std::size_t read(std::span<char> buffer);
   std::string read_all();

@@ -104,4 +104,13 @@ std::vector<Tensor> parse_tensors(std::string_view bytes) {
   return tensors;
 }
 
+std::vector<Tensor> read_tensors(ByteStream stream) {
+  return about(stream.name(), [&] {
+    if (stream.is_longer_than(max_tensor_bytes))
+      fail("it is over the limit of {} GiB for tensors; split it into several files",
+           max_tensor_bytes >> 30U);
+    return parse_tensors(stream.read_all());
+  });
+}
+
 }  // namespace inferry::media

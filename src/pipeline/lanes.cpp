@@ -170,6 +170,7 @@ class LanePlanner {
       fail_usage("standard input can be read once; name \"-\" once");
     LanePlan& lane = add_lane(path.string());
     lane.file = path;
+    lane.may_list_files = open == open_piped_list || (open == open_file && path == "-");
     // A missing file fails as soon as its turn comes.
     lane.is_recorded = path != "-" && (is_file(path) ? lane.flow == Flow::file : !is_there(path));
     lane.open = [path, open](const SourceContext& context, const auto&) { return open(path, context); };

@@ -29,7 +29,8 @@ struct LanePlan {
   std::vector<Still> stills{};
   std::function<SourcePtr(const SourceContext&, const std::vector<ModelView>&)> open{};
 
-  fs::path file{};  ///< What `open` reads, if it is a file.
+  fs::path file{};              ///< What `open` reads, if it is a file.
+  bool may_list_files = false;  ///< Only as it is read does a pipe show which files it names.
   bool is_camera = false;
   bool is_recorded = false;  ///< It reads files at its own pace, so it has an end, and can wait for its turn.
 };

@@ -49,6 +49,8 @@ void add_inputs(Claims& claims, const std::vector<Stage>& stages, const std::vec
     const fs::path file = lane.file == "-" ? "/proc/self/fd/0" : lane.file;
     if (!file.empty() && !is_stream(file)) claims.add_input(file);
     for (const LanePlan::Still& still : lane.stills) claims.add_input(still.path);
+    // Another lane's result may come before the list's first, which tells the sinks that there is a list.
+    if (lane.may_list_files && lanes.size() > 1) claims.expect_more_inputs();
   }
 }
 

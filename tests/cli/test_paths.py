@@ -181,6 +181,21 @@ def test_sources_with_one_base_name_each_get_a_file():
     assert sorted(map(frames_in, Path("out").glob("*.mp4"))) == [2, 3]
 
 
+def test_names_that_differ_only_in_case_would_each_get_a_file_on_a_memory_card():
+    run(
+        colour_model(),
+        picture("a/IMG_1.png", RED),
+        picture("b/img_1.png", GREEN),
+        "-o",
+        "out/",
+        "--workers",
+        1,
+    )
+    saved = sorted(Path("out").iterdir())
+    assert sorted(path.name.lower() for path in saved) == ["img_1-2.png", "img_1.png"]
+    assert list(map(colour_of, saved)) == [RED, GREEN]
+
+
 def test_a_numbered_output_steps_around_an_input():
     run(colour_model(), picture("a.png", RED), picture("x-2.png", GREEN), "-o", "x.png")
     assert [colour_of(name) for name in ("x.png", "x-3.png")] == [RED, GREEN]

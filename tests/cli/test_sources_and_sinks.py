@@ -314,6 +314,18 @@ def test_no_output_replaces_an_input_of_any_kind():
     assert Path("b.png").read_bytes() == original
 
 
+@pytest.mark.parametrize("sources", [["-"], ["list:-"], ["day1/x.png", "-"]])
+def test_no_output_replaces_what_a_piped_list_names_later(sources):
+    names = [picture("day1/x.png")] * 50 + [picture("day2/x.png", (0, 0, 0))]
+    original = Path("day2/x.png").read_bytes()
+    piped = {"input": "\n".join(names).encode()}
+    command = ["run", "-m", colour_model(), *sources, "-o"]
+    assert "overwritten" in error_of(*command, "day2/x.png", **piped)
+    assert inferry(*command, "day2/", **piped).stderr.count("so it is kept") == 1
+    assert Path("day2/x.png").read_bytes() == original
+    assert len(list(Path("day2").iterdir())) == len(names) + len(sources)
+
+
 @pytest.mark.parametrize("name", ["x.jpg", "x.png", "x.tif", "x.webp"])
 def test_a_picture_is_upright_and_the_same_from_a_pipe(name):
     exif = Image.Exif()
@@ -322,6 +334,12 @@ def test_a_picture_is_upright_and_the_same_from_a_pipe(name):
     (direct,) = run(colour_model(), name)
     assert (direct["width"], direct["height"]) == (20, 40)
     assert run("model.onnx", "-", input=Path(name).read_bytes()) == [{**direct, "source": "-"}]
+
+
+def test_a_picture_under_a_tensors_name_is_a_picture():
+    Path("x.npy").write_bytes(Path(picture()).read_bytes())
+    plain, misnamed = run(colour_model(), "picture.png", "x.npy")
+    assert misnamed == {**plain, "source": "x.npy"}
 
 
 def test_what_cannot_be_read_is_not_called_blank_whole_or_damaged():

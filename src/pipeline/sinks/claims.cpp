@@ -1,25 +1,22 @@
 #include "pipeline/sinks/claims.h"
 
 #include <algorithm>
-#include <vector>
+#include <utility>
 
 #include "core/error.h"
+#include "core/log.h"
+#include "core/text.h"
 #include "media/content.h"
 
 namespace inferry::pipeline {
-namespace {
-
-/// That of its name, and for a link that of its target too.
-std::vector<fs::path> folders_of(const fs::path& file) {
-  std::vector<fs::path> folders{file.has_parent_path() ? file.parent_path() : "."};
-  if (std::error_code ignored; fs::is_symlink(file, ignored))
-    folders.push_back(behind_links(file).parent_path());
-  return folders;
-}
-
-}  // namespace
 
 Claims::Place::Place(const fs::path& file) : path(behind_links(file)), id(id_of(path)) {}
+
+Claims::Place Claims::Place::in_lower_case() const {
+  Place place = *this;
+  place.path.replace_filename(lower(path.filename().native()));
+  return place;
+}
 
 bool Claims::Places::contains(const Place& place) const {
   return paths.contains(place.path.native()) || (place.id && ids.contains(*place.id));
@@ -39,13 +36,9 @@ void Claims::add_input(const fs::path& file) {
     inputs_.insert(Place(file));
   }
   if (!media::has_image_extension(file) && !media::has_video_extension(file)) return;
-  for (const fs::path& folder : folders_of(file)) media_folders_.insert(folder.native());
-}
-
-void Claims::add_listed_input(const fs::path& file) {
-  for (const fs::path& folder : folders_of(file)) {
-    if (const std::optional<FileId> id = id_of(folder)) listed_folders_.insert(*id);
-  }
+  media_folders_.insert(file.has_parent_path() ? file.parent_path().native() : ".");
+  if (std::error_code ignored; fs::is_symlink(file, ignored))
+    media_folders_.insert(behind_links(file).parent_path().native());
 }
 
 void Claims::check_folder(const fs::path& folder) const {
@@ -68,23 +61,33 @@ void Claims::name(const fs::path& file) {
 
 void Claims::claim(const fs::path& file) {
   name(file);
-  outputs_.insert(Place(file));
+  outputs_.insert(Place(file).in_lower_case());
+}
+
+bool Claims::is_free(const fs::path& file, const Place& place) {
+  if (outputs_.contains(place.in_lower_case()) || is_input(place)) return false;
+  if (!expects_more_inputs_ || !is_file(place.path)) return true;
+  if (named_.contains(place)) {
+    fail_usage("{}: it would be overwritten, and a piped list may yet name it; delete it, or write elsewhere",
+               file.string());
+  }
+  if (!std::exchange(has_warned_, true)) {
+    log::warning("{}: a piped list may yet name it, so it is kept; results go to numbered files beside it",
+                 file.string());
+  }
+  return false;
 }
 
 fs::path Claims::claim_numbered(const fs::path& file) {
   fs::path candidate = file;
   Place place(candidate);
-  while (outputs_.contains(place) || is_input(place)) {
+  while (!is_free(candidate, place)) {
     const int number = ++last_number_.try_emplace(file.native(), 1).first->second;
     candidate.replace_filename(
         fmt::format("{}-{}{}", file.stem().string(), number, file.extension().string()));
     place = Place(candidate);
   }
-  if (place.id && listed_folders_.contains(id_of(place.path.parent_path()).value_or(FileId{}))) {
-    fail_usage("{}: it lies among the listed inputs, and would be overwritten; write to another folder",
-               candidate.string());
-  }
-  outputs_.insert(place);
+  outputs_.insert(place.in_lower_case());
   return candidate;
 }
 

@@ -14,8 +14,8 @@ class Claims {
   /// What `was_read` knows of need not be added.
   void add_input(const fs::path& file);
 
-  /// For an input of a piped list. Any file beside it may be named next, so none of those is replaced.
-  void add_listed_input(const fs::path& file);
+  /// A piped list may name any file next, so from now on no picture or video that is there is replaced.
+  void expect_more_inputs() { expects_more_inputs_ = true; }
 
   /// Throws if the folder holds a picture or video that is an input.
   void check_folder(const fs::path& folder) const;
@@ -33,6 +33,10 @@ class Claims {
   /// Where a name leads. A file that is replaced keeps its path, and one with hard links its id.
   struct Place {
     explicit Place(const fs::path& file);
+
+    /// On a memory card, "A.jpg" and "a.jpg" are one file.
+    Place in_lower_case() const;
+
     fs::path path;
     std::optional<FileId> id;
   };
@@ -45,13 +49,15 @@ class Claims {
   };
 
   bool is_input(const Place& place) const;
+  bool is_free(const fs::path& file, const Place& place);
 
   Places inputs_;
   Places named_;
   Places outputs_;
   std::set<std::string> media_folders_;  // As the inputs' paths spell them.
-  std::set<FileId> listed_folders_;
   std::map<std::string, int> last_number_;
+  bool expects_more_inputs_ = false;
+  bool has_warned_ = false;
 };
 
 }  // namespace inferry::pipeline

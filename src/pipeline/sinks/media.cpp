@@ -46,7 +46,7 @@ class MediaSink : public Sink {
       fail("{}: {} gives no picture to draw on; write its results to a .jsonl file", path_.string(),
            result.source);
     }
-    if (!item.file.empty() && item.route->plan.stills.empty()) claims_.add_listed_input(item.file);
+    if (!item.file.empty() && item.route->plan.stills.empty()) claims_.expect_more_inputs();
     if (item.route->plan.options.events && !is_video()) return;
     const CpuGate::Turn turn(gate_, 1);
     if (is_folder_ ? !item.still : is_video()) return write_frame(result, item);

@@ -1,7 +1,6 @@
 #include <utility>
 
 #include "core/error.h"
-#include "core/tensor.h"
 #include "core/text.h"
 #include "media/audio_reader.h"
 #include "media/content.h"
@@ -30,14 +29,11 @@ ItemPtr failed_item(std::string error) {
 }
 
 Input load_still(ByteStream stream) {
-  const std::string name = stream.name();
-  if (media::sniff_content(stream) != Content::tensors && !media::has_tensor_extension(name)) {
-    return {.picture = media::read_image(std::move(stream))};
-  }
-  if (static_cast<std::size_t>(stream.size().value_or(0)) > max_tensor_bytes)
-    fail("{}: it is over the limit of {} GiB for tensors; split it into several files", name,
-         max_tensor_bytes >> 30U);
-  return {.tensors = about(name, [&] { return media::parse_tensors(stream.read_all()); })};
+  const Content content = media::sniff_content(stream);
+  if (content == Content::tensors ||
+      (content != Content::image && media::has_tensor_extension(stream.name())))
+    return {.tensors = media::read_tensors(std::move(stream))};
+  return {.picture = media::read_image(std::move(stream))};
 }
 
 class SingleSource : public Source {
