@@ -128,12 +128,12 @@ Guess choose(std::vector<Guess> guesses, const Evidence& evidence, const Recipe&
   };
   const std::vector<Guess> before_labels = guesses;
   narrow([&](const Guess& guess) { return labels_fit(recipe.labels, guess.arranged.classes()); });
-  // Labels that lack one name would make an objectness of YOLOv8's first class.
+  narrow([&](const Guess& guess) { return guess.arranged.classes() == usual_classes; });
+  // Either clue alone would make an objectness of YOLOv8's first class, if a name is missing or it has 81.
   if (std::ranges::any_of(before_labels, is_usual_v8) && std::ranges::none_of(guesses, is_usual_v8) &&
-      guesses[0].arranged.classes() != usual_classes) {
+      !(guesses[0].arranged.classes() == usual_classes && labels_fit(recipe.labels, usual_classes))) {
     fail_to_choose(before_labels, first, recipe);
   }
-  narrow([&](const Guess& guess) { return guess.arranged.classes() == usual_classes; });
   narrow([&](const Guess& guess) {
     return evidence.metadata.from_ultralytics && guess.form.head != Head::yolox;
   });

@@ -110,6 +110,14 @@ def test_a_missing_label_does_not_turn_yolov8_into_yolox(classes):
     assert_found(model, classes, *names(classes - 1), "--head", "yolov8")
 
 
+def test_one_class_more_than_coco_does_not_turn_yolov8_into_yolox():
+    model = fixed_model({"y": channels_first(table("yolov8", 81))}, size=(96, 64))
+    assert "--head yolov8 or --head yolox" in error_of("run", "-m", model, picture())
+    assert_found(model, 81, "--head", "yolov8")
+    assert_found(model, 81, *names(81))
+    assert "yolov8" not in error_of("run", "-m", model, picture(), *names(80))  # Two clues do rule it out.
+
+
 def test_the_exporters_class_count_beats_the_users_labels():
     metadata = {"names": "{0: 'a', 1: 'b', 2: 'c'}", "stride": "32"}
     model = fixed_model({"y": table("yolov8", 3)}, size=(96, 64), metadata=metadata)
