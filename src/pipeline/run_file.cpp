@@ -23,6 +23,12 @@ constexpr std::size_t most_models = 1024;
 [[noreturn]] void reject_key(const Setting& setting, std::initializer_list<Names> tables) {
   if (std::ranges::count(pipeline::run_keys(), setting.name()) > 0)
     setting.reject("this key is the whole run's; move it above the first [[table]]");
+  if (std::ranges::count(pipeline::model_keys(), setting.name()) > 0)
+    setting.reject("this key is a model's; move it under [[model]], or above the first [[table]]");
+  if (std::ranges::count(pipeline::source_keys(), setting.name()) > 0)
+    setting.reject("this key is a source's; move it under [[source]], or above the first [[table]]");
+  if (setting.name() == "output")
+    setting.reject("there is no such key here; results go to `sink`, and `outputs` picks a model's tensors");
   Names known;
   for (const Names& table : tables) known.insert(known.end(), table.begin(), table.end());
   setting.reject("there is no such key here; " + suggest(setting.name(), known));

@@ -277,6 +277,8 @@ Labels from_lines(const std::string& text) {
   Labels lines = pieces_of(text, '\n');
   std::erase_if(lines, [](const std::string& line) { return line.starts_with("# "); });
   const Labels filled = fitted(lines, 0);
+  if (!filled.empty() && join(split(filled[0], ": \t"), "").starts_with("item{"))
+    fail("it is a TensorFlow label map, which inferry does not read; give lines such as \"1: cat\"");
   if (filled.size() == 1 && filled[0].find(',') != std::string::npos &&
       without_synset(filled[0]) == filled[0])
     return split_labels(filled[0]);
@@ -306,6 +308,13 @@ bool is_structured(const fs::path& file, std::string_view text) {
 }
 
 }  // namespace
+
+bool is_heading(std::string_view label) {
+  const std::string word = plain_word(label);
+  return word == "classes" || std::ranges::any_of(name_words, [&](std::string_view known) {
+           return word == known || word == std::string(known) + 's';
+         });
+}
 
 Labels parse_labels(const std::string& document) { return from_tree(parse_json_or_yaml(document)); }
 

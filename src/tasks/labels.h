@@ -22,6 +22,9 @@ Labels parse_labels(const std::string& document);
 /// From "a,b,c".
 Labels split_labels(std::string_view names);
 
+/// Whether it is a word such as "name" or "Labels", which stands over a table's column of names.
+bool is_heading(std::string_view label);
+
 /// Whether they name that many classes, with their blank lines or without.
 bool labels_fit(const Labels& labels, std::size_t classes);
 

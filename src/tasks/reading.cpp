@@ -57,9 +57,9 @@ void fit_labels(const Evidence& evidence, std::size_t classes, Labels& labels) {
           "if they are classes, name them",
           model);
     }
-  } else if (labels.size() == classes + 1 && is_background(labels[0])) {
-    log::warning("{} has {} classes, but there are {} labels, so the first is left out as the background",
-                 model, classes, labels.size());
+  } else if (labels.size() == classes + 1 && (is_background(labels[0]) || is_heading(labels[0]))) {
+    log::warning("{} has {} classes, but there are {} labels, so the first is left out as {}", model, classes,
+                 labels.size(), is_heading(labels[0]) ? "a heading" : "the background");
     labels.erase(labels.begin());
   } else {
     log::warning("{} has {} classes, but there are {} labels, so names may be wrong; check --labels", model,

@@ -37,6 +37,8 @@ def labelled(content, name="labels.txt"):
         "category_id,name\n2,blue\n0,red\n1,light green\n",
         "label,name\n2,blue\n0,red\n1,light green\n",
         "label,colour\n2,blue\n0,red\n1,light green\n",
+        "name\nred\nlight green\nblue\n",
+        "Class Names\r\nred\r\nlight green\r\nblue\r\n",
         "name,pictures\nred,70\nlight green,1\nblue,12\n",
         "blue,2\nred,0\nlight green,1\n",
         "blue: 2\nred: 0\nlight green: 1\n",
@@ -63,6 +65,7 @@ def test_labels_keep_their_classes(content):
     [
         ("red\n\nblue\n", ["red", "1", "blue"]),
         ("\ngreen\nblue\n\n", ["0", "green", "blue"]),
+        ("label\ncap\nbottle\n", ["label", "cap", "bottle"]),
         ("red,,blue", ["red", "1", "blue"]),
         ('["red", null, "blue"]', ["red", "1", "blue"]),
         ("0 degrees\n90 degrees\n180 degrees\n", ["0 degrees", "90 degrees", "180 degrees"]),
@@ -116,6 +119,8 @@ def test_labels_of_a_model_that_lists_final_detections():
     ("name", "content", "expected"),
     [
         ("labels.txt", "\n \n", "no class names"),
+        ("map.pbtxt", "item {\n  id: 1\n  name: 'cat'\n}\n", "TensorFlow label map"),
+        ("labels.txt", "# pets\nitem: { id: 1 name: 'cat' }", "TensorFlow label map"),
         ("labels.yaml", "names:\n  - a\n b: [", "line 3"),
         ("labels.json", '[{"id": 0, "name": "a"}, {"id": 0, "name": "b"}]', "class 0 has two names"),
         ("labels.json", '{"0": "a", "note": "b"}', '"note" is no class'),
@@ -189,6 +194,8 @@ def test_a_run_file_as_people_type_it():
     [
         ("\r\n\r\nConfidence = 0.5", ':4: Confidence: there is no such key here; did you mean "conf"'),
         ("input_size = 64x64", ':2: input_size: there is no such key here; did you mean "size"'),
+        ("output = 'o.jsonl'", ":2: output: there is no such key here; results go to `sink`"),
+        ("[[source]]\npath = 'a'\nsize = 64", ":4: size: this key is a model's; move it"),
         ("[[sorce]]\npath = 'a'", ':2: sorce: there is no such key here; did you mean "source"'),
         ("[[source]]\npath = 'a'\nworkers = 2", ":4: workers: this key is the whole run's; move it above"),
         ("conf = 0.5\nConf = 0.6", ":3: Conf: line 2 has this key already"),
