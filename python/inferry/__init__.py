@@ -10,15 +10,17 @@ from inferry._errors import Error, UsageError
 from inferry._inputs import Input
 from inferry._library import native as _library
 from inferry._model import Model, RuntimeChoice, TensorInfo
-from inferry._pipeline import Pipeline, SourceStats, Stats
+from inferry._pipeline import Pipeline
 from inferry._results import Box, Classification, Crop, Detection, Event, Keypoint, Mask, Result, Timing
 from inferry._session import Session
+from inferry._stats import Connection, SinkStats, SourceStats, Stats
 
 __version__ = _library.version
 
 __all__ = [
     "Box",
     "Classification",
+    "Connection",
     "Crop",
     "Detection",
     "Device",
@@ -33,6 +35,7 @@ __all__ = [
     "Runtime",
     "RuntimeChoice",
     "Session",
+    "SinkStats",
     "SourceStats",
     "Stats",
     "TensorInfo",

@@ -9,6 +9,7 @@ from inferry import _inputs
 from inferry._errors import Error, UsageError
 from inferry._inputs import Input, InputLike, Pixels
 from inferry._library import POLL_SECONDS, logger, native
+from inferry._stats import stats_of
 
 Producer = Iterable[InputLike] | Callable[[], InputLike | Iterator[InputLike] | None]
 
@@ -62,7 +63,7 @@ class Feeder:
             run.stop()
 
     def _push_all(self, keeps_notes: bool) -> None:
-        frame = 0
+        frame = unread_before = 0
         for item in _items(self._producer):
             try:
                 given, name = _inputs.to_native(item, self._pixels)
@@ -72,6 +73,8 @@ class Feeder:
                 logger.error("%s", error)
                 self.unread.append(str(error))
                 continue
+            given.after_gap |= len(self.unread) > unread_before
+            unread_before = len(self.unread)
             attachment = item.attachment if isinstance(item, Input) else None
             if keeps_notes and (name or attachment is not None):
                 with self._lock:
@@ -82,7 +85,7 @@ class Feeder:
 
     def _is_settled(self, run: native.Run) -> bool:
         return all(
-            read == processed + dropped + failed
-            for source, read, processed, dropped, failed, _ in run.stats()["sources"]
-            if source == self.name
+            own.read == own.processed + own.dropped + own.failed
+            for own in stats_of(run).sources
+            if own.source == self.name
         )

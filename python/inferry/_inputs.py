@@ -36,6 +36,8 @@ class Input:
     text: str | None = None
     time: float | None = None
     """Seconds since the start of the source."""
+    after_gap: bool = False
+    """Something is missing before this input, so a model's state is reset."""
     attachment: object = None
     """Anything. It comes back with the result."""
 
@@ -141,4 +143,6 @@ def to_native(given: InputLike, pixels: Pixels | None = None) -> tuple[native.In
         return native.Input.of(frame, {}, None, None), name
     picture, name = (None, "") if given.picture is None else to_frame(given.picture, given.pixels or pixels)
     tensors = {key: dense(values) for key, values in (given.tensors or {}).items()}
-    return native.Input.of(picture, tensors, given.text, given.time), name
+    made = native.Input.of(picture, tensors, given.text, given.time)
+    made.after_gap = bool(given.after_gap)
+    return made, name

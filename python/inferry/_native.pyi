@@ -33,6 +33,7 @@ class Frame:
     def set_orientation(self, exif_number: int, /) -> None: ...
 
 class Input:
+    after_gap: bool
     @staticmethod
     def of(
         picture: Frame | None, tensors: Mapping[str, NDArray[Any]], text: str | None, time: float | None, /

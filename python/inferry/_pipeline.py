@@ -2,7 +2,7 @@ import atexit
 import os
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from types import TracebackType
 from typing import Any
 
@@ -16,38 +16,12 @@ from inferry._library import POLL_SECONDS, call, forward_log, native
 from inferry._model import Model
 from inferry._paths import PathLike, refuse_name
 from inferry._results import Event, Result, event_from, from_native
+from inferry._stats import Stats, stats_of
 
 Source = PathLike | Producer
 Sources = Source | Sequence[Source]
 Sink = PathLike | Callable[[Result], object]
 Sinks = Sink | Sequence[Sink]
-
-
-@dataclass(frozen=True)
-class SourceStats:
-    """Once a run has ended, read = processed + dropped + failed."""
-
-    source: str
-    read: int
-    processed: int
-    dropped: int
-    failed: int
-    error: str
-    """The first failure's message."""
-
-
-@dataclass(frozen=True)
-class Stats:
-    sources: list[SourceStats]
-    seconds: float
-    workers: int
-    threads: int
-    """Of each worker."""
-    cut_short: bool
-
-    @property
-    def ok(self) -> bool:
-        return not any(source.failed for source in self.sources)
 
 
 def _is_input(item: object) -> bool:
@@ -209,15 +183,14 @@ class Pipeline:
     @property
     def stats(self) -> Stats:
         """The counters so far."""
-        facts = self._run.stats()
-        sources = [SourceStats(*counters) for counters in facts.pop("sources")]
-        for index, own in enumerate(sources):
+        stats = stats_of(self._run)
+        for index, own in enumerate(stats.sources):
             if own.source in self._feeders and (unread := self._feeders[own.source].unread):
                 more = len(unread)
-                sources[index] = replace(
+                stats.sources[index] = replace(
                     own, read=own.read + more, failed=own.failed + more, error=own.error or unread[0]
                 )
-        return Stats(sources, **facts)
+        return stats
 
     def __iter__(self) -> "Pipeline":
         if self._closed:

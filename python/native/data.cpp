@@ -89,7 +89,8 @@ void bind_inputs(nb::module_& module) {
 
   nb::class_<Input>(module, "Input")
       .def_static("of", make_input, nb::arg().none(), nb::arg().noconvert(), nb::arg().none(),
-                  nb::arg().none(), nb::keep_alive<0, 1>(), nb::keep_alive<0, 2>());
+                  nb::arg().none(), nb::keep_alive<0, 1>(), nb::keep_alive<0, 2>())
+      .def_rw("after_gap", &Input::after_gap);
 
   module.def("preprocess", [](const Frame& picture, const Recipe& recipe, const Array& array) {
     Tensor tensor = borrow("", array);

@@ -111,14 +111,41 @@ SourceOptions source_options(const RunFile& run, const std::string& name,
   return options;
 }
 
+nb::object to_tuple(const Connection& connection) {
+  return nb::make_tuple(connection.online, connection.failures, connection.error);
+}
+
+nb::dict facts_of(const SourceStats& source) {
+  nb::dict facts;
+  facts["source"] = source.source;
+  facts["read"] = source.read;
+  facts["processed"] = source.processed;
+  facts["dropped"] = source.dropped;
+  facts["failed"] = source.failed;
+  facts["error"] = source.error;
+  facts["decoder"] = source.decoder;
+  facts["connection"] = source.connection ? to_tuple(*source.connection) : nb::none();
+  return facts;
+}
+
+nb::dict facts_of(const SinkStats& sink) {
+  nb::dict facts;
+  facts["sink"] = sink.sink;
+  facts["sent"] = sink.sent;
+  facts["missed"] = sink.missed;
+  facts["connection"] = to_tuple(sink.connection);
+  return facts;
+}
+
 nb::dict stats_of(Run& run) {
   const Stats stats = without_gil([&] { return run.stats(); });
   nb::list sources;
-  for (const SourceStats& source : stats.sources)
-    sources.append(nb::make_tuple(source.source, source.read, source.processed, source.dropped, source.failed,
-                                  source.error));
+  for (const SourceStats& source : stats.sources) sources.append(facts_of(source));
+  nb::list sinks;
+  for (const SinkStats& sink : stats.sinks) sinks.append(facts_of(sink));
   nb::dict facts;
   facts["sources"] = sources;
+  facts["sinks"] = sinks;
   facts["seconds"] = stats.seconds;
   facts["workers"] = stats.workers;
   facts["threads"] = stats.threads;

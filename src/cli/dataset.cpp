@@ -22,6 +22,7 @@ std::string simplified(std::string name) {
 }
 
 std::vector<fs::path> listed(const fs::path& folder, bool folders) {
+  // The command sees only the public API, so a test holds these to the library's.
   constexpr std::array pictures{".jpg", ".jpeg", ".jfif", ".png", ".bmp",  ".tif",  ".tiff", ".webp",
                                 ".pnm", ".ppm",  ".pgm",  ".pbm", ".avif", ".heic", ".jp2",  ".tga"};
   std::error_code error;

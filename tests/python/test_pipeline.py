@@ -1,5 +1,6 @@
 import gc
 import itertools
+import socketserver
 import threading
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def test_it_iterates_over_what_the_command_prints():
         run("model.onnx", *sources, "--fps", 5), **order
     )
     assert [r.to_dict() for r in seen] == lines_of(Path("out.jsonl").read_text())
-    assert pipeline.stats.sources[0] == inferry.SourceStats("clip.mp4", 30, 6, 24, 0, "")
+    assert pipeline.stats.sources[0] == inferry.SourceStats("clip.mp4", 30, 6, 24, 0, "", "software", None)
     with pytest.raises(inferry.UsageError, match="make a new one"):
         list(pipeline)
 
@@ -72,11 +73,47 @@ def test_inputs_keep_their_names_times_and_attachments(colours):
     assert (counters.read, counters.processed, counters.failed, counters.error[:9]) == (4, 3, 1, "gone.png:")
 
 
-def test_state_follows_each_python_source():
+def adder():
     graph = "g (float[1,1] x, float[1,1] sum) => (float[1,1] y, float[1,1] next) { y = Add(x, sum) next = Identity(y) }"
-    model = inferry.Model(save_model(graph), feedback={"next": "sum"})
+    return inferry.Model(save_model(graph), feedback={"next": "sum"})
+
+
+def test_state_starts_anew_after_a_gap_or_an_unreadable_input():
+    one = {"x": [[1]]}
+    inputs = [one, one, inferry.Input(tensors=one, after_gap=True), one, "gone.png", one, one]
+    results = list(adder().stream(inputs, ignore_errors=True))
+    assert [result.outputs["y"].item() for result in results] == [1, 2] * 3
+    assert [result.state_reset for result in results] == [False, False, True, False, True, False]
+
+
+def test_the_counters_tell_of_a_camera_and_a_broker_that_hang_up(colours):
+    class HangUp(socketserver.BaseRequestHandler):
+        pass
+
+    with socketserver.TCPServer(("127.0.0.1", 0), HangUp) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        address = f"127.0.0.1:{server.server_address[1]}"
+        pipeline = colours.stream(f"http://{address}/video", f"mqtt://{address}/door", ignore_errors=True)
+        running = threading.Thread(target=pipeline.run)
+        running.start()
+
+        def connections():
+            stats = pipeline.stats
+            return [part.connection for part in stats.sources + stats.sinks]
+
+        try:
+            wait_until(lambda: sum(one.failures > 0 for one in connections()) == 2)
+        finally:
+            pipeline.stop()
+            running.join()
+            server.shutdown()
+    assert all(one.error and not one.online for one in connections())
+    assert [(sink.sink, sink.sent) for sink in pipeline.stats.sinks] == [(f"mqtt://{address}/door", 0)]
+
+
+def test_state_follows_each_python_source():
     sums = {}
-    for result in model.stream([[{"x": [[1]]}] * 3, [{"x": [[10]]}] * 3]):
+    for result in adder().stream([[{"x": [[1]]}] * 3, [{"x": [[10]]}] * 3]):
         sums.setdefault(result.source, []).append(result.outputs["y"].item())
     assert sums == {"python:0": [1, 2, 3], "python:1": [10, 20, 30]}
 

@@ -153,6 +153,13 @@ def test_python_knows_the_names_that_the_library_takes_from_a_folder():
     assert set(re.findall(r'"(\.\w+)"', listed)) == _media.IMAGES | _media.VIDEOS
 
 
+def test_eval_knows_them_too():
+    listed = re.search(r"std::array pictures\{.*?\}", (ROOT / "src/cli/dataset.cpp").read_text(), re.DOTALL)[
+        0
+    ]
+    assert set(re.findall(r'"(\.\w+)"', listed)) == _media.IMAGES - _media.VIDEOS
+
+
 def test_the_package_pins_the_openvino_of_the_set_up():
     pins = [
         set(re.findall(r"openvino==[\d.]+", (ROOT / name).read_text()))

@@ -1,0 +1,66 @@
+"""A run's counters."""
+
+from dataclasses import dataclass
+
+from inferry._library import native
+
+
+@dataclass(frozen=True)
+class Connection:
+    """How a camera, broker or server is doing."""
+
+    online: bool
+    failures: int
+    """Attempts that failed, and connections that were lost."""
+    error: str
+    """The last one's cause."""
+
+
+@dataclass(frozen=True)
+class SourceStats:
+    """Once a run has ended, read = processed + dropped + failed."""
+
+    source: str
+    read: int
+    processed: int
+    dropped: int
+    failed: int
+    error: str
+    """The first failure's message."""
+    decoder: str
+    """Of a video: "software", or the hardware in use."""
+    connection: Connection | None
+    """Of a camera."""
+
+
+@dataclass(frozen=True)
+class SinkStats:
+    """A sink on the network. It counts messages or pictures."""
+
+    sink: str
+    sent: int
+    missed: int
+    connection: Connection
+
+
+@dataclass(frozen=True)
+class Stats:
+    sources: list[SourceStats]
+    sinks: list[SinkStats]
+    seconds: float
+    workers: int
+    threads: int
+    """Of each worker."""
+    cut_short: bool
+
+    @property
+    def ok(self) -> bool:
+        return not any(source.failed for source in self.sources)
+
+
+def stats_of(run: native.Run) -> Stats:
+    facts = run.stats()
+    for part in facts["sources"] + facts["sinks"]:
+        part["connection"] = part["connection"] and Connection(*part["connection"])
+    sources = [SourceStats(**source) for source in facts.pop("sources")]
+    return Stats(sources, [SinkStats(**sink) for sink in facts.pop("sinks")], **facts)
