@@ -11,6 +11,9 @@ class Backend : public runtime::Backend {
 
   std::string version() const override { return version_.empty() ? "unknown" : version_; }
   bool reads(runtime::Format format) const override { return format == runtime::Format::rknn; }
+  runtime::Settings other_transfers() const override {
+    return {{"outputs", "float"}, {"zero_copy", "false"}};
+  }
 
   std::vector<std::string> device_names() const override {
     std::vector<std::string> names{"npu"};

@@ -44,6 +44,7 @@ class Backend : public runtime::Backend {
   std::string version() const override { return version_; }
   bool reads(runtime::Format format) const override { return format == runtime::Format::dlc; }
   bool shares_layers() const override { return true; }
+  runtime::Settings other_transfers() const override { return {{"buffers", "float"}}; }
   bool shapes_compiling(const std::string& setting) const override {
     return setting != "profile" && setting != "buffers";
   }

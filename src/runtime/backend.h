@@ -140,6 +140,9 @@ class Backend {
   /// Whether a setting has a part in what is compiled and saved.
   virtual bool shapes_compiling(const std::string& /*setting*/) const { return true; }
 
+  /// Settings that each make tensors travel another way, and must give the same values.
+  virtual Settings other_transfers() const { return {}; }
+
   /// For a runtime with plugins of its own: loads a library of them, and tells whether any computes that op.
   virtual void load_plugins(const std::filesystem::path& /*file*/) {}
   virtual bool has_op(const std::string& /*type*/) { return false; }

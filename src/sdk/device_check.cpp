@@ -185,12 +185,10 @@ class Checker {
       }
       for (std::future<void>& thread : threads) thread.get();
     });
-    // Other ways for the tensors to travel, which must give the same values.
-    for (const std::string setting : {"rknn.zero_copy=false", "rknn.outputs=float", "snpe.buffers=float"}) {
-      if (!setting.starts_with(runtime_ + ".")) continue;
-      attempt(fmt::format("{}: with {}", name, setting), [&] {
-        ModelOptions options = options_;
-        options.settings[split(setting, "=")[0]] = split(setting, "=")[1];
+    for (const auto& [key, value] : runtime::backend_for(runtime_).other_transfers()) {
+      ModelOptions options = options_;
+      options.settings[runtime_ + "." + key] = value;
+      attempt(fmt::format("{}: with {}.{}={}", name, runtime_, key, value), [&] {
         Session other(open_with(options));
         require_same(run_seeded(other, 1), first);
       });
