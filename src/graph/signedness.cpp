@@ -33,11 +33,14 @@ constexpr std::array<WeightSlots, 11> weight_slots{{{"DequantizeLinear", 0, 2},
                                                     {"DynamicQuantizeLSTM", 1, 9},
                                                     {"DynamicQuantizeLSTM", 2, 11}}};
 
-bool is_quantized(const onnx::GraphProto& graph) {
-  return std::ranges::any_of(graph.node(), [](const Node& node) {
-    return std::ranges::count(weight_slots, node.op_type(), &WeightSlots::op) > 0 ||
-           std::ranges::any_of(node.attribute(), [](const auto& it) { return is_quantized(it.g()); });
-  });
+bool has_signed_constants(const onnx::GraphProto& graph) {
+  const auto holds_one = [](const onnx::AttributeProto& attribute) {
+    return attribute.t().data_type() == TensorProto::INT8 || has_signed_constants(attribute.g());
+  };
+  return std::ranges::count(graph.initializer(), TensorProto::INT8, &TensorProto::data_type) > 0 ||
+         std::ranges::any_of(graph.node(), [&](const Node& node) {
+           return std::ranges::any_of(node.attribute(), holds_one);
+         });
 }
 
 std::string input_of(const Node& node, int slot) { return slot < node.input_size() ? node.input(slot) : ""; }
@@ -66,13 +69,16 @@ class Rewriter {
 
   void run() {
     for (Node& node : *graph_.mutable_node()) {
-      if (node.op_type() == "QuantizeLinear") rewrite_pair(node);
+      if (node.op_type() == "QuantizeLinear") rewrite_quantizer(node);
       for (const WeightSlots& slots : weight_slots) {
         if (which_.weights && slots.op == node.op_type()) rewrite(node, slots);
       }
       for (auto& attribute : *node.mutable_attribute()) {
         if (attribute.has_g()) Rewriter(*attribute.mutable_g(), which_, this).run();
       }
+    }
+    for (Node& node : *graph_.mutable_node()) {
+      if (retyped_.contains(input_of(node, 0))) shift_zero_point(node);
     }
     const Index now(graph_);
     remove_if(*graph_.mutable_initializer(), [&](const TensorProto& tensor) {
@@ -165,24 +171,24 @@ class Rewriter {
     set_input(node, slots.weight, unsigned_copy(weight));
   }
 
+  bool has_signed_zero_point(const Node& node) { return find(input_of(node, 2)).is(TensorProto::INT8); }
+
+  void shift_zero_point(Node& node) {
+    if (has_signed_zero_point(node)) node.set_input(2, unsigned_copy(find(node.input(2))));
+  }
+
   /// What it quantizes is a weight in a model that was trained for quantization, which keeps them as floats.
-  void rewrite_pair(Node& quantize) {
+  void rewrite_quantizer(Node& quantize) {
     const bool is_wanted =
         find(input_of(quantize, 0)).tensor != nullptr ? which_.weights : which_.activations;
-    const Constant zero_point = find(input_of(quantize, 2));
-    if (!is_wanted || !zero_point.is(TensorProto::INT8) || quantize.output_size() != 1 ||
+    if (!is_wanted || !has_signed_zero_point(quantize) || quantize.output_size() != 1 ||
         is_output(quantize.output(0)))
       return;
-    const std::vector<const Node*>& readers = index_.consumers(quantize.output(0));
     const auto dequantizes = [&](const Node* reader) {
-      return reader->op_type() == "DequantizeLinear" && find(input_of(*reader, 2)).is(TensorProto::INT8);
+      return reader->op_type() == "DequantizeLinear" && has_signed_zero_point(*reader);
     };
-    if (!std::ranges::all_of(readers, dequantizes)) return;
-    for (const Node* reader : readers) {
-      const Constant own = find(reader->input(2));
-      if (own.is(TensorProto::INT8)) const_cast<Node*>(reader)->set_input(2, unsigned_copy(own));
-    }
-    quantize.set_input(2, unsigned_copy(zero_point));
+    if (!std::ranges::all_of(index_.consumers(quantize.output(0)), dequantizes)) return;
+    shift_zero_point(quantize);
     remove_if(*quantize.mutable_attribute(), [](const auto& it) { return it.name() == "output_dtype"; });
     retyped_.insert(quantize.output(0));
   }
@@ -201,7 +207,7 @@ class Rewriter {
 std::string serialize_unsigned(const Graph& graph, Unsigned which) {
   std::string bytes = graph.serialize();
   onnx::ModelProto whole;
-  const bool is_needed = (which.weights || which.activations) && is_quantized(graph.proto().graph());
+  const bool is_needed = (which.weights || which.activations) && has_signed_constants(graph.proto().graph());
   if (!is_needed || !whole.ParseFromString(bytes)) return bytes;
   Rewriter(*whole.mutable_graph(), which, nullptr).run();
   return whole.SerializeAsString();
