@@ -14,7 +14,7 @@
 namespace inferry::media {
 namespace {
 
-constexpr std::int64_t max_file_bytes = 2'000'000'000;  // FFmpeg counts them in an int.
+constexpr std::size_t max_file_bytes = 2'000'000'000;  // FFmpeg counts them in an int.
 
 std::string encode_png(const Frame& rgb) {
   forward_ffmpeg_log();
@@ -51,7 +51,7 @@ AVCodecID decoder_for(std::optional<PictureFormat> format, const fs::path& name)
 }
 
 std::string read_whole(ByteStream& stream) {
-  if (stream.size() ? *stream.size() > max_file_bytes : stream.peek_further(max_file_bytes + 1))
+  if (stream.is_longer_than(max_file_bytes))
     fail("it is over {} MB, the limit for a picture's file; scale it down or tile it",
          max_file_bytes / 1'000'000);
   return stream.read_all();
@@ -65,16 +65,8 @@ void hide_compressed_notes(std::string& png) {
   }
 }
 
-/// FFmpeg takes grey with alpha for 15-bit colours.
-void check_tga(std::string_view file) {
-  const bool is_grey = file.size() > 16 && (file[2] & 7) == 3;
-  if (is_grey && file[16] != 8)
-    fail("it is a grey TGA of {} bits, which inferry cannot read; convert it to PNG", int{file[16]});
-}
-
 Frame decode_with_ffmpeg(AVCodecID id, std::string& file) {
-  check_picture_kind(file);
-  if (id == AV_CODEC_ID_TARGA) check_tga(file);
+  check_picture_kind(file, id == AV_CODEC_ID_TARGA);
   forward_ffmpeg_log();
   take_complaint();
   const AVCodec* decoder = avcodec_find_decoder(id);

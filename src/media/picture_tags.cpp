@@ -76,6 +76,12 @@ std::string unreadable_in_jpeg2000(std::string_view file) {
   return space == srgb || space == grey ? "" : "a JPEG 2000 in CMYK, or in other colours than RGB and grey";
 }
 
+/// FFmpeg takes grey with alpha for 15-bit colours.
+std::string unreadable_in_tga(std::string_view file) {
+  const bool is_grey = file.size() > 16 && (file[2] & 7) == 3;
+  return is_grey && file[16] != 8 ? fmt::format("a grey TGA of {} bits", int{file[16]}) : "";
+}
+
 }  // namespace
 
 std::optional<Orientation> tagged_orientation(std::string_view file) {
@@ -92,13 +98,14 @@ std::optional<Orientation> tagged_orientation(std::string_view file) {
   }
 }
 
-void check_picture_kind(std::string_view file) {
+void check_picture_kind(std::string_view file, bool is_tga) {
   const std::optional<PictureFormat> format = picture_format_of(file);
   if (format == PictureFormat::webp && find_part(webp_chunks(file), "ANIM"))
     fail("it is an animated WebP, which inferry cannot read; convert it to MP4 or GIF");
   const std::string kind = format == PictureFormat::tiff   ? unreadable_in_tiff(file)
                            : format == PictureFormat::heif ? unreadable_in_heif(file)
                            : slice(file, 4, 4) == "jP  "   ? unreadable_in_jpeg2000(file)
+                           : is_tga                        ? unreadable_in_tga(file)
                                                            : "";
   if (!kind.empty()) fail("it is {}, which inferry cannot read; convert it to PNG", kind);
 }

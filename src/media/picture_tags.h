@@ -12,7 +12,7 @@ namespace inferry::media {
 std::optional<Orientation> tagged_orientation(std::string_view file);
 
 /// Throws for the kinds of picture that FFmpeg would give blank, in part or in false colours, or call
-/// damaged.
-void check_picture_kind(std::string_view file);
+/// damaged. A TGA has no mark to be known by.
+void check_picture_kind(std::string_view file, bool is_tga = false);
 
 }  // namespace inferry::media
