@@ -188,6 +188,7 @@ std::vector<SinkPtr> Outlets::open(const std::vector<ModelView>& views, CpuGate*
                                                   : open_json_lines(request.sink));
     }
   }
+  for (const SinkPtr& sink : sinks) sink->begin();
   return sinks;
 }
 

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import select
 import socket
 import urllib.parse
 from pathlib import Path
@@ -13,7 +14,17 @@ import pytest
 from PIL import Image
 
 from helpers import ROOT, call, colour_model, error_of, inferry, picture, video
-from servers import PASSWORD, certificate, footage, free_port, site_fixture, spot_model, visits, wait_for  # noqa: F401
+from servers import (  # noqa: F401
+    PASSWORD,
+    certificate,
+    footage,
+    free_port,
+    is_listening,
+    site_fixture,
+    spot_model,
+    visits,
+    wait_for,
+)
 
 HOSTILE = '<img src=x onerror="document.title=1">/+#\\ 门'
 QUICK = ["--events", "--appear-after", 0.2, "--gone-after", 0.4]
@@ -224,6 +235,19 @@ def test_a_token_guards_every_route_and_is_needed_beyond_loopback(site):
     assert watcher.get("metrics", Authorization="Bearer s3+cr/et=", Host="board.example")[0] == 200
     assert watcher.get("?token=s3+cr/et=")[0] == watcher.get("?token=s3%2Bcr%2Fet%3D")[0] == 200
     assert "s3" not in watcher.log()
+
+
+def test_the_first_answer_of_the_live_view_knows_every_sink(site):
+    os.mkfifo("feed")  # It keeps the run going.
+    os.mkfifo("slow.jsonl")  # Until it is read, the next sink cannot open.
+    port, sink = free_port(), f"rtsp://127.0.0.1:{free_port()}/boxes"
+    watcher = site.watch("-m", colour_model(), "feed", "-o", "slow.jsonl", "-o", sink, "--serve", port)
+    watcher.wait_for(lambda: is_listening(port))
+    visitor = site.enter_context(socket.create_connection(("127.0.0.1", port), timeout=60))
+    visitor.send(b"GET /metrics HTTP/1.0\r\n\r\n")
+    select.select([visitor], [], [], 0.5)  # Time for an answer that comes too soon.
+    site.start("slow.log", "cat", "slow.jsonl")
+    assert f'inferry_sink_up{{sink="{sink}"}} 0\n' in site.enter_context(visitor.makefile()).read()
 
 
 def test_a_port_that_is_taken_leaves_old_results_alone(site):

@@ -76,5 +76,19 @@ TEST(Network, AbsentPeersHoldUpNothingAndAreCounted) {
   EXPECT_EQ(log.count("secret"), 0);
 }
 
+TEST(Network, ARunThatCannotStartGivesItsPortBack) {
+  const LogCapture log;
+  const PipelineOptions options{.serve = std::to_string(Socket().port())};
+  const Model model =
+      model_from("g (float[1,3] x) => (float[1,3] y) { y = Identity(x) }", {.runtimes = {"fake"}});
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    Pipeline pipeline(model, options);
+    pipeline.add_feed("a");
+    pipeline.add_sink("/dev/null/results.jsonl");
+    EXPECT_THAT(error_of([&] { pipeline.start(); }), HasSubstr("/dev/null"));
+  }
+  EXPECT_EQ(log.count("the live view is at"), 0);
+}
+
 }  // namespace
 }  // namespace inferry::test

@@ -11,6 +11,9 @@ namespace inferry::pipeline {
 class Sink {
  public:
   virtual ~Sink() = default;
+
+  /// All sinks of the run are open.
+  virtual void begin() {}
   virtual void write(const Result& result, const Item& item) = 0;
 
   /// Every sink may save an event's picture, before any is told of the event.

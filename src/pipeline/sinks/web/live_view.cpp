@@ -35,7 +35,9 @@ class RateMeter {
 
 class LiveView : public Sink {
  public:
-  LiveView(const PipelineOptions& options, const Surroundings& run) : stats_(run.stats) {
+  LiveView(const PipelineOptions& options, const Surroundings& run)
+      : stats_(run.stats),
+        server_(Door(options.serve, options.token), [this](std::string_view path) { return answer(path); }) {
     for (const Route& route : run.routes) {
       for (const SourceStats* tally : route.tallies)
         (by_tally_[tally] = &views_.emplace_back())->route = &route;
@@ -44,9 +46,12 @@ class LiveView : public Sink {
       for (const std::string& label : route.labels)
         by_tally_.at(route.tallies[0])->readings.appearances[label] = 0;
     }
-    const Door door(options.serve, options.token);
-    server_.emplace(door, [this](std::string_view path) { return answer(path); });
-    log::info("the live view is at {}{}", server_->url(), door.token.empty() ? "" : "?token=TOKEN");
+  }
+
+  /// An earlier answer would lack the sinks that open after this one.
+  void begin() override {
+    server_.start();
+    log::info("the live view is at {}{}", server_.url(), server_.needs_token() ? "?token=TOKEN" : "");
   }
 
   void write(const Result& result, const Item& item) override {
@@ -157,7 +162,7 @@ class LiveView : public Sink {
   std::mutex mutex_;
   std::deque<View> views_;  // In the order of the run's counters.
   std::map<const SourceStats*, View*> by_tally_;
-  std::optional<WebServer> server_;  // Last, so that it stops first.
+  WebServer server_;  // Last, so that it stops first.
 };
 
 }  // namespace

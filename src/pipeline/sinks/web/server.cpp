@@ -115,7 +115,7 @@ struct WebServer::Callbacks {
 
   static Reply reply_to(const WebServer& server, MHD_Connection* visitor, std::string_view method,
                         std::string_view path) {
-    if (server.door_.token.empty()) {
+    if (!server.needs_token()) {
       // Else a web page could point a name of its own at this machine, and read through the user's browser.
       const std::string_view host = value(visitor, MHD_HEADER_KIND, "Host");
       const std::optional<SocketAddress> called = SocketAddress::of(host_in(host));
@@ -156,8 +156,11 @@ struct WebServer::Callbacks {
   }
 };
 
-WebServer::WebServer(Door door, Handler handler) : door_(std::move(door)), handler_(std::move(handler)) {
-  const int listener = listen_at(door_);
+WebServer::WebServer(Door door, Handler handler)
+    : door_(std::move(door)), handler_(std::move(handler)), listener_(listen_at(door_)) {}
+
+void WebServer::start() {
+  const int listener = std::exchange(listener_, -1);
   daemon_ = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr,
                              Callbacks::answer, this, MHD_OPTION_LISTEN_SOCKET, listener,
                              MHD_OPTION_THREAD_POOL_SIZE, threads, MHD_OPTION_CONNECTION_LIMIT, most_visitors,
@@ -166,7 +169,10 @@ WebServer::WebServer(Door door, Handler handler) : door_(std::move(door)), handl
     fail("cannot start the server on port {}; check the limits on threads and files", door_.port);
 }
 
-WebServer::~WebServer() { MHD_stop_daemon(daemon_); }
+WebServer::~WebServer() {
+  if (daemon_ != nullptr) MHD_stop_daemon(daemon_);
+  if (listener_ >= 0) close(listener_);
+}
 
 std::string WebServer::url() const {
   return media::Url{.scheme = "http", .host = door_.address, .port = door_.port, .path = "/"}.address();

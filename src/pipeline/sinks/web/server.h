@@ -29,18 +29,22 @@ class WebServer {
  public:
   using Handler = std::function<Reply(std::string_view path)>;
 
+  /// Takes the port. Visitors wait there until `start`.
   WebServer(Door door, Handler handler);
   WebServer(const WebServer&) = delete;
   WebServer& operator=(const WebServer&) = delete;
   ~WebServer();
 
+  void start();
   std::string url() const;
+  bool needs_token() const { return !door_.token.empty(); }
 
  private:
   struct Callbacks;
 
   Door door_;
   Handler handler_;
+  int listener_;  // Until the daemon owns it.
   MHD_Daemon* daemon_ = nullptr;
 };
 
