@@ -26,6 +26,8 @@ add_library(inferry SHARED)
 add_library(inferry::inferry ALIAS inferry)
 target_link_libraries(inferry PUBLIC inferry_plugin PRIVATE lower_layers upper_layers)
 target_link_options(inferry PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/cmake/library.map)
+# Threads that were left behind, and their exit handlers, must survive a dlclose.
+target_link_options(inferry PRIVATE -Wl,-z,nodelete)
 # The promise is source compatibility, so each minor release has its own soname.
 set_target_properties(inferry PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

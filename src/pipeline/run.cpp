@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/log.h"
+#include "core/stragglers.h"
 #include "pipeline/worker.h"
 
 namespace inferry::pipeline {
@@ -19,6 +20,7 @@ constexpr auto drain_time = 1100ms;
 constexpr auto join_time = 200ms;
 constexpr auto hasty_farewell = 300ms;  // For network sinks to send what they hold.
 constexpr auto farewell = 5s;
+constexpr auto patience_at_exit = 5s;
 
 /// Each holds a thread and a decoder. Live sources cannot wait for their turn, so they do not count.
 constexpr std::size_t most_open_files = 64;
@@ -77,10 +79,12 @@ std::vector<Route*> Run::feeds() {
 }
 
 Run::Thread Run::spawn(std::function<void()> body) {
-  std::packaged_task<void()> task(std::move(body));
+  std::packaged_task<void()> task([run = shared_from_this(), body = std::move(body)]() mutable {
+    const auto alive = std::move(run);  // Its last holder unloads the models, and only then counts as ended.
+    body();
+  });
   std::future<void> ended = task.get_future();
-  return {std::thread([alive = shared_from_this(), task = std::move(task)]() mutable { task(); }),
-          std::move(ended)};
+  return {std::thread(std::move(task)), std::move(ended)};
 }
 
 void Run::start_workers() {
@@ -217,6 +221,7 @@ void Run::end_threads(Clock::time_point deadline) {
       log::warning("{} does not return, and is left behind",
                    each.route != nullptr ? each.route->plan.tallies[0] : "a worker");
       each.thread.detach();
+      if (threads == &workers_) await_at_exit(std::move(each.ended), patience_at_exit);
     }
     threads->clear();
   }

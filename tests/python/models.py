@@ -1,6 +1,7 @@
 """Small models and helpers for the tests of the Python package."""
 
 import resource
+import signal
 import subprocess
 import sys
 import textwrap
@@ -38,7 +39,13 @@ def python(program, *arguments, interpreter=sys.executable, **options):
 
 def start_python(program):
     command = [sys.executable, "-uc", textwrap.dedent(program)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A shell's `&` has it ignored.
+    )
 
 
 def wait_until(condition, seconds=120):

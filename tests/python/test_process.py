@@ -114,6 +114,20 @@ def test_python_exits_cleanly_with_work_going_on():
     assert frames_in("out.mp4") >= 30
 
 
+def test_no_library_is_destroyed_under_a_worker_that_was_left_behind():
+    endless_model()
+    done = python("""
+        import ctypes, inferry, threading
+        libc = ctypes.CDLL(None)
+        libc.on_exit(libc.abort, None)  # It stands for a runtime's destructors.
+        def inputs():
+            yield {"n": [2**62]}
+            threading.Timer(2, pipeline.stop).start()
+        pipeline = inferry.Model("endless.onnx").stream(inputs())
+        pipeline.run()""")
+    assert "a worker does not return" in done.stderr
+
+
 def test_the_package_starts_the_command():
     assert call(sys.executable, "-m", "inferry", "--version").stdout == f"inferry {inferry.__version__}\n"
 
