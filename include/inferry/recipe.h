@@ -21,8 +21,33 @@ enum class ColorOrder { rgb, bgr };
 enum class Interpolation { bilinear, bicubic };
 
 /// Engine files store these by number, so a new one goes last. `head_names` has the same order.
-enum class Head { yolov5, yolov8, yolox, end2end, detr };
-inline constexpr std::array head_names{"yolov5", "yolov8", "yolox", "end2end", "detr"};
+enum class Head {
+  yolov5,
+  yolov8,
+  yolox,
+  end2end,
+  detr,
+  yolov7,
+  yolov5face,
+  ppyoloe,
+  nanodet,
+  picodet,
+  fastestdet,
+  fastestv2,
+  ssd,
+  retinaface,
+  scrfd,
+  yunet,
+  deepstream,
+  tensorflow,
+  mmdeploy,
+  paddle,
+  dbnet
+};
+inline constexpr std::array head_names{
+    "yolov5",  "yolov8",  "yolox",      "end2end",    "detr",      "yolov7", "yolov5face",
+    "ppyoloe", "nanodet", "picodet",    "fastestdet", "fastestv2", "ssd",    "retinaface",
+    "scrfd",   "yunet",   "deepstream", "tensorflow", "mmdeploy",  "paddle", "dbnet"};
 
 /// What still has to be applied to a model's scores to make them probabilities.
 enum class Activation { none, sigmoid, softmax };

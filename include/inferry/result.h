@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -50,6 +51,22 @@ struct Classification {
   float score = 0;
 };
 
+/// All pixels of one class.
+struct Segment {
+  std::string label{};
+  int class_id = 0;
+  Mask mask{};
+};
+
+/// A number for each pixel, as of depth, or a picture that a model made. It covers the whole source picture.
+struct PixelMap {
+  Tensor values{};  ///< Dense float32: [height, width], or [height, width, 3] in RGB.
+  float min = 0;
+  float max = 0;
+
+  Size size() const { return {static_cast<int>(values.shape.at(1)), static_cast<int>(values.shape.at(0))}; }
+};
+
 struct Detection {
   /// What a later model of a cascade made of the object's crop. The members are those of a `Result`, and
   /// positions are in pixels of the whole picture.
@@ -61,6 +78,11 @@ struct Detection {
     std::vector<Classification> classes{};
     std::vector<Tensor> outputs{};
     std::string custom{};
+    std::vector<float> embedding{};
+    std::vector<Segment> segments{};
+    std::optional<PixelMap> map{};
+    std::optional<std::string> text{};
+    float score = 0;
   };
 
   std::string label{};
@@ -71,6 +93,11 @@ struct Detection {
   std::vector<Keypoint> keypoints{};    ///< In the model's order.
   std::optional<Mask> mask{};
   std::vector<Crop> then{};  ///< One for each model that `Model::then` added and that looked at this object.
+
+  /// Of an oriented box, in radians clockwise: the direction from its first corner to its second.
+  std::optional<float> angle{};
+  /// Of an oriented box: four of x and y, clockwise from its own top left. `box` encloses them.
+  std::vector<std::array<float, 2>> corners{};
 };
 
 /// The seconds that one input took. A batch's are shared among its inputs.
@@ -99,11 +126,16 @@ struct INFERRY_API Result {
 
   std::string custom{};  ///< One JSON value from a plugin's task, or empty.
 
-  Frame picture{};  ///< The input, sharing its pixels.
-  std::optional<std::string> text{};
+  Frame picture{};                    ///< The input, sharing its pixels.
+  std::optional<std::string> text{};  ///< The input, if it was text; or the line that a model read.
   std::shared_ptr<void> attachment{};
   Timing timing{};
   std::optional<double> clock{};  ///< From a live source, when it arrived, in seconds since 1970.
+
+  std::vector<float> embedding{};   ///< Of unit length.
+  std::vector<Segment> segments{};  ///< One for each class that has pixels, the largest first.
+  std::optional<PixelMap> map{};
+  float score = 0;  ///< Of the `text` that a model read.
 
   /// One line, as the command prints it, without the line break.
   std::string to_json() const;

@@ -7,10 +7,35 @@
 namespace inferry {
 
 /// `custom` is a plugin's task that gave neither detections nor classes.
-enum class TaskKind { detect, classify, raw, custom, segment, pose };
+enum class TaskKind {
+  detect,
+  classify,
+  raw,
+  custom,
+  segment,
+  pose,
+  obb,
+  embed,
+  semantic,
+  depth,
+  image,
+  text
+};
 
 /// The members of a `Result`, or of its detections, that tasks fill. `|` makes a set of them.
-enum class ResultField { detections = 1, masks = 2, keypoints = 4, classes = 8, outputs = 16, custom = 32 };
+enum class ResultField {
+  detections = 1,
+  masks = 2,
+  keypoints = 4,
+  classes = 8,
+  outputs = 16,
+  custom = 32,
+  angles = 64,
+  embedding = 128,
+  segments = 256,
+  map = 512,
+  text = 1024,
+};
 
 constexpr ResultField operator|(ResultField a, ResultField b) {
   return static_cast<ResultField>(static_cast<int>(a) | static_cast<int>(b));
@@ -30,6 +55,12 @@ inline constexpr std::array task_table{
     TaskInfo{TaskKind::custom, "custom", ResultField::custom},
     TaskInfo{TaskKind::segment, "segment", ResultField::detections | ResultField::masks},
     TaskInfo{TaskKind::pose, "pose", ResultField::detections | ResultField::keypoints},
+    TaskInfo{TaskKind::obb, "obb", ResultField::detections | ResultField::angles},
+    TaskInfo{TaskKind::embed, "embed", ResultField::embedding},
+    TaskInfo{TaskKind::semantic, "semantic", ResultField::segments},
+    TaskInfo{TaskKind::depth, "depth", ResultField::map},
+    TaskInfo{TaskKind::image, "image", ResultField::map},
+    TaskInfo{TaskKind::text, "text", ResultField::text},
 };
 
 constexpr const TaskInfo& task_info(TaskKind task) { return task_table.at(static_cast<std::size_t>(task)); }

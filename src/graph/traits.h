@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "graph/graph.h"
+#include "graph/dataflow.h"
 
 namespace inferry::graph {
 
@@ -12,7 +12,8 @@ struct Traits {
   /// looking through whatever only moves or converts values. YOLOv8's is {"Mul", "Sigmoid"}.
   std::map<std::string, std::vector<std::string>> origins;
 
-  std::set<std::string> ops;
+  std::set<std::string> ops;  ///< Those of subgraphs too.
+  std::shared_ptr<const Dataflow> dataflow;
 
   /// For each output that was last quantized as a whole, the step between its values.
   std::map<std::string, float> steps;

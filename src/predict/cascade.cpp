@@ -83,7 +83,9 @@ void Predictor::follow(std::span<Job* const> jobs) {
     Result& found = crop.job.result;
     crop.object->then.push_back({cascade_->name, std::move(found.runtime), found.task,
                                  std::move(found.detections), std::move(found.classes),
-                                 std::move(found.outputs), std::move(found.custom)});
+                                 std::move(found.outputs), std::move(found.custom),
+                                 std::move(found.embedding), std::move(found.segments), std::move(found.map),
+                                 std::move(found.text), found.score});
     Timing& timing = crop.whole->result.timing;
     timing.preprocess += found.timing.preprocess;
     timing.execute += found.timing.execute;

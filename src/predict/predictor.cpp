@@ -64,7 +64,7 @@ void describe_input(const Input& input, Result& result) {
   result.time = input.time.value_or(input.picture.time);
   result.size = input.picture.empty() ? Size{} : input.picture.upright_size();
   result.picture = input.picture;
-  result.text = input.text;
+  if (input.text) result.text = input.text;
   result.attachment = input.attachment;
 }
 
@@ -233,6 +233,8 @@ void Predictor::execute(Runner& runner, std::span<const Item> batch) {
       result.timing.execute = executing + watch.lap();
       result.task = plan.recipe.task.value();
       result.detections.clear();  // If a runtime failed halfway through a batch, it starts again on the next.
+      result.classes.clear();
+      result.outputs.clear();
       runner.decode(batch[slot], outputs, result);
       describe_input(job.input, result);
       result.timing.decode = watch.lap();

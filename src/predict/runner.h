@@ -48,7 +48,9 @@ class Runner {
 
   /// Gives the item the tensors that its input brings, and says whether it has a picture to preprocess.
   virtual void prepare(Item& item);
-  virtual Size input_size(Size picture) const { return plan.recipe.size.value_or(picture); }
+  virtual Size input_size(Size picture) const {
+    return plan.input_size ? plan.input_size(picture) : plan.recipe.size.value_or(picture);
+  }
   virtual runtime::Execution& execution_for(const Item& item) { return whole_model(item.has_picture); }
 
   /// The item's share of `all` that an execution gave, as `decode` takes it.

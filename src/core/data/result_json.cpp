@@ -90,14 +90,40 @@ void write(JsonWriter& json, const Tensor& tensor) {
 void write(JsonWriter& json, const Classification& item) { open_scored(json, item).raw("}"); }
 void write(JsonWriter& json, const Detection& detection);
 
+void write_mask(JsonWriter& json, const Mask& mask) {
+  json.raw(R"(, "mask": {"size": )").numbers(std::array{mask.size.height, mask.size.width});
+  json.raw(R"(, "counts": )").text(mask.counts()).raw("}");
+}
+
+void write(JsonWriter& json, const Segment& segment) {
+  json.raw(R"({"label": )").text(segment.label).raw(R"(, "class": )").number(segment.class_id);
+  write_mask(json, segment.mask);
+  json.raw("}");
+}
+
+void write(JsonWriter& json, const PixelMap& map) {
+  json.raw(R"({"width": )").number(map.size().width).raw(R"(, "height": )").number(map.size().height);
+  json.raw(R"(, "min": )").number(map.min).raw(R"(, "max": )").number(map.max).raw("}");
+}
+
+void write(JsonWriter& json, const std::array<float, 2>& corner) {
+  json.list(corner, [&](float value) { json.rounded(value, 100); });
+}
+
 /// For a result, or for a crop of a cascade. A field that the task has is written even if it is empty.
 template <class Findings>
 void write_findings(JsonWriter& json, const Findings& found) {
   const auto write_item = [&](const auto& item) { write(json, item); };
   const auto has = [&](ResultField field) { return has_field(found.task, field); };
+  if (found.text) json.raw(R"(, "text": )").text(*found.text);
   if (!found.custom.empty()) json.raw(R"(, "result": )").raw(found.custom);
   if (has(ResultField::detections)) json.raw(R"(, "detections": )").list(found.detections, write_item);
-  if (has(ResultField::classes)) json.raw(R"(, "classes": )").list(found.classes, write_item);
+  if (has(ResultField::classes) || (has(ResultField::embedding) && !found.classes.empty()))
+    json.raw(R"(, "classes": )").list(found.classes, write_item);
+  if (has(ResultField::embedding)) json.raw(R"(, "embedding": )").numbers(found.embedding);
+  if (has(ResultField::segments)) json.raw(R"(, "segments": )").list(found.segments, write_item);
+  if (found.map) write(json.raw(R"(, "map": )"), *found.map);
+  if (has(ResultField::text)) json.raw(R"(, "score": )").rounded(found.score, 1e6);
   if (has(ResultField::outputs)) json.raw(R"(, "outputs": {)").each(found.outputs, write_item).raw("}");
 }
 
@@ -117,12 +143,11 @@ void write(JsonWriter& json, const Detection& detection) {
   const Box& box = detection.box;
   open_scored(json, detection).raw(R"(, "box": )");
   json.list(std::array{box.x1, box.y1, box.x2, box.y2}, [&](float value) { json.rounded(value, 100); });
+  if (detection.angle) json.raw(R"(, "angle": )").rounded(*detection.angle, 1e5);
+  if (!detection.corners.empty()) json.raw(R"(, "corners": )").list(detection.corners, write_item);
   if (detection.track) json.raw(R"(, "track": )").number(*detection.track);
   if (!detection.keypoints.empty()) json.raw(R"(, "keypoints": )").list(detection.keypoints, write_item);
-  if (const auto& mask = detection.mask) {
-    json.raw(R"(, "mask": {"size": )").numbers(std::array{mask->size.height, mask->size.width});
-    json.raw(R"(, "counts": )").text(mask->counts()).raw("}");
-  }
+  if (detection.mask) write_mask(json, *detection.mask);
   if (!detection.then.empty()) json.raw(R"(, "then": )").list(detection.then, write_item);
   json.raw("}");
 }
@@ -139,7 +164,6 @@ std::string Result::to_json() const {
   json.raw(R"(, "runtime": )").text(runtime);
   if (!model.empty()) json.raw(R"(, "model": )").text(model);
   if (state_reset) json.raw(R"(, "state_reset": true)");
-  if (text) json.raw(R"(, "text": )").text(*text);
   write_findings(json, *this);
   return json.raw("}").take();
 }

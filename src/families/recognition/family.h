@@ -21,6 +21,9 @@ namespace inferry::families {
 using Decoder =
     std::function<void(std::span<const Tensor> outputs, const ImageTransform& transform, Result& result)>;
 
+/// A value for the model's input as it is, at a point whose x and y are fractions of the picture.
+using Pattern = std::function<float(float x, float y, int channel)>;
+
 struct ModelFacts {
   std::string model{};  ///< Its name, for messages.
   std::vector<TensorInfo> inputs{};
@@ -31,6 +34,17 @@ struct ModelFacts {
 
   /// The outputs for a grey picture. It costs an execution, so it is the last resort.
   std::function<const std::vector<Tensor>&()> probe{};
+
+  /// The outputs for a pattern, at `size` or, if that is open, at any. Empty if it does not run at that one.
+  std::function<std::vector<Tensor>(Size at, const Pattern& pattern)> probe_with{};
+
+  std::optional<TensorInfo> picture{};  ///< The input that takes it, as it is declared, with its layout.
+  bool has_open_size = false;  ///< Nothing fixes `size`, which is only one that runs, so a match may choose.
+
+  /// The last operation before an input's or output's name; null where there is no graph.
+  const graph::Operation* operation_of(const TensorInfo& tensor) const {
+    return traits.dataflow ? traits.dataflow->find(tensor.name) : nullptr;
+  }
 
   /// See `Traits::origins`; empty where there is no graph.
   std::span<const std::string> origins(const TensorInfo& output) const {
@@ -51,14 +65,14 @@ struct ModelFacts {
 
 /// What speaks for a match, the weakest first.
 enum class Clue {
-  shape,     ///< The outputs' shapes allow it.
-  values,    ///< So do their values.
-  grid,      ///< An axis has as many cells as grids over the picture have.
+  shape,     ///< The outputs' shapes allow it. That is no evidence, so it wins only if the user names it.
+  values,    ///< Their values on a probe bear it out.
+  grid,      ///< So they do, and an axis has as many cells as grids over the picture have.
   graph,     ///< The operators that compute the outputs are the family's.
   metadata,  ///< The exporter or the user says so.
 };
 
-/// One way to feed and decode a model.
+/// One way to feed and decode a model. It accounts for every output and every channel.
 struct Match {
   Clue clue = Clue::shape;
   Recipe defaults{};        ///< It drops out if the user states another `task` or `head` than these.
@@ -70,6 +84,12 @@ struct Match {
 
   /// Called for the winner, with its defaults and labels filled in.
   std::function<Decoder(const Recipe& recipe)> make{};
+
+  /// With `Clue::shape`, what is missing or odd, for the refusal: "its scores are not from 0 to 1".
+  std::string doubt{};
+
+  /// Where the size is open: the input's size for a picture, if it is not to be one for all.
+  std::function<Size(Size picture)> input_size{};
 };
 
 /// RGB from 0 to 1.

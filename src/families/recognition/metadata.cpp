@@ -151,7 +151,7 @@ void add(Metadata& known, const std::string& origin, const std::function<Metadat
 
 Metadata read_metadata(const std::string& model, const std::map<std::string, std::string>& embedded,
                        const fs::path& model_file) {
-  Metadata metadata;
+  Metadata metadata{.embedded = embedded};
   add(metadata, "the metadata of " + model, [&] { return from_ultralytics(embedded); });
   // A model that describes itself is not second-guessed by files that may belong to its neighbours.
   if (model_file.empty() || metadata.from_ultralytics) return metadata;

@@ -12,7 +12,8 @@ namespace inferry::families {
 struct Metadata {
   Recipe recipe{};  ///< Its `size` counts only where the model's own is dynamic.
   bool from_ultralytics = false;
-  std::string exported_task{};  ///< Ultralytics' word for it, such as "segment".
+  std::string exported_task{};                    ///< Ultralytics' word for it, such as "segment".
+  std::map<std::string, std::string> embedded{};  ///< All entries of the model's file.
 };
 
 /// Embedded entries beat Ultralytics' metadata.yaml, which beats the hub's config.json and

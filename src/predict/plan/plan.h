@@ -26,6 +26,7 @@ struct Plan {
   std::int64_t batch = 1;                   ///< As the model fixes it, or `dynamic`.
   std::vector<std::size_t> read_outputs{};  ///< Those that are not state.
   families::Decoder decode{};               ///< Empty for raw outputs.
+  std::function<Size(Size)> input_size{};   ///< If set, each picture's own; see `Match::input_size`.
   std::string unread{};                     ///< If set, why pictures are refused.
   std::unique_ptr<Runner> (*make_runner)(RunnerContext&, const runtime::Target&, const Plan&) = nullptr;
   TaskChoice task{};
