@@ -49,12 +49,18 @@ std::string load_library(const runtime::Host& host) {
 }
 
 Ort::Env create_environment(const runtime::Host& host) {
-  const auto forward = [](void* log, OrtLoggingLevel severity, const char*, const char*, const char*,
-                          const char* message) {
+  const auto forward = [](void* log, OrtLoggingLevel severity, const char*, const char*,
+                          const char* source_line, const char* message) {
     // Its errors are thrown as well, and reported once by whoever catches them.
-    // It also warns that what it saves suits only this processor, which the cache and engine files check.
-    const bool matters = severity == ORT_LOGGING_LEVEL_WARNING &&
-                         !std::string_view(message).starts_with("Serializing optimized model");
+    // It also warns of untidy exports, as with unused initializers, which change no result; and that what it
+    // saves suits only this processor, which the cache and engine files check.
+    const auto is_from = [&](std::string_view file) {
+      return std::string_view(source_line).starts_with(file);
+    };
+    const bool is_chatter = is_from("graph.cc") || is_from("model.cc") || is_from("execution_frame.cc") ||
+                            is_from("constant_folding.cc") ||
+                            std::string_view(message).starts_with("Serializing optimized model");
+    const bool matters = severity == ORT_LOGGING_LEVEL_WARNING && !is_chatter;
     const LogLevel level = matters ? LogLevel::warning : LogLevel::debug;
     reinterpret_cast<runtime::Log>(log)(level, "onnxruntime", message);
   };

@@ -6,35 +6,72 @@
 #include "core/error.h"
 #include "families/decoding/object_parts.h"
 #include "families/decoding/selection.h"
+#include "families/vectors/vector_output.h"
 
 namespace inferry::families {
 namespace {
 
-bool is_vector(const Tensor& tensor) {
-  return std::ranges::count_if(tensor.shape, [](std::int64_t axis) { return axis != 1; }) <= 1 &&
-         is_static(tensor.shape);
+bool ends_in_any(const ModelFacts& facts, const Tensor& output, std::initializer_list<std::string_view> ops) {
+  return std::ranges::any_of(ops, [&](std::string_view op) { return facts.comes_from(output, op); });
 }
 
-/// None for an embedding: a vector from a normalisation, or a pooled layer that the user picked.
-std::optional<Clue> clue_to_scores(const ModelFacts& facts, const Recipe& stated) {
-  if (stated.task == TaskKind::classify) return Clue::metadata;
+/// As networks for lines of text have. Those are not fed as photos are.
+bool has_uneven_strides(const ModelFacts& facts) {
+  return facts.traits.dataflow &&
+         std::ranges::any_of(facts.traits.dataflow->operations(), [](const graph::Operation& one) {
+           const auto strides = one.attributes.find("strides");
+           return one.has_weights() && strides != one.attributes.end() &&
+                  strides->second.front() != strides->second.back();
+         });
+}
+
+/// Where no softmax shows it, a vector may as well be an embedding, or coordinates.
+bool confirm_scores(const ModelFacts& facts, Match& match) {
   const Tensor& output = facts.outputs[0];
-  if (facts.size == Size{} || facts.outputs.size() != 1 || output.element_count() < 2) return std::nullopt;
-  if (output.shape == Shape{1, 1, 6 + parts_of(facts, stated, {}).channels})
-    return std::nullopt;  // It is a list of one detection.
-  const bool ends_in_scores = std::ranges::any_of(
-      std::array{"Add", "Conv", "Gemm", "GlobalAveragePool", "LogSoftmax", "MatMul", "QGemm", "QLinearAdd",
-                 "QLinearConv", "QLinearMatMul", "Sigmoid", "Softmax"},
-      [&](const char* op) { return facts.comes_from(output, op); });
-  const bool fits = labels_fit(stated.labels, output.element_count()) ||
-                    (stated.outputs.empty() && (ends_in_scores || facts.origins(output).empty()));
-  return fits ? std::optional(ends_in_scores ? Clue::graph : Clue::shape) : std::nullopt;
+  const std::vector<float> values = facts.probe()[0].to_floats();
+  if (are_probabilities(values)) return true;
+  if (is_usual_width(values.size())) {
+    match.doubt = fmt::format("{} numbers without a softmax are more often an embedding", values.size());
+  } else if (match.clue == Clue::values && !facts.origins(output).empty()) {
+    match.doubt = "they neither come from a last layer of weights nor add up to 1";
+  } else if (values.size() >= 8 && std::ranges::min(values) >= 0 &&
+             !facts.comes_from(output, "GlobalAveragePool")) {
+    match.doubt = "none is negative, as some logits would be, so they may be coordinates";
+  }
+  if (!match.doubt.empty()) match.clue = Clue::shape;
+  return true;
 }
 
-bool are_probabilities(const std::vector<float>& scores) {
-  const float total = std::reduce(scores.begin(), scores.end());
-  return std::ranges::min(scores) >= 0 && total > 0.8F &&
-         total < 1.05F;  // Quantization rounds the tail to 0.
+void weigh_scores(const ModelFacts& facts, const Recipe& stated, const Tensor& output, Match& match) {
+  if (stated.task == TaskKind::classify) {
+    match.clue = Clue::metadata;
+    return;
+  }
+  const bool is_activated = ends_in_any(facts, output, {"LogSoftmax", "Sigmoid", "Softmax"});
+  const bool is_linear = ends_in_any(facts, output,
+                                     {"Add", "Conv", "Gemm", "GlobalAveragePool", "MatMul", "QGemm",
+                                      "QLinearAdd", "QLinearConv", "QLinearMatMul"});
+  const bool is_labelled = labels_fit(stated.labels, match.classes);
+  match.clue = is_activated || is_linear || is_labelled ? Clue::graph : Clue::values;
+  if (has_uneven_strides(facts)) match.clue = Clue::values;
+  // So few, or as many as ImageNet has, are no embedding and no landmarks.
+  const bool is_usual_count = match.classes < 8 || match.classes == 1000 || match.classes == 1001;
+  if (!is_activated && !is_labelled && !(is_linear && is_usual_count))
+    match.confirm = [&facts](Match& self) { return confirm_scores(facts, self); };
+}
+
+void settle_activation(const ModelFacts& facts, const Recipe& stated, const Tensor& output, Match& match) {
+  const bool is_single = match.classes == 1;
+  if (ends_in_any(facts, output, {"Sigmoid", "Softmax"})) {
+    match.defaults.activation = Activation::none;
+    return;
+  }
+  if (is_single || (!facts.origins(output).empty() && !facts.comes_from(output, "Constant")))
+    match.defaults.activation = is_single ? Activation::sigmoid : Activation::softmax;
+  if (stated.activation || facts.comes_from(output, "LogSoftmax")) return;
+  match.assumptions.push_back(fmt::format(
+      "is taken to give logits, which get a {}{}; --activation changes that",
+      is_single ? "sigmoid" : "softmax", match.defaults.activation ? "" : " unless they add up to 1"));
 }
 
 void apply_softmax(std::vector<float>& scores) {
@@ -45,15 +82,16 @@ void apply_softmax(std::vector<float>& scores) {
 }
 
 struct ClassDecoder {
+  std::size_t position;
   std::optional<Activation> activation;
   std::size_t top_k;
   Selection selection;
 
   void operator()(std::span<const Tensor> outputs, const ImageTransform& /*transform*/,
                   Result& result) const {
-    if (!is_vector(outputs[0]))
-      fail("it gave {}, which is not one score a class; use --task raw", describe(outputs[0]));
-    std::vector<float> scores = outputs[0].to_floats();
+    if (!is_vector(outputs[position]))
+      fail("it gave {}, which is not one score a class; use --task raw", describe(outputs[position]));
+    std::vector<float> scores = outputs[position].to_floats();
     if (activation == Activation::sigmoid) std::ranges::transform(scores, scores.begin(), sigmoid);
     if (activation ? activation == Activation::softmax : !are_probabilities(scores)) apply_softmax(scores);
 
@@ -73,6 +111,8 @@ void add_picture_keys(const ModelFacts& facts, const Recipe& stated, Match& matc
   const bool grey = std::ranges::any_of(facts.inputs, [](const TensorInfo& input) {
     return input.shape.size() == 4 && input.shape[input.layout == Layout::nhwc ? 3 : 1] == 1;
   });
+  if (stated.std && !stated.resize && !grey)
+    match.assumptions.emplace_back("is read as a classifier, and gets a centre crop; --resize changes that");
   if (!stated.std) {
     match.assumptions.push_back(
         fmt::format("is read as a classifier, and gets {}; --resize, --mean and --std change that",
@@ -87,20 +127,25 @@ void add_picture_keys(const ModelFacts& facts, const Recipe& stated, Match& matc
 }  // namespace
 
 std::vector<Match> match_classify(const ModelFacts& facts, const Recipe& stated) {
-  const Tensor& output = facts.outputs[0];
-  const std::size_t classes = is_vector(output) ? output.element_count() : 0;
-  const std::optional<Clue> clue = classes > 0 ? clue_to_scores(facts, stated) : std::nullopt;
-  if (!clue) return {};
-
-  Match match{*clue, {.task = TaskKind::classify, .top_k = 5}, classes};
-  if (facts.size != Size{}) add_picture_keys(facts, stated, match);
-  if (facts.comes_from(output, "Softmax") || facts.comes_from(output, "Sigmoid")) {
-    match.defaults.activation = Activation::none;
-  } else if (!facts.origins(output).empty() || classes == 1) {
-    match.defaults.activation = classes == 1 ? Activation::sigmoid : Activation::softmax;
+  const bool is_stated = stated.task == TaskKind::classify;
+  const std::optional<std::size_t> position = find_vector(facts, is_stated);
+  if (!position) return {};
+  const Tensor& output = facts.outputs[*position];
+  const std::size_t classes = output.element_count();
+  if (!is_stated) {
+    if (output.shape == Shape{1, 1, 6 + parts_of(facts, stated, {}).channels})
+      return {};  // It is a list of one detection.
+    const bool are_features = !stated.outputs.empty() || ends_as_embedder(facts, output);
+    if (are_features && !labels_fit(stated.labels, classes)) return {};
   }
-  match.make = [classes](const Recipe& recipe) {
-    return ClassDecoder{recipe.activation, static_cast<std::size_t>(*recipe.top_k),
+
+  Match match{.defaults = {.task = TaskKind::classify, .top_k = 5}, .classes = classes};
+  weigh_scores(facts, stated, output, match);
+  if (facts.size != Size{}) add_picture_keys(facts, stated, match);
+  settle_activation(facts, stated, output, match);
+  tell_of_other_outputs(facts, *position, match);
+  match.make = [position, classes](const Recipe& recipe) {
+    return ClassDecoder{*position, recipe.activation, static_cast<std::size_t>(*recipe.top_k),
                         Selection(recipe, classes)};
   };
   return {match};

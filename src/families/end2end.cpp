@@ -144,7 +144,7 @@ std::vector<Match> match_end2end(const ModelFacts& facts, const Recipe& stated) 
 
   const bool is_detr =
       stated.head ? stated.head == Head::detr : find_named(facts.inputs, "orig_target_sizes") != nullptr;
-  Match match = detector_match(Clue::shape, is_detr ? Head::detr : Head::end2end, parts, stated);
+  Match match = detector_match(Clue::values, is_detr ? Head::detr : Head::end2end, parts, stated);
   if (is_detr) match.defaults.resize = Resize::stretch;
   match.classes = facts.exported_classes();
   match.make = [columns, parts, classes = match.classes](const Recipe& recipe) {

@@ -20,6 +20,31 @@ std::map<std::string, std::vector<double>> numeric_attributes(const Node& node) 
   return attributes;
 }
 
+/// Each after those that it reads, which a file need not have them in. Nodes on a cycle come last.
+std::vector<const Node*> in_order(const onnx::GraphProto& graph, const Index& index) {
+  std::vector<const Node*> order;
+  std::unordered_map<const Node*, std::size_t> waits_for;
+  std::unordered_map<const Node*, std::vector<const Node*>> readers;
+  for (const Node& node : graph.node()) {
+    for (const std::string& name : node.input()) {
+      const Node* producer = name.empty() ? nullptr : index.producer(name);
+      if (producer == nullptr) continue;
+      readers[producer].push_back(&node);
+      ++waits_for[&node];
+    }
+    if (waits_for[&node] == 0) order.push_back(&node);
+  }
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    for (const Node* reader : readers[order[i]]) {
+      if (--waits_for[reader] == 0) order.push_back(reader);
+    }
+  }
+  for (const Node& node : graph.node()) {
+    if (waits_for[&node] > 0) order.push_back(&node);
+  }
+  return order;
+}
+
 void read_constant(const Index& index, const std::string& tensor, Operation& constant) {
   const onnx::TensorProto* proto = index.constant(tensor);
   if (proto == nullptr) {  // Such as `value_float`.
@@ -33,6 +58,11 @@ void read_constant(const Index& index, const std::string& tensor, Operation& con
 }
 
 }  // namespace
+
+const Operation& Operation::input(std::size_t index) const {
+  static const Operation absent;
+  return index < inputs.size() ? *inputs[index] : absent;
+}
 
 bool Operation::moves_values() const {
   static const std::set<std::string_view> ops{
@@ -81,7 +111,8 @@ Dataflow::Dataflow(const Graph& graph) {
   for (const auto& input : proto.input()) add(input.name(), "Input");
   for (const auto& weight : proto.initializer())
     read_constant(index, weight.name(), add(weight.name(), "Constant"));
-  for (const Node& node : proto.node()) {
+  for (const Node* next : in_order(proto, index)) {
+    const Node& node = *next;
     Operation& operation =
         operations_.emplace_back(Operation{.op = node.op_type(), .attributes = numeric_attributes(node)});
     for (const std::string& name : node.input()) {

@@ -17,6 +17,9 @@ struct Operation {
   Shape shape{};                                            ///< Of a constant.
   std::vector<double> numbers{};                            ///< Of a constant, if it has at most 256.
 
+  /// A damaged node may lack an input; this then is one with an empty `op`.
+  const Operation& input(std::size_t index) const;
+
   /// Whether it only converts, reshapes or picks from its first input.
   bool moves_values() const;
 
@@ -40,6 +43,8 @@ class Dataflow {
 
   /// What gives the tensor, or null.
   const Operation* find(const std::string& tensor) const;
+
+  const std::deque<Operation>& operations() const { return operations_; }
 
  private:
   std::deque<Operation> operations_;

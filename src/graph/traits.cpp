@@ -9,43 +9,43 @@ namespace {
 
 constexpr std::size_t max_steps = 512;
 
-bool only_moves_values(const Node& node) {
-  static const std::set<std::string_view> ops{
-      "Cast",      "DequantizeLinear", "Expand",         "Flatten", "Gather", "GatherElements", "GatherND",
-      "Identity",  "Reshape",          "QuantizeLinear", "Slice",   "Split",  "Squeeze",        "Tile",
-      "Transpose", "Unsqueeze"};
-  return ops.contains(node.op_type()) && node.input_size() > 0;
-}
-
-std::vector<std::string> origins_of(const Index& index, const std::string& output) {
+std::vector<std::string> origins_of(const Operation& output) {
   std::vector<std::string> origins;
-  std::vector<std::string> pending{output};
+  std::vector<const Operation*> pending{&output};
   for (std::size_t steps = 0; !pending.empty() && steps < max_steps; ++steps) {
-    const Node* node = index.producer(pending.back());
+    const Operation& last = pending.back()->source();
     pending.pop_back();
-    if (node == nullptr || node->op_type().starts_with("Constant")) {
-      origins.emplace_back("Constant");
-    } else if (node->op_type() == "Concat") {
-      pending.insert(pending.end(), node->input().rbegin(), node->input().rend());
-    } else if (only_moves_values(*node)) {
-      pending.push_back(node->input(0));
+    if (last.op == "Concat") {
+      pending.insert(pending.end(), last.inputs.rbegin(), last.inputs.rend());
     } else {
-      origins.push_back(node->op_type());
+      origins.push_back(last.inputs.empty() || last.op.starts_with("Constant") ? "Constant" : last.op);
     }
   }
   return origins;
 }
 
-std::optional<float> step_of(const Index& index, const std::string& output) {
-  const Node* node = index.producer(output);
-  for (std::size_t steps = 0; node != nullptr && only_moves_values(*node) && steps < max_steps; ++steps) {
-    if (node->op_type().ends_with("uantizeLinear") && node->input_size() > 1) {
-      const std::vector<double> scales = index.numbers(node->input(1));
-      return scales.size() == 1 ? std::optional(static_cast<float>(scales[0])) : std::nullopt;
-    }
-    node = index.producer(node->input(0));
+std::optional<float> step_of(const Operation& output) {
+  for (const Operation* at = &output; at->moves_values(); at = at->inputs[0]) {
+    if (!at->op.ends_with("uantizeLinear")) continue;
+    const std::vector<double>& scales = at->input(1).numbers;
+    return scales.size() == 1 ? std::optional(static_cast<float>(scales[0])) : std::nullopt;
   }
   return std::nullopt;
+}
+
+std::set<std::string> ops_of(const onnx::GraphProto& graph) {
+  std::set<std::string> ops;
+  for (std::vector pending{&graph}; !pending.empty();) {
+    const onnx::GraphProto* next = pending.back();
+    pending.pop_back();
+    for (const Node& node : next->node()) {
+      ops.insert(node.op_type());
+      for (const auto& attribute : node.attribute()) {
+        if (attribute.has_g()) pending.push_back(&attribute.g());
+      }
+    }
+  }
+  return ops;
 }
 
 bool embeds_patches(const onnx::GraphProto& graph) {
@@ -68,13 +68,15 @@ bool has_float16(const onnx::GraphProto& graph) {
 
 Traits traits_of(const Graph& graph) {
   const onnx::GraphProto& proto = graph.proto().graph();
-  const Index index(proto);
   Traits traits;
+  traits.dataflow = std::make_shared<Dataflow>(graph);
   for (const auto& output : proto.output()) {
-    traits.origins[output.name()] = origins_of(index, output.name());
-    if (const auto step = step_of(index, output.name())) traits.steps[output.name()] = *step;
+    const Operation* last = traits.dataflow->find(output.name());
+    if (last == nullptr) continue;
+    traits.origins[output.name()] = origins_of(*last);
+    if (const auto step = step_of(*last)) traits.steps[output.name()] = *step;
   }
-  for (const Node& node : proto.node()) traits.ops.insert(node.op_type());
+  traits.ops = ops_of(proto);
   traits.embeds_patches = embeds_patches(proto);
   traits.has_float16 = has_float16(proto);
   return traits;

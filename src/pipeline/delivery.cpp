@@ -47,6 +47,11 @@ void Delivery::report(Item& item) {
         source, item.frame);
   }
   if (item.error.empty()) return;
+  if (item.ends_run) {
+    note_failure(std::make_exception_ptr(Error(item.error)));
+    stop_ = true;
+    return;
+  }
 
   // A video that fails in one way says so once.
   const bool is_new = std::exchange(stream.last_error, item.error) != item.error || item.still || item.hung;

@@ -43,6 +43,7 @@ struct Item {
   std::vector<Result> results{};
   std::string error{};
   bool hopeless = false;  ///< The error is one that the source's later inputs would have too.
+  bool ends_run = false;  ///< The error is the model's, and every picture would have it.
   bool hung = false;      ///< It stands in for an item whose worker has not returned.
 };
 

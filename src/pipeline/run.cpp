@@ -70,6 +70,7 @@ void Run::compile_models() {
     const predict::Plan& plan = slot.model->plan(budget_.concurrency);
     slot.view = plan.view;
     slot.recipe = &plan.recipe;
+    slot.unread = plan.unread;
     const std::size_t batch = std::max<std::int64_t>(plan.batch == dynamic ? options_.batch : plan.batch, 1);
     batches.push_back({batch, to_duration(options_.batch_wait)});
     log::debug("{}: batches of {}", slot.name.empty() ? "the model" : slot.name, batch);

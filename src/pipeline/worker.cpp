@@ -100,6 +100,7 @@ void Worker::predict(std::size_t model, const Items& batch) {
 
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     jobs[i].error ? blame(*owners[i], jobs[i].error) : add_result(*owners[i], std::move(jobs[i].result));
+    owners[i]->ends_run |= jobs[i].error && owners[i]->error == models_[model].unread;
   }
 }
 

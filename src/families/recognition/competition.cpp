@@ -64,13 +64,21 @@ void settle_labels(const ModelFacts& facts, std::size_t classes, Recipe& recipe)
   fit_labels(facts, classes, recipe.labels);
 }
 
+/// The flag that picks this match from the others.
+std::string flag_of(const Match& match, const std::vector<Match>& all) {
+  const Recipe& its = match.defaults;
+  const std::string task = fmt::format("--task {}", task_info(its.task.value()).name);
+  if (!its.head) return task;
+  const auto has_its_head = [&](const Match& other) { return other.defaults.head == its.head; };
+  return fmt::format("--head {}{}", to_string(*its.head),
+                     std::ranges::count_if(all, has_its_head) > 1 ? " " + task : "");
+}
+
 [[noreturn]] void fail_on_tie(const std::vector<Match>& tied, const ModelFacts& facts, const Recipe& stated) {
   std::vector<std::string> flags;
   std::vector<std::string> counts;
   for (const Match& match : tied) {
-    const Recipe& its = match.defaults;
-    flags.push_back(its.head ? fmt::format("--head {}", to_string(*its.head))
-                             : fmt::format("--task {}", task_info(its.task.value()).name));
+    flags.push_back(flag_of(match, tied));
     counts.push_back(match.classes > 0 ? std::to_string(match.classes) : "any number of");
   }
   fail("{} fit more than one kind of model, with {} classes{}; choose with {}", name_outputs(facts),
@@ -83,7 +91,30 @@ std::string what_is_asked(const Recipe& recipe) {
   if (recipe.task == TaskKind::segment) return "a detector with mask prototypes";
   if (recipe.task == TaskKind::pose) return "a detector with so many --keypoints";
   if (recipe.head) return fmt::format("a {} head", to_string(*recipe.head));
-  return recipe.task == TaskKind::detect ? "a detector that inferry knows" : "a classifier";
+  if (recipe.task == TaskKind::detect) return "a detector that inferry knows";
+  if (recipe.task == TaskKind::classify) return "a classifier";
+  return fmt::format("a model for the task {}", task_info(recipe.task.value()).name);
+}
+
+/// For matches that have nothing but their shape.
+std::string refusal_for(const std::vector<Match>& doubtful, const ModelFacts& facts) {
+  if (doubtful.empty()) {
+    return fmt::format(
+        "{} are not those of a model that inferry knows; use --task raw to get the tensors, or a plugin to "
+        "read "
+        "them",
+        name_outputs(facts));
+  }
+  std::vector<std::string> readings;
+  for (const Match& match : doubtful) {
+    const std::string flag = flag_of(match, doubtful);
+    readings.push_back(match.doubt.empty() ? flag : fmt::format("{} (but {})", flag, match.doubt));
+  }
+  return fmt::format(
+      "{} fit a kind of model by their shape alone; if you know what it is, give {}, or use --task raw to "
+      "get "
+      "the tensors",
+      name_outputs(facts), join(readings, " or "));
 }
 
 }  // namespace
@@ -94,36 +125,49 @@ std::string name_outputs(const ModelFacts& facts) {
   return fmt::format("its outputs, {},", join(shapes, " "));
 }
 
-std::optional<Match> strongest(std::vector<Match> matches, const ModelFacts& facts, const Recipe& stated) {
+std::vector<Match> strongest(std::vector<Match> matches, const Recipe& stated) {
   std::ranges::stable_sort(matches, std::greater{}, &Match::clue);
-  std::vector<Match> best;
-  for (Match& match : matches) {
-    if (!best.empty() && match.clue < best[0].clue) break;
-    const bool is_allowed = (!stated.task || stated.task == match.defaults.task) &&
-                            (!stated.head || stated.head == match.defaults.head);
-    if (is_allowed && (!match.confirm || match.confirm(match))) best.push_back(std::move(match));
+  std::vector<Match> standing;
+  Clue best = Clue::shape;
+  for (auto tier = matches.begin(); tier != matches.end() && tier->clue >= best;) {
+    // All that claim as much are asked, so that their order does not decide.
+    for (const Clue claimed = tier->clue; tier != matches.end() && tier->clue == claimed; ++tier) {
+      const bool is_allowed = (!stated.task || stated.task == tier->defaults.task) &&
+                              (!stated.head || stated.head == tier->defaults.head);
+      if (!is_allowed || (tier->confirm && !tier->confirm(*tier))) continue;
+      best = std::max(best, tier->clue);
+      standing.push_back(*tier);
+    }
   }
-  if (best.size() > 1) fail_on_tie(best, facts, stated);
-  return best.empty() ? std::nullopt : std::optional(std::move(best[0]));
+  std::erase_if(standing, [&](const Match& match) { return match.clue < best; });
+  return standing;
 }
 
-Decoder recognise(const ModelFacts& facts, Recipe& recipe) {
+Recognition recognise(const ModelFacts& facts, Recipe& recipe) {
   if (recipe.task == TaskKind::raw) return {};
   std::vector<Match> matches;
 #define INFERRY_ENTRY(name) std::ranges::move(match_##name(facts, recipe), std::back_inserter(matches));
 #include "families/registry.inc"
 #undef INFERRY_ENTRY
 
-  const std::optional<Match> winner = strongest(std::move(matches), facts, recipe);
-  if (!winner && !recipe.task && !recipe.head) return {};
-  if (!winner)
+  const std::vector<Match> best = strongest(std::move(matches), recipe);
+  // That it detects does not say how.
+  const bool is_named = recipe.head || recipe.task.value_or(TaskKind::detect) != TaskKind::detect;
+  if (best.empty() && (recipe.task || recipe.head))
     fail("{} are not those of {}; check --task and --head, or use --task raw", name_outputs(facts),
          what_is_asked(recipe));
-  for (const std::string& assumption : winner->assumptions) log::info("{} {}", facts.model, assumption);
+  if (best.empty() || (best[0].clue == Clue::shape && !is_named)) {
+    if (recipe.task) throw Error(refusal_for(best, facts));
+    return {.refusal = refusal_for(best, facts)};
+  }
+  if (best.size() > 1) fail_on_tie(best, facts, recipe);
+
+  const Match& winner = best[0];
+  for (const std::string& assumption : winner.assumptions) log::info("{} {}", facts.model, assumption);
   recipe.keypoints.reset();  // Those that the metadata tells of may have been cut off.
-  fill_from(recipe, winner->defaults);
-  settle_labels(facts, winner->classes, recipe);
-  return winner->make(recipe);
+  fill_from(recipe, winner.defaults);
+  settle_labels(facts, winner.classes, recipe);
+  return {winner.make(recipe), facts.has_open_size ? winner.input_size : nullptr};
 }
 
 }  // namespace inferry::families

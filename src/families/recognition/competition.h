@@ -4,12 +4,18 @@
 
 namespace inferry::families {
 
-/// The match with the strongest clue, among those that `stated` allows. Throws if several are as strong.
-std::optional<Match> strongest(std::vector<Match> matches, const ModelFacts& facts, const Recipe& stated);
+struct Recognition {
+  Decoder decode{};                        ///< Empty for raw outputs, and for a model that no family reads.
+  std::function<Size(Size)> input_size{};  ///< See `Match::input_size`.
+  std::string refusal{};                   ///< Why no family reads it, and what to do.
+};
 
-/// Asks every family, completes `recipe` as the winner wants it, and returns that one's decoder. Returns none
-/// if raw outputs are wanted, or if nothing matches and `recipe` names no task or head.
-Decoder recognise(const ModelFacts& facts, Recipe& recipe);
+/// The matches with the strongest clue once they are confirmed, among those that `stated` allows.
+std::vector<Match> strongest(std::vector<Match> matches, const Recipe& stated);
+
+/// Asks every family, and completes `recipe` as the winner wants it. Throws on a tie, and where the task or
+/// head that `recipe` names does not fit.
+Recognition recognise(const ModelFacts& facts, Recipe& recipe);
 
 /// Such as "its outputs, [1,300,4] [1,300,80],".
 std::string name_outputs(const ModelFacts& facts);

@@ -19,6 +19,7 @@ struct ModelSlot {
   // Once it is compiled.
   ModelView view{};
   const Recipe* recipe = nullptr;
+  std::string unread{};  ///< If set, the error that any picture gets.
 
   // These follow from what the user stated, so they are known before that.
   const Plugins& plugins() const;

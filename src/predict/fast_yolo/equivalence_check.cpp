@@ -232,7 +232,7 @@ class EquivalenceCheck {
     const log::Mute mute(true);  // The plan has said it all.
     Recipe everything = recipe_;
     everything.conf = -1;  // A quantized tail rounds the probe's scores to 0, and its boxes still count.
-    return decode(families::recognise(facts_, everything), original);
+    return decode(families::recognise(facts_, everything).decode, original);
   }
 
   bool find_form(const Tensors& original) {

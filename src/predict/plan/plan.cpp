@@ -2,6 +2,7 @@
 #include "predict/plan/plan.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "config/labels.h"
 #include "config/recipe_keys.h"
@@ -9,8 +10,10 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "families/recognition/competition.h"
+#include "graph/input_range.h"
 #include "predict/fast_yolo/specialise.h"
 #include "predict/plan/plan_checks.h"
+#include "predict/plan/prober.h"
 #include "predict/plugin/plugin_runner.h"
 #include "predict/runner.h"
 
@@ -35,7 +38,7 @@ class Planner {
     gather_facts();
     if (picture_ != nullptr) settle_picture();
     fill_from(recipe_, facts_.metadata.recipe);
-    fill_presets(plan_.ports, recipe_, facts_.size);
+    const std::optional<float> white = follow_own_scaling();
     settle_outputs();
     const bool is_normalisation_known = recipe_.mean || recipe_.std;
     if (plan_.task.decodes) {
@@ -44,8 +47,16 @@ class Planner {
       choose_decoder();
     }
     recipe_.labels = fitted(std::move(recipe_.labels), 0);  // Where no family has counted the classes.
+    if (facts_.has_open_size && !recipe_.size && !plan_.input_size) settle_open_size();
+    fill_presets(plan_.ports, recipe_, recipe_.size.value_or(facts_.size));
     if (picture_ != nullptr) {
       complete_picture();
+      if (white && plan_.unread.empty() && !plan_.task.prepares) {
+        log::info(
+            "{} normalises its input itself, so it gets {} from 0 to {}; --color, --mean and --std change "
+            "that",
+            artifact_.name, recipe_.color == ColorOrder::bgr ? "BGR" : "RGB", *white);
+      }
       check_grid(artifact_, plan_);
       if (!plan_.task.prepares) fit_input_range(request_, is_normalisation_known, plan_);
     }
@@ -63,6 +74,10 @@ class Planner {
     facts_.model = artifact_.name;
     facts_.metadata = metadata_of(artifact_);
     facts_.probe = [this]() -> const std::vector<Tensor>& { return probe(); };
+    facts_.probe_with = [this](Size size, const families::Pattern& pattern) {
+      if (facts_.has_open_size) return prober_.run_open(size, pattern);
+      return size == facts_.size ? prober_.run_fixed(size, pattern) : std::vector<Tensor>{};
+    };
     if (artifact_.graph) {
       const graph::Graph graph = runtime::edited_graph(artifact_, key);
       facts_.inputs = graph.inputs();
@@ -107,6 +122,7 @@ class Planner {
       const Plan whole = make_plan(usual);
       const Recipe& its = whole.recipe;
       if (!whole.decode) return;
+      plan_.input_size = whole.input_size;
       fill_from(recipe_, {its.size, its.resize, its.align, its.pad, its.crop, its.antialias, its.color,
                           its.mean, its.std});
       fill_from(recipe_, {.labels = its.labels, .interpolation = its.interpolation});
@@ -129,8 +145,9 @@ class Planner {
     const Size open = facts_.metadata.recipe.size.value_or(Size{usual, usual});
     facts_.size = recipe_.size.value_or(
         Size{own.width > 0 ? own.width : open.width, own.height > 0 ? own.height : open.height});
-    const bool keeps_source_size = recipe_.task == TaskKind::raw && own.width < 0 && own.height < 0;
-    if (!keeps_source_size) recipe_.size = facts_.size;
+    facts_.picture = info;
+    facts_.has_open_size = (own.width < 0 || own.height < 0) && !recipe_.size && !facts_.metadata.recipe.size;
+    if (!facts_.has_open_size) recipe_.size = facts_.size;
   }
 
   /// Takes the shapes of the outputs from their declarations if those can be trusted, else from a probe.
@@ -150,52 +167,64 @@ class Planner {
   }
 
   const std::vector<Tensor>& probe() {
-    if (!probed_.empty()) return probed_;
     try {
-      runtime::Execution execution(
-          request_.network.compile(request_.target, plan_.variant(true, false, request_.concurrency)));
-      for (std::size_t i = 0; i < plan_.ports.size(); ++i) fill_probe_input(execution, i);
-      execution.execute();
-      for (const std::size_t i : plan_.read_outputs) {
-        const Tensor& output = execution.outputs()[i];
-        const bool is_batch = plan_.batch > 1 && !output.shape.empty() && output.shape[0] == plan_.batch;
-        probed_.push_back((is_batch ? batch_item(output, 0) : output).clone());
-      }
+      if (probed_.empty()) probed_ = prober_.run_fixed(facts_.size);
     } catch (const runtime::RuntimeFailure& failure) {
-      const Size own = picture_ == nullptr ? Size{} : size_of_picture(picture_->info);
-      if (own.width <= 0 || own.height <= 0 || own == facts_.size) throw;
-      fail(
-          "it was exported for {}x{} and does not run at {}x{}; export it at that size, or with dynamic axes "
-          "({})",
-          own.width, own.height, facts_.size.width, facts_.size.height, failure.what());
+      if (picture_ != nullptr) check_size_runs(prober_, facts_, failure.what());
+      const auto accepted = facts_.has_open_size ? prober_.accepted_size(facts_.size) : std::nullopt;
+      if (!accepted) throw;
+      if (accepted != facts_.size) failed_size_ = std::exchange(facts_.size, *accepted);
+      probed_ = prober_.run_open(facts_.size);
     }
     return probed_;
   }
 
-  void fill_probe_input(runtime::Execution& execution, std::size_t index) const {
-    const Port& port = plan_.ports[index];
-    Shape shape = port.preset.data != nullptr ? port.preset.shape : port.info.shape;
-    if (&port == picture_) shape = picture_shape(port.info, 1, facts_.size);
-    if (port.role == Port::Role::data && recipe_.window && !shape.empty() && shape.back() == dynamic)
-      shape.back() = *recipe_.window;
-    std::ranges::replace(shape, dynamic, 1);
-    if (port.batch_axis) shape[*port.batch_axis] = std::max<std::int64_t>(plan_.batch, 1);
-    std::vector<double> values{0};
-    if (&port == picture_) values = {is_float(port.info.type) || port.info.quantization ? 0.45 : 114};
-    if (port.role == Port::Role::constant)
-      std::ranges::copy(port.preset.to_floats(), std::back_inserter(values = {}));
-    fill(execution.resize_input(index, shape), values);
+  void choose_decoder() {
+    families::Recognition found = families::recognise(facts_, recipe_);
+    plan_.decode = std::move(found.decode);
+    if (plan_.decode) plan_.input_size = std::move(found.input_size);
+    if (!found.refusal.empty() && recipe_.outputs.empty() && picture_ != nullptr && !plan_.task.prepares)
+      plan_.unread = fmt::format("{}: {}", artifact_.name, found.refusal);
+    if (!plan_.decode) recipe_.task = TaskKind::raw;
   }
 
-  void choose_decoder() {
-    plan_.decode = families::recognise(facts_, recipe_);
-    if (!recipe_.task && recipe_.outputs.empty() && picture_ != nullptr && !plan_.task.prepares) {
-      plan_.unread = fmt::format(
-          "{}: {} are not those of a detector or classifier that inferry knows; "
-          "use --task raw to get the tensors, or --head or a plugin to read them",
-          artifact_.name, families::name_outputs(facts_));
+  /// Where nobody has chosen one.
+  void settle_open_size() {
+    const Size own = size_of_picture(picture_->info);
+    if (request_.stated.task == TaskKind::raw && own.width < 0 && own.height < 0) {
+      // Each picture keeps its size, as nearly as the graph allows.
+      const std::optional<int> multiple = prober_.side_multiple();
+      if (multiple > 1) {
+        log::info("{} takes sides that are multiples of {}, so pictures are stretched to the nearest",
+                  artifact_.name, *multiple);
+        plan_.input_size = [step = *multiple](Size picture) {
+          const auto nearest = [&](int side) { return std::max((side + step / 2) / step, 1) * step; };
+          return Size{nearest(picture.width), nearest(picture.height)};
+        };
+      }
+      if (multiple) return;
+      recipe_.size = prober_.accepted_size(facts_.size);
+      if (recipe_.size)
+        log::info("{} does not run at every size, so it gets {}x{}; --size changes that", artifact_.name,
+                  recipe_.size->width, recipe_.size->height);
+      return;
     }
-    if (!plan_.decode) recipe_.task = TaskKind::raw;
+    recipe_.size = facts_.size;
+    if (failed_size_ && plan_.unread.empty()) {
+      log::info("{} does not run at {}x{}, so it gets {}x{}; --size changes that", artifact_.name,
+                failed_size_->width, failed_size_->height, facts_.size.width, facts_.size.height);
+    }
+  }
+
+  /// A graph that scales its own input must not get it scaled already. Returns the level of white, if so.
+  std::optional<float> follow_own_scaling() {
+    const graph::Operation* input = picture_ != nullptr ? facts_.operation_of(picture_->info) : nullptr;
+    const auto white =
+        input == nullptr || recipe_.mean || recipe_.std ? std::nullopt : graph::white_level_of(*input);
+    if (!white) return std::nullopt;
+    const float deviation = 255 / *white;
+    fill_from(recipe_, {.mean = {{0, 0, 0}}, .std = {{deviation, deviation, deviation}}});
+    return white;
   }
 
   void complete_picture() {
@@ -221,16 +250,23 @@ class Planner {
   families::ModelFacts facts_;
   std::vector<TensorInfo> declared_;
   std::vector<Tensor> probed_;
+  Prober prober_{request_, plan_};
+  std::optional<Size> failed_size_;  // The usual one, if the graph does not accept it.
   const Port* picture_ = nullptr;
 };
 
 }  // namespace
 
 runtime::VariantKey Plan::variant(bool for_pictures, bool batched, runtime::Concurrency concurrency) const {
-  runtime::VariantKey key{recipe.shape, recipe.outputs, concurrency};
+  if (for_pictures && recipe.size) return variant_at(*recipe.size, batched, concurrency);
+  return {recipe.shape, recipe.outputs, concurrency};
+}
+
+runtime::VariantKey Plan::variant_at(Size size, bool batched, runtime::Concurrency concurrency) const {
+  runtime::VariantKey key = variant(false, batched, concurrency);
   const Port* picture = picture_port(ports);
-  if (!for_pictures || picture == nullptr || !recipe.size) return key;
-  const Shape shape = picture_shape(picture->info, batch == dynamic && !batched ? 1 : batch, *recipe.size);
+  if (picture == nullptr) return key;
+  const Shape shape = picture_shape(picture->info, batch == dynamic && !batched ? 1 : batch, size);
   if (shape != picture->info.shape) key.shapes[picture->info.name] = shape;
   return key;
 }

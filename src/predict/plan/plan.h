@@ -43,6 +43,7 @@ struct Plan {
 
   /// What to compile. Pictures fix their input's shape, which runtimes reward.
   runtime::VariantKey variant(bool for_pictures, bool batched, runtime::Concurrency concurrency) const;
+  runtime::VariantKey variant_at(Size size, bool batched, runtime::Concurrency concurrency) const;
 };
 
 struct PlanRequest {

@@ -41,8 +41,25 @@ std::optional<Range> range_of_input(const runtime::Artifact& artifact, const Ten
 
 }  // namespace
 
+void check_size_runs(Prober& prober, const families::ModelFacts& facts, std::string_view failure) {
+  const Size own = size_of_picture(facts.picture.value());
+  const Size size = facts.size;
+  if (facts.has_open_size || own == size) return;
+  if (own.width > 0 && own.height > 0) {
+    fail(
+        "it was exported for {}x{} and does not run at {}x{}; export it at that size, or with dynamic axes "
+        "({})",
+        own.width, own.height, size.width, size.height, failure);
+  }
+  if (!facts.traits.dataflow) return;
+  const int multiple = prober.side_multiple().value_or(1);
+  if (size.width % multiple != 0 || size.height % multiple != 0)
+    fail("it does not run at {}x{}; give --size sides that are multiples of {}", size.width, size.height,
+         multiple);
+}
+
 void check_grid(const runtime::Artifact& artifact, const Plan& plan) {
-  if (!artifact.graph || !plan.decode) return;
+  if (!artifact.graph || !plan.decode || !plan.recipe.size) return;
   const TensorInfo& picture = picture_port(plan.ports)->info;
   const std::vector<TensorInfo> inputs = artifact.graph->inputs();
   const TensorInfo* exported = find_named(inputs, picture.name);

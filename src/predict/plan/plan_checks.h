@@ -1,9 +1,12 @@
 // The ways in which a model runs without an error, and still gives wrong answers.
 #pragma once
 
-#include "predict/plan/plan.h"
+#include "predict/plan/prober.h"
 
 namespace inferry::predict {
+
+/// After a probe's `failure`: throws if the size that was asked for is the cause.
+void check_size_runs(Prober& prober, const families::ModelFacts& facts, std::string_view failure);
 
 /// Refuses a size with as many cells as the exported one, in other rows and columns. Positions that the
 /// exporter built into the graph would fit it, and be wrong.

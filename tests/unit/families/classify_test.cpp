@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "config/labels.h"
 #include "unit/families/planted.h"
 
 namespace inferry::families {
@@ -25,12 +26,47 @@ TEST(Classify, LogitsGetASoftmaxAndImageNetsCrop) {
   EXPECT_EQ(model.recipe.crop, std::nullopt);
 }
 
-TEST(Classify, ANormalisedVectorIsAnEmbeddingUnlessTheUserSaysOtherwise) {
+Tensor vector_of(std::size_t length, float first, float rest) {
+  std::vector values(length, rest);
+  values[0] = first;
+  Tensor vector = test::tensor_of(values, {1, static_cast<std::int64_t>(length)});
+  vector.name = "y";
+  return vector;
+}
+
+TEST(Classify, AnAssumedSoftmaxIsAnnounced) {
   Planted model({logits_of_three()});
+  for (const auto& [origin, is_assumed] : {std::pair{"Gemm", true}, {"LogSoftmax", false}}) {
+    model.facts.traits.origins["y"] = {origin};
+    const test::LogCapture log;
+    EXPECT_NEAR(model.open().classes.at(0).score, 0.7, 1e-6);
+    EXPECT_THAT(log.lines(),
+                testing::Contains(testing::HasSubstr("get a softmax")).Times(is_assumed ? 1 : 0));
+  }
+}
+
+TEST(Classify, AVectorOfUnitLengthIsAnEmbeddingUnlessTheUserSaysOtherwise) {
+  Planted model({vector_of(17, 0.6F, -0.2F)});
   model.facts.traits.origins["y"] = {"Div"};
+  EXPECT_NEAR(model.open().embedding.at(0), 0.6, 1e-6);
+  EXPECT_EQ(model.open({.task = TaskKind::classify}).classes.at(0).class_id, 0);
+}
+
+TEST(Classify, ALinearLayerOfAnEmbeddingsWidthTakesTheUsersWord) {
+  Planted model({vector_of(256, 3, -4.0F / std::sqrt(255.0F))});
+  model.facts.traits.origins["y"] = {"Gemm"};
   model.open();
-  EXPECT_FALSE(model.decoder);
-  EXPECT_EQ(model.open({.task = TaskKind::classify}).classes.at(0).class_id, 1);
+  EXPECT_THAT(model.refusal,
+              testing::AllOf(testing::HasSubstr("--task classify"), testing::HasSubstr("--task embed")));
+  EXPECT_NEAR(model.open({.task = TaskKind::embed}).embedding.at(0), 0.6, 1e-6);
+  EXPECT_EQ(model.open({.labels = Labels(256, "a")}).classes.size(), 5);
+}
+
+TEST(Classify, LandmarksAreNoLogits) {
+  Planted model({vector_of(136, 0.2F, 0.5F)});
+  model.facts.traits.origins["y"] = {"Gemm"};
+  model.open();
+  EXPECT_THAT(model.refusal, testing::HasSubstr("may be coordinates"));
 }
 
 }  // namespace

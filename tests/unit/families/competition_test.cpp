@@ -6,8 +6,8 @@ namespace {
 Match claim(Clue clue, Head head) { return {clue, {.task = TaskKind::detect, .head = head}, 2}; }
 
 std::optional<Head> winner_of(std::vector<Match> matches, const Recipe& stated = {}) {
-  const std::optional<Match> winner = strongest(std::move(matches), {}, stated);
-  return winner ? winner->defaults.head : std::nullopt;
+  const std::vector<Match> best = strongest(std::move(matches), stated);
+  return best.size() == 1 ? best[0].defaults.head : std::nullopt;
 }
 
 TEST(Competition, TheStrongestClueWinsInAnyOrder) {
@@ -24,11 +24,14 @@ TEST(Competition, WhatTheUserStatesNarrows) {
   EXPECT_EQ(winner_of(matches, {.task = TaskKind::pose}), std::nullopt);
 }
 
-TEST(Competition, ATieNamesTheFlagOfEachRival) {
-  const std::vector matches{claim(Clue::graph, Head::detr), claim(Clue::shape, Head::yolox),
-                            Match{Clue::graph, {.task = TaskKind::classify}, 7}};
-  EXPECT_THAT(test::error_of([&] { winner_of(matches); }),
-              testing::EndsWith("with 2 or 7 classes; choose with --head detr or --task classify"));
+TEST(Competition, EqualCluesTieHoweverTheyWereReached) {
+  Match rising = claim(Clue::values, Head::detr);
+  rising.confirm = [](Match& match) { return (match.clue = Clue::graph) == Clue::graph; };
+  EXPECT_EQ(strongest({rising, rising, claim(Clue::values, Head::yolox)}, {}).size(), 2);
+
+  Match falling = claim(Clue::graph, Head::detr);
+  falling.confirm = [](Match& match) { return (match.clue = Clue::shape) == Clue::shape; };
+  EXPECT_EQ(winner_of({falling, claim(Clue::values, Head::yolox)}), Head::yolox);
 }
 
 TEST(Competition, AMatchIsConfirmedOnlyIfNoStrongerOneStands) {

@@ -41,13 +41,17 @@ struct Planted {
       ++probes;
       return facts.outputs;
     };
+    facts.probe_with = [this](Size /*size*/, const Pattern& /*pattern*/) { return facts.probe(); };
+    facts.picture = TensorInfo{.shape = {1, 3, 64, 64}, .layout = Layout::nchw};
   }
   Planted(const Planted&) = delete;
 
   /// Recognises it, and decodes its own outputs.
   Result open(Recipe stated = {}) {
     recipe = std::move(stated);
-    decoder = recognise(facts, recipe);
+    const Recognition found = recognise(facts, recipe);
+    decoder = found.decode;
+    refusal = found.refusal;
     return decoder ? decode(facts.outputs) : Result{};
   }
 
@@ -60,6 +64,7 @@ struct Planted {
   ModelFacts facts;
   Recipe recipe;
   Decoder decoder;
+  std::string refusal;
   int probes = 0;
 };
 

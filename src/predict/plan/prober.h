@@ -1,0 +1,33 @@
+#pragma once
+
+#include "predict/plan/plan.h"
+#include "runtime/execution.h"
+
+namespace inferry::predict {
+
+/// Runs a model on made-up inputs, while its plan has only the ports. Outputs are those of one item.
+class Prober {
+ public:
+  Prober(const PlanRequest& request, const Plan& plan) : request_(request), plan_(plan) {}
+
+  /// Through the variant that a run at that size would use. Without a pattern, the picture is grey.
+  std::vector<Tensor> run_fixed(Size size, const families::Pattern& pattern = {}) const;
+
+  /// Through the one variant that leaves the size open. Empty if the graph does not accept that size.
+  std::vector<Tensor> run_open(Size size, const families::Pattern& pattern = {});
+
+  /// What both sides must be multiples of, such as 1 or 32; none for a graph that is stricter.
+  std::optional<int> side_multiple();
+
+  /// `first`, or else the first of the usual sizes that the graph accepts.
+  std::optional<Size> accepted_size(Size first);
+
+ private:
+  std::vector<Tensor> run(runtime::Execution& execution, Size size, const families::Pattern& pattern) const;
+
+  const PlanRequest& request_;
+  const Plan& plan_;
+  std::shared_ptr<runtime::Executable> open_;
+};
+
+}  // namespace inferry::predict
