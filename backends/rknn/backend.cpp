@@ -1,5 +1,4 @@
 #include "core/error.h"
-#include "core/text.h"
 #include "network.h"
 
 namespace inferry::rknn {

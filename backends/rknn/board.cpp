@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "api.h"
 #include "core/error.h"
 #include "core/text.h"

@@ -1,6 +1,5 @@
 #include "network.h"
 
-#include "core/data/tensor.h"
 #include "core/error.h"
 #include "core/text.h"
 

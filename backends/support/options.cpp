@@ -40,9 +40,7 @@ std::optional<std::int64_t> Options::positive(const std::string& key) const {
 
 bool Options::flag(const std::string& key, bool otherwise) const {
   if (!settings_.contains(key)) return otherwise;
-  const std::string given = plain_word(settings_.at(key));
-  if (given == "true" || given == "on" || given == "yes" || given == "1") return true;
-  if (given == "false" || given == "off" || given == "no" || given == "0") return false;
+  if (const std::optional<bool> given = parse_bool(settings_.at(key))) return *given;
   refuse(key, "give true or false");
 }
 

@@ -42,6 +42,9 @@ struct INFERRY_API Mask {
 
   /// The runs in COCO's compressed text, as the JSON has them.
   std::string counts() const;
+
+  /// The inverse of `counts`. Empty unless the text is the runs of a mask of that size.
+  static std::optional<Mask> from_counts(std::string_view counts, Size size);
 };
 
 struct Classification {

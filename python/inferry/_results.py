@@ -40,16 +40,7 @@ class Mask:
     counts: str = field(repr=False)
 
     def to_numpy(self) -> NDArray[np.bool_]:
-        runs: list[int] = []
-        value = shift = 0
-        for letter in self.counts:  # Five bits a letter, the lowest first; from the fourth on, differences.
-            bits = ord(letter) - ord("0")
-            value |= (bits & 0x1F) << shift
-            shift += 5
-            if not bits & 0x20:
-                value -= 1 << shift if bits & 0x10 else 0
-                runs.append(value + (runs[-2] if len(runs) > 2 else 0))
-                value = shift = 0
+        runs = native.runs_of(self.counts, *self.size)
         inside = np.repeat(np.arange(len(runs)) % 2 == 1, runs)
         return np.ascontiguousarray(inside.reshape(self.size, order="F"))
 

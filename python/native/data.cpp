@@ -116,6 +116,9 @@ void bind_inputs(nb::module_& module) {
 }
 
 void bind_results(nb::module_& module) {
+  module.def("runs_of", [](const std::string& counts, int height, int width) {
+    return Mask::from_counts(counts, {width, height}).value_or(Mask{}).runs;
+  });
   nb::class_<Result>(module, "Result")
       .def_rw("source", &Result::source)
       .def_ro("frame", &Result::frame)

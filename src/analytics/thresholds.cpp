@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "config/labels.h"
 #include "core/error.h"
 #include "core/text.h"
 #include "pipeline/stages/analytic.h"
@@ -17,7 +18,7 @@ void check_thresholds(const SourceOptions& options, const std::vector<Detector>&
     const std::string& name = threshold.first;
     if (!(threshold.second >= 0 && threshold.second <= 1)) fail_usage("thresholds must be from 0 to 1");
     const auto has_it = [&](const Detector& detector) {
-      return !classes_called(name, detector.recipe->labels).empty();
+      return !classes_called(name, detector.recipe->labels, detector.recipe->labels.size()).empty();
     };
     if (name.empty() || std::ranges::any_of(detectors, has_it)) continue;
     fail_usage("thresholds: there is no class {}; {}", quote(name),
@@ -35,7 +36,7 @@ class Thresholds : public Analytic {
           levels.usual = threshold;
           continue;
         }
-        for (const int number : classes_called(name, detector.recipe->labels))
+        for (const int number : classes_called(name, detector.recipe->labels, detector.recipe->labels.size()))
           levels.by_class[number] = threshold;
       }
     }

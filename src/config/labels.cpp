@@ -364,6 +364,16 @@ Labels coco_labels(std::size_t classes) {
   return classes == labels.size() ? labels : Labels{};
 }
 
+std::vector<int> classes_called(const std::string& name, const Labels& labels, std::size_t classes) {
+  std::vector<int> numbers;
+  for (int number = 0; number < std::ssize(labels); ++number) {
+    if (lower(labels[number]) == lower(name)) numbers.push_back(number);
+  }
+  const int number = parse_number<int>(name).value_or(-1);
+  if (numbers.empty() && number >= 0 && (classes == 0 || number < static_cast<int>(classes))) return {number};
+  return numbers;
+}
+
 std::string label_of(const Labels& labels, int class_id) {
   const bool named = class_id >= 0 && class_id < std::ssize(labels) && !labels[class_id].empty();
   return named ? labels[class_id] : std::to_string(class_id);

@@ -34,6 +34,9 @@ Labels fitted(Labels labels, std::size_t classes);
 /// COCO's names for 80 classes, or by its category numbers for 91; else empty.
 Labels coco_labels(std::size_t classes);
 
+/// By its name, whatever the case, or else by its number, which must be below `classes` unless that is 0.
+std::vector<int> classes_called(const std::string& name, const Labels& labels, std::size_t classes);
+
 /// The class's number where it has no name.
 std::string label_of(const Labels& labels, int class_id);
 

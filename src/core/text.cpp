@@ -181,6 +181,13 @@ std::string suggest(std::string_view wrong, std::span<const std::string> candida
   return list_all ? "the choices are " + join(names) : fmt::format("did you mean {}?", join(names, " or "));
 }
 
+std::optional<bool> parse_bool(std::string_view text) {
+  const std::string word = lower(trim(text));
+  if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
+  return word == "false" || word == "no" || word == "off" || word == "0" ? std::optional(false)
+                                                                         : std::nullopt;
+}
+
 std::optional<std::string> environment(const char* name) {
   const char* value = std::getenv(name);
   if (value == nullptr || trim(value).empty()) return std::nullopt;

@@ -41,6 +41,9 @@ std::optional<Number> parse_number(std::string_view text) {
   return value;
 }
 
+/// From true, yes, on, 1 and their opposites, in any case.
+std::optional<bool> parse_bool(std::string_view text);
+
 /// Empty when the variable is unset or blank.
 std::optional<std::string> environment(const char* name);
 

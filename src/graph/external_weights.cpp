@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "core/data/tensor.h"
 #include "core/error.h"
 #include "core/text.h"
 #include "graph/index.h"

@@ -4,7 +4,6 @@
 #include <onnx/onnx_pb.h>
 
 #include <functional>
-#include <optional>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>

@@ -38,14 +38,6 @@ std::string_view cure_for(int error_number) {
   }
 }
 
-/// Opening such a name anew would empty a file that the shell has opened for appending.
-std::optional<int> descriptor_named(const fs::path& path) {
-  if (path == "/dev/stdout") return STDOUT_FILENO;
-  if (path == "/dev/stderr") return STDERR_FILENO;
-  if (!path.native().starts_with("/dev/fd/")) return std::nullopt;
-  return parse_number<int>(path.filename().native());
-}
-
 int open_descriptor(const fs::path& path, int flags) {
   const std::optional<int> inherited =
       (flags & O_ACCMODE) == O_RDONLY ? std::nullopt : descriptor_named(path);
@@ -93,6 +85,13 @@ bool give_name(const File& file, const fs::path& name) {
 }
 
 }  // namespace
+
+std::optional<int> descriptor_named(const fs::path& path) {
+  if (path == "/dev/stdout") return STDOUT_FILENO;
+  if (path == "/dev/stderr") return STDERR_FILENO;
+  if (!path.native().starts_with("/dev/fd/")) return std::nullopt;
+  return parse_number<int>(path.filename().native());
+}
 
 std::string to_utf8(std::string_view bytes) {
   Decoded decoded = decode_text(bytes);
@@ -193,11 +192,10 @@ void write_file(const fs::path& path, std::string_view bytes) {
   file.commit();
 }
 
-std::string read_text(const fs::path& path) {
-  constexpr std::size_t most_bytes = std::size_t{256} << 20U;
+std::string read_text(const fs::path& path, std::size_t most_bytes) {
   const std::string bytes = File(path, O_RDONLY).read(most_bytes + 1);
   if (bytes.size() > most_bytes)
-    fail("{}: it is over the limit of {} MiB for a text file; check the path", path.string(),
+    fail("{}: it has more than {} MB, which is the limit; check that it is the right file", path.string(),
          most_bytes >> 20U);
   std::string text = about(path.string(), [&] { return to_text(bytes); });
   if (text.find('\0') != std::string::npos) fail("{}: not a text file; save it as UTF-8", path.string());

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -69,10 +70,13 @@ void write_file(const fs::path& path, std::string_view bytes);
 std::string to_utf8(std::string_view bytes);
 
 /// UTF-8 with "\n" line ends, from what `to_utf8` takes, with any line ends.
-std::string read_text(const fs::path& path);
+std::string read_text(const fs::path& path, std::size_t most_bytes = std::size_t{256} << 20U);
 std::string to_text(std::string_view bytes);
 
 void create_folders(const fs::path& folder);
+/// Such as /dev/stdout. Opening that name anew would empty a file that the shell has opened for appending.
+std::optional<int> descriptor_named(const fs::path& path);
+
 bool is_file(const fs::path& path);
 bool is_folder(const fs::path& path);
 

@@ -1,7 +1,5 @@
 #include "pipeline/analytic_chain.h"
 
-#include <algorithm>
-
 #include "core/error.h"
 
 namespace inferry::pipeline {

@@ -29,7 +29,7 @@ QueuePolicy policy_for(const StreamPlan& plan, const Models& models) {
 void add_labels(const Recipe& recipe, std::vector<std::string>& labels) {
   if (recipe.classes.empty()) std::ranges::copy(recipe.labels, std::back_inserter(labels));
   for (const std::string& name : recipe.classes) {
-    for (const int number : classes_called(name, recipe.labels))
+    for (const int number : classes_called(name, recipe.labels, recipe.labels.size()))
       labels.push_back(label_of(recipe.labels, number));
   }
 }

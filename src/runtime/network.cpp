@@ -6,7 +6,6 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "io/cpu_budget.h"
-#include "runtime/compiling.h"
 #include "runtime/model_files/format.h"
 
 namespace inferry::runtime {

@@ -66,4 +66,7 @@ class Network {
   std::map<std::pair<const Target*, VariantKey>, Variant> variants_;
 };
 
+/// Whether any thread is compiling a model. That may take minutes, and other threads may be waiting for it.
+bool is_compiling();
+
 }  // namespace inferry::runtime

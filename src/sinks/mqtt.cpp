@@ -27,7 +27,7 @@ class MqttSink : public Sink {
   }
   ~MqttSink() override {
     client_->abandon();
-    sender_->wait_until(Clock::now() + std::chrono::milliseconds(50));
+    sender_->has_ended_by(Clock::now() + std::chrono::milliseconds(50));
   }
 
   bool needs_event_pictures() const override { return true; }

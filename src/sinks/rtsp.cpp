@@ -2,7 +2,6 @@
 #include <deque>
 #include <utility>
 
-#include "core/error.h"
 #include "media/drawing/annotate.h"
 #include "media/rtsp/rtsp_writer.h"
 #include "media/tracks/video_writer.h"
@@ -138,7 +137,7 @@ class RtspSink : public Sink {
     for (auto& [stream, output] : outputs_) output.publication->abandon();
     const Clock::time_point deadline = Clock::now() + std::chrono::milliseconds(150);
     for (auto& [stream, output] : outputs_) {
-      if (output.sender) output.sender->wait_until(deadline);
+      if (output.sender) output.sender->has_ended_by(deadline);
     }
   }
 

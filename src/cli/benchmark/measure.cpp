@@ -1,6 +1,5 @@
 #include "cli/benchmark/measure.h"
 
-#include <algorithm>
 #include <chrono>
 #include <future>
 

@@ -1,20 +1,10 @@
 #include "config/documents/document.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 
 #include "core/error.h"
 
 namespace inferry {
-
-std::string read_document(const fs::path& file) {
-  const std::string bytes = File(file, O_RDONLY).read(most_document_bytes + 1);
-  about(file.string(), [&] { check_document_size(bytes.size()); });
-  std::string text = about(file.string(), [&] { return to_text(bytes); });
-  if (text.find('\0') != std::string::npos) fail("{}: not a text file; save it as UTF-8", file.string());
-  return text;
-}
 
 void check_document_size(std::size_t bytes) {
   if (bytes > most_document_bytes)

@@ -10,8 +10,8 @@ inline constexpr std::size_t most_document_bytes = 16 << 20;
 inline constexpr std::size_t most_document_values = 500'000;
 inline constexpr std::size_t deepest_document = 32;
 
-/// As `read_text`, but it stops at the limit. Its errors do name the file.
-std::string read_document(const fs::path& file);
+/// Its errors do name the file.
+inline std::string read_document(const fs::path& file) { return read_text(file, most_document_bytes); }
 
 void check_document_size(std::size_t bytes);
 void check_document_values(std::size_t values);

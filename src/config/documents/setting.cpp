@@ -6,8 +6,6 @@
 #include <cmath>
 #include <map>
 
-#include "config/documents/document.h"
-
 namespace inferry {
 namespace {
 
@@ -173,10 +171,8 @@ std::string Setting::as_text_or_variable() const {
 }
 
 bool Setting::as_bool() const {
-  const std::string word = lower(trim(as_text()));
-  if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
-  if (word != "false" && word != "no" && word != "off" && word != "0") expect("true or false");
-  return false;
+  if (const std::optional<bool> value = parse_bool(as_text())) return *value;
+  expect("true or false");
 }
 
 double Setting::as_seconds(double most) const {

@@ -1,7 +1,5 @@
 #include "core/data/mask.h"
 
-#include <algorithm>
-
 #include "inferry/matching.h"
 
 namespace inferry {
@@ -50,7 +48,7 @@ std::string Mask::counts() const {
   return text;
 }
 
-std::optional<Mask> mask_from_counts(std::string_view counts, Size size) {
+std::optional<Mask> Mask::from_counts(std::string_view counts, Size size) {
   Mask mask{size};
   std::int64_t left = std::int64_t{size.width} * size.height;
   std::int64_t value = 0;

@@ -37,7 +37,4 @@ class MaskBuilder {
   std::int64_t end_ = 0;  // Of the last run.
 };
 
-/// The inverse of `Mask::counts`. Empty unless the text is the runs of a mask of that size.
-std::optional<Mask> mask_from_counts(std::string_view counts, Size size);
-
 }  // namespace inferry

@@ -1,6 +1,5 @@
 #include "core/data/tensor.h"
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdlib>

@@ -1,7 +1,6 @@
 // How backends run custom operators. Each has one adapter, for one wrapper op, and knows no op by name.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <memory>
 #include <span>

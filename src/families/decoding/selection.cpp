@@ -1,7 +1,5 @@
 #include "families/decoding/selection.h"
 
-#include <algorithm>
-
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
@@ -22,18 +20,13 @@ std::vector<int> class_numbers(std::string_view key, std::span<const std::string
                                const Labels& labels, std::size_t classes) {
   std::vector<int> numbers;
   for (const std::string& one : wanted) {
-    const std::size_t before = numbers.size();
-    for (std::size_t i = 0; i < labels.size(); ++i) {
-      if (lower(labels[i]) == lower(one)) numbers.push_back(static_cast<int>(i));
-    }
-    if (numbers.size() > before) continue;
-    const auto number = parse_number<int>(one);
-    if (!number)
-      fail_usage("{}: there is no class \"{}\"; {}", key, one,
-                 labels.empty() ? "give its number, or the names with --labels" : suggest(one, labels));
-    if (*number < 0 || (classes > 0 && static_cast<std::size_t>(*number) >= classes))
+    const std::vector<int> called = classes_called(one, labels, classes);
+    numbers.insert(numbers.end(), called.begin(), called.end());
+    if (!called.empty()) continue;
+    if (const auto number = parse_number<int>(one))
       fail_usage("{}: there is no class {}; they are numbered from 0 to {}", key, *number, classes - 1);
-    numbers.push_back(*number);
+    fail_usage("{}: there is no class \"{}\"; {}", key, one,
+               labels.empty() ? "give its number, or the names with --labels" : suggest(one, labels));
   }
   return numbers;
 }

@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "core/data/tensor.h"
 #include "core/error.h"
 
 namespace inferry::graph {

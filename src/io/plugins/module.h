@@ -1,7 +1,6 @@
 // The one loader behind backends and plugins.
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "io/files.h"

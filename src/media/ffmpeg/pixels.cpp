@@ -1,6 +1,5 @@
 #include "media/ffmpeg/pixels.h"
 
-#include <algorithm>
 #include <optional>
 
 #include "core/data/frame.h"

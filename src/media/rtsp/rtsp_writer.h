@@ -1,10 +1,7 @@
 #pragma once
 
-#include <atomic>
-#include <memory>
-
-#include "inferry/frame.h"
-#include "io/net/url.h"
+#include "media/rtsp/rtsp.h"
+#include "media/tracks/video_encoder.h"
 
 namespace inferry::media {
 
@@ -23,8 +20,12 @@ class RtspWriter {
   void write(const Frame& rgb);
 
  private:
-  struct Impl;
-  std::unique_ptr<Impl> impl_;
+  void check_sent(int status) const;
+
+  VideoEncoder encoder_;
+  Watchdog watchdog_;
+  RtspGuard guard_{watchdog_};
+  Owned<AVFormatContext> format_;
 };
 
 }  // namespace inferry::media

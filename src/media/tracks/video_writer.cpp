@@ -11,7 +11,6 @@ extern "C" {
 #include <cmath>
 #include <exception>
 
-#include "core/error.h"
 #include "io/file_identity.h"
 #include "media/ffmpeg/size_limits.h"
 #include "media/tracks/video_encoder.h"

@@ -25,10 +25,7 @@ bool is_empty_file(const fs::path& file) {
   return fs::file_size(file, ignored) == 0;
 }
 
-bool is_inherited(const fs::path& output) {
-  return output == "-" || output == "/dev/stdout" || output == "/dev/stderr" ||
-         output.native().starts_with("/dev/fd/");
-}
+bool is_inherited(const fs::path& output) { return output == "-" || descriptor_named(output); }
 
 void refuse_to_replace(const fs::path& file) {
   fail_usage(

@@ -88,7 +88,4 @@ struct AnalyticFactory {
   float (*least_score)(const SourceOptions&) = [](const SourceOptions&) { return 1.0F; };
 };
 
-/// By its name, whatever the case, or else by its number.
-std::vector<int> classes_called(const std::string& name, const std::vector<std::string>& labels);
-
 }  // namespace inferry::pipeline

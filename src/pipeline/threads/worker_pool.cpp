@@ -5,7 +5,7 @@
 
 #include "core/error.h"
 #include "core/log.h"
-#include "runtime/compiling.h"
+#include "runtime/network.h"
 
 namespace inferry::pipeline {
 namespace {

@@ -14,10 +14,7 @@
 namespace inferry::runtime {
 namespace {
 
-bool is_on(const char* variable) {
-  const std::string value = lower(environment(variable).value_or(""));
-  return value == "1" || value == "on" || value == "yes" || value == "true";
-}
+bool is_on(const char* variable) { return parse_bool(environment(variable).value_or("")) == true; }
 
 long seconds_from(const char* variable) {
   constexpr double curl_limit = 2'000'000;

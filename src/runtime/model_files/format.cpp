@@ -9,6 +9,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "io/bytes.h"
 #include "runtime/model_files/plan_prefix.h"
 
 namespace inferry::runtime {
@@ -16,10 +17,6 @@ namespace {
 
 bool contains(std::string_view bytes, std::string_view part) {
   return bytes.find(part) != std::string_view::npos;
-}
-
-bool has_at(std::string_view bytes, std::size_t offset, std::string_view magic) {
-  return bytes.size() >= offset && bytes.substr(offset).starts_with(magic);
 }
 
 /// Quoted only where a shell needs it, so that the command can be pasted.
@@ -34,11 +31,13 @@ std::string shell_word(const std::string& text) {
 }
 
 /// Protobuf writes the IR version, field 1, first. A safetensors header of some lengths begins alike.
-bool begins_as_onnx(std::string_view bytes) { return bytes.starts_with('\x08') && !has_at(bytes, 8, "{\""); }
+bool begins_as_onnx(std::string_view bytes) {
+  return bytes.starts_with('\x08') && !slice(bytes, 8).starts_with("{\"");
+}
 
 bool begins_as_model(std::string_view bytes) {
   constexpr std::array beginnings{"RKNN", "ftrt", "ptrt", "PK\3\4", "<"};
-  const bool has_plan_prefix = has_at(bytes, 4, "{");
+  const bool has_plan_prefix = slice(bytes, 4).starts_with("{");
   return begins_as_onnx(bytes) || has_plan_prefix ||
          std::ranges::any_of(beginnings, [&](const char* magic) { return bytes.starts_with(magic); });
 }
@@ -61,16 +60,16 @@ bool begins_as_model(std::string_view bytes) {
         "(Ultralytics) or torch.onnx.export",
         shell_word(path.string()));
   }
-  if (has_at(bytes, 8, "{\"")) {
+  if (slice(bytes, 8).starts_with("{\"")) {
     fail(
         "safetensors weights without a graph; export the model with \"optimum-cli export onnx\" or "
         "torch.onnx.export");
   }
-  if (has_at(bytes, 4, "TFL3"))
+  if (slice(bytes, 4).starts_with("TFL3"))
     fail("a TensorFlow Lite model; convert it with \"python -m tf2onnx.convert --tflite\"");
   if (bytes.starts_with("\x89HDF") || extension == ".keras")
     fail("a Keras model; convert it to ONNX with tf2onnx");
-  if (bytes.starts_with("\xFF\xD8") || bytes.starts_with("\x89PNG") || has_at(bytes, 4, "ftyp")) {
+  if (bytes.starts_with("\xFF\xD8") || bytes.starts_with("\x89PNG") || slice(bytes, 4).starts_with("ftyp")) {
     fail("a picture or video, not a model; the order is: inferry run -m MODEL SOURCE");
   }
   if (zip) fail("a zip archive, not a model; unpack it and name the model inside");

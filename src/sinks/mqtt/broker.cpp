@@ -19,12 +19,6 @@ std::string topic_from(const std::string& text) {
   return topic;
 }
 
-std::string discovery_prefix_from(const std::string& value) {
-  const std::string word = lower(value);
-  if (word == "false" || word == "no" || word == "off" || word == "0") return {};
-  return word == "true" || word == "yes" || word == "on" || word == "1" ? "homeassistant" : topic_from(value);
-}
-
 }  // namespace
 
 Broker::Broker(Url address) : url(std::move(address)), uses_tls(url.scheme == "mqtts") {
@@ -36,7 +30,8 @@ Broker::Broker(Url address) : url(std::move(address)), uses_tls(url.scheme == "m
         {"ca_file", &ca_file}, {"cert_file", &cert_file}, {"key_file", &key_file}};
     for (const auto& [key, value] : query_of(url.path)) {
       if (key == "home_assistant") {
-        discovery_prefix = discovery_prefix_from(value);
+        const std::optional<bool> is_on = parse_bool(value);
+        if (is_on != false) discovery_prefix = is_on ? "homeassistant" : topic_from(value);
         continue;
       }
       if (!files.contains(key))  // It is not repeated, for it may be a token.

@@ -5,7 +5,6 @@
 #include "config/documents/json_or_yaml.h"
 #include "config/recipe_keys.h"
 #include "core/data/frame.h"
-#include "core/data/mask.h"
 #include "core/error.h"
 #include "core/unicode.h"
 #include "verify/sides/reference.h"
@@ -27,7 +26,7 @@ Detection detection_from(const Json& stored) {
   if (stored.contains("mask")) {
     const Size size{stored["mask"].at("size").at(1), stored["mask"].at("size").at(0)};
     check_picture_size(size.width, size.height);
-    detection.mask = mask_from_counts(stored["mask"].at("counts").get<std::string>(), size);
+    detection.mask = Mask::from_counts(stored["mask"].at("counts").get<std::string>(), size);
     if (!detection.mask) fail("a mask's runs do not fill it");
   }
   return detection;

@@ -38,8 +38,8 @@ TEST(Mask, ItsTextAndIouAgreeWithItsPixels) {
     const Size size{1 + round, 60};
     const Mask a = random_mask(size, random);
     const Mask b = random_mask(size, random);
-    EXPECT_EQ(mask_from_counts(a.counts(), size).value_or(Mask{}).runs, a.runs);
-    EXPECT_FALSE(mask_from_counts(a.counts(), {size.width, 61}));
+    EXPECT_EQ(Mask::from_counts(a.counts(), size).value_or(Mask{}).runs, a.runs);
+    EXPECT_FALSE(Mask::from_counts(a.counts(), {size.width, 61}));
     const auto ours = a.pixels();
     const auto theirs = b.pixels();
     float shared = 0;
