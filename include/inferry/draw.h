@@ -5,7 +5,8 @@
 
 namespace inferry {
 
-/// The result's picture as upright RGB in new memory, with the result drawn on it.
+/// The result's picture as upright RGB in new memory, with the result drawn on it. A `map` takes the
+/// picture's place, at its own size.
 INFERRY_API Frame draw(const Result& result);
 
 }  // namespace inferry

@@ -7,8 +7,8 @@
 namespace inferry {
 
 Frame draw(const Result& result) {
-  if (result.picture.empty()) fail_usage("the result has no picture to draw on; use to_json() for it");
-  return annotated(result, result.picture.upright_size());
+  if (!can_be_drawn(result)) fail_usage("the result has no picture to draw on; use to_json() for it");
+  return annotated(result, annotated_size(result));
 }
 
 void Result::save(const std::filesystem::path& file) const {

@@ -120,14 +120,14 @@ class MediaSink : public Sink {
   bool is_video() const { return !names_.is_folder() && extension_of(names_.path()) == ".mp4"; }
 
   void check_picture(const Result& result) const {
-    if (!result.picture.empty()) return;
+    if (can_be_drawn(result)) return;
     fail_usage("{}: {} gives no picture to draw on; write its results to a .jsonl file",
                names_.path().string(), result.source);
   }
 
   std::string encoded(const Result& result, bool is_event, Provenance provenance) const {
     const CpuGate::Turn turn(gate_, 1);
-    const Frame rgb = annotated(result, result.picture.upright_size());
+    const Frame rgb = annotated(result, annotated_size(result));
     const fs::path kind = "picture" + names_.picture_extension(result, is_event);
     return media::with_mark(about(names_.path().string(), [&] { return media::encode_image(kind, rgb); }),
                             provenance);
@@ -167,7 +167,7 @@ class MediaSink : public Sink {
         (video.is_segment && retention_->ends_segment(video.file, result.time - video.start))) {
       close(video);
       video = {.source = source,
-               .size = media::video_size_for(result.size),
+               .size = media::video_size_for(annotated_size(result)),
                .file = names_.for_video(result, stream),
                .is_segment = retention_ && stream.is_live(),
                .start = result.time};

@@ -76,7 +76,7 @@ class Publication {
   }
 
   bool send(const Result& overlay) {
-    const Size size = media::video_size_for(overlay.size);
+    const Size size = media::video_size_for(annotated_size(overlay));
     try {
       if (!writer_ || size != size_) writer_.emplace(url_, size_ = size, &stop_);
       Frame rgb = annotated(overlay, size);

@@ -7,6 +7,7 @@
 
 #include "core/text.h"
 #include "kernels/preprocess.h"
+#include "media/drawing/map_picture.h"
 #include "media/drawing/painter.h"
 
 namespace inferry {
@@ -35,6 +36,10 @@ std::string caption(const Classification& item) {
 
 std::string caption(const Detection& item) {
   const std::string track = item.track ? fmt::format(" #{}", *item.track) : "";
+  // What was read stands alone, since a page has no room for more.
+  for (const Detection::Crop& crop : item.then) {
+    if (crop.text && !trim(*crop.text).empty()) return one_line(*crop.text) + track;
+  }
   std::string text = fmt::format("{}{} {:.2f}", one_line(item.label), track, item.score);
   for (const Detection::Crop& crop : item.then) {
     if (!crop.classes.empty()) text += " | " + caption(crop.classes[0]);
@@ -55,9 +60,11 @@ struct Scale {
   Size from;
   Size to;
 
-  Point point(float x, float y) const {
-    const auto scaled = [](float value, int target, int source) {
-      return static_cast<int>(std::lround(std::clamp(1.0 * value / source, 0.0, 1.0) * target));
+  /// It lies at most `beyond` times the picture's side outside it.
+  Point point(float x, float y, double beyond = 0) const {
+    const auto scaled = [&](float value, int target, int source) {
+      const double fraction = std::isnan(value) ? 0 : 1.0 * value / source;
+      return static_cast<int>(std::lround(std::clamp(fraction, -beyond, 1 + beyond) * target));
     };
     return {scaled(x, to.width, from.width), scaled(y, to.height, from.height)};
   }
@@ -82,27 +89,91 @@ void draw_keypoints(const Painter& painter, const Scale& scale, const std::vecto
   }
 }
 
+void draw_outline(const Painter& painter, const Scale& scale, const Detection& object) {
+  const Color color = color_of(object.class_id);
+  const auto& corners = object.corners;
+  if (corners.empty()) painter.outline(scale.rect(object.box), color);
+  // A corner that was moved into the picture would turn its sides.
+  const auto place = [&](std::size_t i) { return scale.point(corners[i][0], corners[i][1], 4); };
+  for (std::size_t i = 0; i < corners.size(); ++i)
+    painter.line(place(i), place((i + 1) % corners.size()), color);
+}
+
+/// The top left corner, which for an oriented box may be far from that of its `box`.
+Point caption_place(const Scale& scale, const Detection& object) {
+  if (object.corners.empty()) return scale.point(object.box.x1, object.box.y1);
+  const auto corner =
+      std::ranges::min(object.corners, {}, [](const auto& each) { return each[0] + each[1]; });
+  return scale.point(corner[0], corner[1]);
+}
+
+bool is_shown(const Segment& segment) { return lower(segment.label) != "background"; }
+
+void tint_segments(const Painter& painter, const std::vector<Segment>& segments) {
+  for (const Segment& segment : segments) {
+    if (is_shown(segment)) painter.tint(segment.mask, color_of(segment.class_id));
+  }
+}
+
+/// A pixel well inside: the middle of the longest stretch in the column that halves the area.
+Point heart_of(const Mask& mask) {
+  std::int64_t left = (mask.area() + 1) / 2;
+  Point heart{-1, 0};
+  int longest = 0;
+  for_each_stretch(mask, [&](int x, int top, int bottom) {
+    if (x != heart.x && left <= 0) return;
+    if (x != heart.x) longest = 0;
+    left -= bottom - top;
+    if (bottom - top <= longest) return;
+    longest = bottom - top;
+    heart = {x, (top + bottom) / 2};
+  });
+  return heart;
+}
+
+/// But for those that their label would hide.
+void label_segments(const Painter& painter, Size drawn, const std::vector<Segment>& segments) {
+  for (const Segment& segment : segments) {
+    const Mask& mask = segment.mask;
+    const double share = static_cast<double>(mask.area()) / mask.size.width / mask.size.height;
+    if (!is_shown(segment) ||
+        !(share * drawn.width * drawn.height >= 2 * std::pow(painter.label_height(), 2)))
+      continue;
+    const Point heart = heart_of(mask);
+    const Point place =
+        Scale{mask.size, drawn}.point(static_cast<float>(heart.x), static_cast<float>(heart.y));
+    painter.label(place.x, place.y, one_line(segment.label), color_of(segment.class_id), true);
+  }
+}
+
 void draw_result(const Result& result, const Frame& rgb) {
   const Painter painter(rgb);
-  const Scale scale{result.picture.upright_size(), rgb.size};
+  const Scale scale{result.picture.empty() ? annotated_size(result) : result.picture.upright_size(),
+                    rgb.size};
   std::vector<const Detection*> objects;
   gather(result.detections, objects);
+  tint_segments(painter, result.segments);
   for (const Detection* object : objects) {
     if (object->mask) painter.tint(*object->mask, color_of(object->class_id));
+    for (const Detection::Crop& crop : object->then) tint_segments(painter, crop.segments);
   }
   for (const Detection* object : objects) {
-    painter.outline(scale.rect(object->box), color_of(object->class_id));
+    draw_outline(painter, scale, *object);
     draw_keypoints(painter, scale, object->keypoints);
   }
+  label_segments(painter, rgb.size, result.segments);
   // Labels come last, and the best on top, so that no line crosses them.
   for (auto object = objects.rbegin(); object != objects.rend(); ++object) {
-    const Rect box = scale.rect((*object)->box);
-    painter.label(box.x, box.y - painter.label_height(), caption(**object), color_of((*object)->class_id));
+    const Point corner = caption_place(scale, **object);
+    painter.label(corner.x, corner.y - painter.label_height(), caption(**object),
+                  color_of((*object)->class_id));
   }
   for (int i = 0; i < std::ssize(result.classes) && i * painter.label_height() < rgb.size.height; ++i) {
     painter.label(0, i * painter.label_height(), caption(result.classes[i]),
                   color_of(result.classes[i].class_id));
   }
+  if (has_field(result.task, ResultField::text) && result.text && !result.text->empty())
+    painter.label(0, 0, one_line(*result.text), color_of(0));
 }
 
 /// Where a picture lies in `size`: centred and in its own shape, unless that differs only by rounding.
@@ -118,7 +189,8 @@ Rect place_in(Size size, Size picture) {
 }  // namespace
 
 Frame annotated(const Result& result, Size size) {
-  const Size picture = result.picture.upright_size();
+  const Frame backdrop = result.map ? picture_of(*result.map) : result.picture;
+  const Size picture = backdrop.upright_size();
   ImageTransform transform = ImageTransform::stretch(picture, size);
   const bool is_evened = size == Size{picture.width + picture.width % 2, picture.height + picture.height % 2};
   if (is_evened) {
@@ -127,7 +199,8 @@ Frame annotated(const Result& result, Size size) {
   } else {
     transform.target = place_in(size, picture);
   }
-  Frame rgb = kernels::to_upright_rgb(result.picture, transform);
+  Frame rgb = kernels::to_upright_rgb(backdrop, transform);
+  rgb.time = result.picture.time;
   Frame inner = rgb;
   inner.size = is_evened ? picture : Size{transform.target.width, transform.target.height};
   inner.planes[0].data += transform.target.y * rgb.planes[0].stride + std::ptrdiff_t{3} * transform.target.x;

@@ -62,13 +62,17 @@ class Painter {
     }
   }
 
-  /// Moves inwards if it would leave the picture.
-  void label(int x, int y, std::string_view text, Color background) const {
+  /// From its top left corner, or else around that point. It moves inwards if it would leave the picture.
+  void label(int x, int y, std::string_view text, Color background, bool is_centred = false) const {
     std::vector<const Glyph*> glyphs;
     const int margin = font_size_ / 4;
     int width = 2 * margin;
     while (!text.empty() && width < frame_.size.width) {
       width += glyphs.emplace_back(&glyph_for(pop_code_point(text), font_size_))->advance;
+    }
+    if (is_centred) {
+      x -= width / 2;
+      y = std::min(y - label_height() / 2, frame_.size.height - label_height());
     }
     x = std::max(std::min(x, frame_.size.width - width), 0);
     y = std::max(y, 0);

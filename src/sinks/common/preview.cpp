@@ -15,13 +15,18 @@ std::optional<Result> overlay_of(const Result& result, const Origin& origin) {
   for (const Result& each : origin.results) {
     overlay.detections.insert(overlay.detections.end(), each.detections.begin(), each.detections.end());
     overlay.classes.insert(overlay.classes.end(), each.classes.begin(), each.classes.end());
+    overlay.segments.insert(overlay.segments.end(), each.segments.begin(), each.segments.end());
+    if (!overlay.map) overlay.map = each.map;
+    if (!has_field(each.task, ResultField::text)) continue;
+    overlay.task = each.task;
+    overlay.text = each.text;
   }
   return overlay;
 }
 
 std::string preview_jpeg(const Result& result) {
   constexpr int longest_side = 1280;
-  const Size size = result.picture.upright_size();
+  const Size size = annotated_size(result);
   const int longest = std::max({size.width, size.height, longest_side});
   const auto shrunk = [&](int side) { return std::max(side * longest_side / longest, 1); };
   return media::encode_jpeg(annotated(result, {shrunk(size.width), shrunk(size.height)}));
