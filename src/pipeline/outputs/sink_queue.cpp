@@ -8,6 +8,7 @@
 #include "core/data/frame.h"
 #include "core/error.h"
 #include "core/log.h"
+#include "pipeline/outputs/result_bytes.h"
 #include "pipeline/threads/run_thread.h"
 
 namespace inferry::pipeline {
@@ -38,16 +39,15 @@ struct Job {
 };
 
 std::size_t bytes_of(const Result& result) {
-  std::size_t bytes = result.custom.size() + (result.attachment ? attachment_bytes : 0);
+  std::size_t bytes = bytes_of_findings(result) + (result.attachment ? attachment_bytes : 0);
   if (!result.picture.empty())
     bytes += std::size_t{2} * result.picture.size.width * result.picture.size.height;
-  for (const Tensor& tensor : result.outputs) bytes += tensor.byte_size();
-  for (const Detection& found : result.detections)
-    bytes += sizeof(found) + (found.mask ? sizeof(std::uint32_t) * found.mask->runs.size() : 0);
   return bytes;
 }
 
-std::size_t bytes_of(const PendingEvent& event) { return event.snapshot ? event.snapshot->bytes() : 0; }
+std::size_t bytes_of(const PendingEvent& event) {
+  return bytes_of_findings(event.event.result) + (event.snapshot ? event.snapshot->bytes() : 0);
+}
 
 /// The sink, its queue and what its thread does. The thread shares it, so that it can be left behind.
 class Backlog {
@@ -240,6 +240,7 @@ class SinkQueue : public Sink {
     if (!policy_.keeps_pictures) {
       copy.picture = {};
       copy.attachment.reset();
+      drop_map_pixels(copy);
     } else if (is_behind_ && !copy.picture.empty() && (origin.stream.is_feed() || result.attachment)) {
       copy.picture = copy_frame(copy.picture);  // Its source may be waiting to have the memory back.
     }
@@ -270,7 +271,10 @@ class SinkQueue : public Sink {
     if (is_direct()) return sink_.write_event(event, stream);
     if (!takes_events()) return;
     PendingEvent copy = event;
-    if (!policy_.keeps_pictures) copy.snapshot.reset();
+    if (!policy_.keeps_pictures) {
+      copy.snapshot.reset();
+      drop_map_pixels(copy.event.result);
+    }
     post({Job::Kind::event, [copy, &stream](Sink& sink) { sink.write_event(copy, stream); }, bytes_of(copy),
           stream.is_live()});
   }
