@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "core/data/tensor.h"
+#include "core/digest.h"
 #include "core/error.h"
 #include "core/text.h"
 #include "io/bytes.h"
@@ -16,6 +17,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view magic = "\x93NUMPY";
+constexpr std::size_t npy_prelude = 10;  // In version 1: the magic, the version and the header's length.
 constexpr std::size_t max_axes = 64;
 constexpr std::size_t max_header_bytes = 64 << 10;
 
@@ -88,7 +90,47 @@ Tensor parse_npy(std::string_view bytes) {
   return tensor;
 }
 
+std::string npy_mark(Provenance provenance) {
+  return provenance == Provenance::result ? " # inferry result " : " # inferry recording ";
+}
+
 }  // namespace
+
+void write_npy(const fs::path& file, const Tensor& tensor, Provenance provenance) {
+  const Tensor values = as_float32(tensor);
+  const std::string_view data(static_cast<const char*>(values.data), values.byte_size());
+  std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': (";
+  for (const std::int64_t axis : values.shape) header += fmt::format("{}, ", axis);
+  header += "), }";
+  if (provenance != Provenance::unknown) header += npy_mark(provenance) + digest_of(data);
+  // The values start at a multiple of 64 bytes.
+  header.resize((npy_prelude + header.size() + 1 + 63) / 64 * 64 - npy_prelude - 1, ' ');
+  header += '\n';
+  const std::string version_and_length{1, 0, static_cast<char>(header.size() & 0xFFU),
+                                       static_cast<char>(header.size() >> 8U)};
+  AtomicFile out(file);
+  out.write(std::string(magic) + version_and_length + header);
+  out.write(data);
+  out.commit();
+}
+
+Provenance provenance_of_npy(const fs::path& file) try {
+  if (!is_file(file)) return Provenance::unknown;
+  ByteStream stream(file);
+  const std::string_view head = stream.peek();
+  if (!head.starts_with(magic) || head.size() < npy_prelude) return Provenance::unknown;
+  const std::string header(head.substr(0, npy_prelude + number_at(head, 8, 2, ByteOrder::little)));
+  for (const Provenance provenance : {Provenance::result, Provenance::recording}) {
+    if (header.find(npy_mark(provenance)) == std::string::npos) continue;
+    const std::string bytes = stream.read_all();
+    const std::string mark = npy_mark(provenance) +
+                             digest_of(std::string_view(bytes).substr(std::min(header.size(), bytes.size())));
+    return header.find(mark) == std::string::npos ? Provenance::unknown : provenance;
+  }
+  return Provenance::unknown;
+} catch (const Error&) {
+  return Provenance::unknown;
+}
 
 std::vector<Tensor> parse_tensors(std::string_view bytes) {
   if (!bytes.starts_with("PK")) return {parse_npy(bytes)};

@@ -9,6 +9,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "media/content.h"
+#include "media/npy.h"
 #include "media/provenance.h"
 
 namespace inferry::pipeline {
@@ -100,7 +101,8 @@ void OutputGuard::claim(const fs::path& file) {
 
 bool OutputGuard::may_replace(const fs::path& file) const {
   return overwrite_ || !is_file(file) || is_empty_file(file) ||
-         media::provenance_of(file) == media::Provenance::result;
+         media::provenance_of(file) == media::Provenance::result ||
+         media::provenance_of_npy(file) == media::Provenance::result;
 }
 
 void OutputGuard::check_files_in_the_way() const {

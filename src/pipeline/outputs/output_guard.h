@@ -22,8 +22,8 @@ bool is_inherited(const fs::path& output);
 
 [[noreturn]] void refuse_to_replace(const fs::path& file);
 
-/// Keeps sinks from writing over the run's inputs, over each other, or over pictures and videos that are no
-/// earlier results, under any name or link. Once the run has started, any thread may use it.
+/// Keeps sinks from writing over the run's inputs, over each other, or over pictures, videos and arrays that
+/// are no earlier results, under any name or link. Once the run has started, any thread may use it.
 class OutputGuard {
  public:
   enum class Taking {
@@ -52,7 +52,7 @@ class OutputGuard {
   /// Likewise, and no numbered file will take its place.
   void claim(const fs::path& file);
 
-  /// A named picture or video takes the place of what is there. Once all outputs are named, the check
+  /// A named picture, video or array takes the place of what is there. Once all outputs are named, the check
   /// throws for any that is no earlier result.
   void will_replace(const fs::path& file) { replaced_.push_back(file); }
   void check_files_in_the_way() const;

@@ -4,8 +4,8 @@
 
 namespace inferry::pipeline {
 
-/// Chooses the files of one sink for pictures or videos. What comes from files may take the place of an
-/// earlier result. What comes from a live source, or shows an event, always gets a new name.
+/// Chooses the files of one sink for pictures, videos or arrays. What comes from files may take the place of
+/// an earlier result. What comes from a live source, or shows an event, always gets a new name.
 class MediaNames {
  public:
   /// With `stamps_videos`, a live source's videos have their time in their names.
@@ -16,6 +16,8 @@ class MediaNames {
 
   fs::path for_picture(const Result& result, const StreamInfo& stream);
   fs::path for_video(const Result& result, const StreamInfo& stream);
+  /// In a folder, a frame of a video has its number in its name.
+  fs::path for_array(const Result& result, const StreamInfo& stream, bool is_still);
   fs::path for_event(const Result& result, const StreamInfo& stream);
 
   /// A folder keeps a PNG a PNG, and has JPEGs of all else.
