@@ -37,9 +37,11 @@ void weigh_depth(const ModelFacts& facts, const maps::Ending& ending, const maps
     return maps::doubt(match, "its map follows the brightness of its input, as a picture does");
   if (ends_as_depth(ending)) return;
   const maps::Survey values(map);
-  const bool is_beyond_probabilities = values.min >= 0 && values.max > 1.1F && values.max > values.min;
+  // Only a graph can show that small values are no probabilities.
+  const float least_peak = ending.kind == maps::Ending::Kind::unknown ? 1.1F : 0;
+  const bool are_distances = values.min >= 0 && values.max > std::max(values.min, least_peak);
   match.clue = Clue::values;
-  if (!is_beyond_probabilities || values.is_whole || values.is_coherent < 0.8F)
+  if (!are_distances || values.is_whole || values.is_coherent < 0.8F)
     maps::doubt(match, "its values are not clearly smooth distances");
 }
 

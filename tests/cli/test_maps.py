@@ -196,6 +196,14 @@ def test_depth_has_the_pictures_size_and_is_drawn_from_violet_to_yellow(runtime)
     assert np.corrcoef(drawn @ LUMA, depth.ravel())[0, 1] > 0.98
 
 
+def test_quantization_may_take_the_place_of_depths_relu():
+    graph = """g (float[1,3,72,96] x) => (float[1,1,72,96] y) <float step = {0.004}, int8 zero = {-128}> {
+        z = Conv(x, w, b) q = QuantizeLinear(z, step, zero) y = DequantizeLinear(q, step, zero) }"""
+    run(net(graph, w=np.reshape([0.2, 0, 0], (1, 3, 1, 1)), b=[0.3]), scene(), "-o", "d.npy")
+    wanted = np.maximum(0.2 * tensor_of("scene.png", *SIZE, *IMAGENET)[0, 0] + 0.3, 0)
+    np.testing.assert_allclose(np.load("d.npy"), wanted, atol=0.003)
+
+
 def test_depth_without_a_graph_leaves_out_the_padding():
     values = np.full((1, 64, 64, 1), 1000, np.float32)
     values[0, 8:56, :, 0] = enlarged(np.float32([[2, 3], [4, 7]]), 64, 48)
