@@ -78,9 +78,9 @@ def test_tuning_prints_options_that_run_takes():
 def test_a_wrong_folder_of_pictures_is_told_once():
     images = [{"id": number, "file_name": f"{number}.png"} for number in range(3)]
     Path("coco.json").write_text(json.dumps({"images": images, "annotations": [], "categories": []}))
-    picture("other/0.png")
+    picture("other/3.png")
     model = fixed_model({"y": np.float32([[[16, 16, 48, 48, 0.9, 0]]])})
-    assert "lacks 2 of the 3 pictures" in error_of("eval", "-m", model, "--coco", "coco.json", "other")
+    assert "lacks 3 of the 3 pictures" in error_of("eval", "-m", model, "--coco", "coco.json", "other")
 
 
 @pytest.mark.parametrize(

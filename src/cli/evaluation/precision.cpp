@@ -1,9 +1,8 @@
 #include "cli/evaluation/precision.h"
 
 #include <algorithm>
-#include <functional>
-
-#include "inferry/matching.h"
+#include <optional>
+#include <tuple>
 
 namespace inferry::cli {
 namespace {
@@ -22,32 +21,30 @@ double area_under(std::vector<double> precisions, const std::vector<double>& rec
 
 }  // namespace
 
-void PrecisionTally::add(std::int64_t image, std::vector<Truth> truths,
-                         const std::vector<Detection>& detections) {
-  constexpr std::size_t most_detections = 100;
-  truths_ += static_cast<int>(
-      std::stable_partition(truths.begin(), truths.end(), std::not_fn(&Truth::is_crowd)) - truths.begin());
+void PrecisionCounts::add(std::int64_t image, std::span<const TruthRole> truths,
+                          std::span<const float> scores, const Similarity& similarity) {
+  truths_ += static_cast<int>(std::ranges::count(truths, TruthRole::counted));
   std::vector<std::array<bool, thresholds>> taken(truths.size());
-  for (std::size_t d = 0; d < std::min(detections.size(), most_detections); ++d) {
-    Ranked& ranked = ranked_.emplace_back(Ranked{detections[d].score, image, {}});
+  std::vector<double> alike(truths.size());
+  // Any truth that counts beats those that do not, and of equals the last wins.
+  const auto merit = [&](std::size_t t) { return std::pair{truths[t] == TruthRole::counted, alike[t]}; };
+  for (std::size_t d = 0; d < scores.size(); ++d) {
+    for (std::size_t t = 0; t < truths.size(); ++t) alike[t] = similarity(d, t);
+    Ranked& ranked = ranked_.emplace_back(Ranked{scores[d], image, {}});
     for (int level = 0; level < thresholds; ++level) {
-      double best = 0.5 + 0.05 * level;
-      std::size_t match = truths.size();
+      const double least = (10 + level) / 20.0;  // So that 17 pixels of 20 reach 0.85.
+      std::optional<std::size_t> match;
       for (std::size_t t = 0; t < truths.size(); ++t) {
-        if (truths[t].is_crowd && match < truths.size() && !truths[match].is_crowd) break;
-        const auto shared = iou<double>(detections[d].box, truths[t].box, truths[t].is_crowd);
-        if ((taken[t][level] && !truths[t].is_crowd) || shared < best) continue;
-        best = shared;
-        match = t;
+        if (alike[t] >= least && !taken[t][level] && (!match || merit(t) >= merit(*match))) match = t;
       }
-      if (match == truths.size()) continue;
-      taken[match][level] = true;
-      ranked.outcomes[level] = truths[match].is_crowd ? Outcome::ignored : Outcome::right;
+      if (!match) continue;
+      taken[*match][level] = truths[*match] != TruthRole::crowd;
+      ranked.outcomes[level] = truths[*match] == TruthRole::counted ? Outcome::right : Outcome::ignored;
     }
   }
 }
 
-AveragePrecision PrecisionTally::result() const {
+AveragePrecision PrecisionCounts::result() const {
   std::vector<Ranked> ranked = ranked_;
   std::ranges::stable_sort(ranked, [](const Ranked& a, const Ranked& b) {
     return std::tie(b.score, a.image) < std::tie(a.score, b.image);

@@ -1,17 +1,17 @@
-// COCO's average precision, by the rules of pycocotools for boxes of all areas and 100 detections.
+// COCO's average precision, by the rules of pycocotools for objects of all areas.
 #pragma once
 
 #include <array>
+#include <cstdint>
+#include <functional>
+#include <span>
 #include <vector>
-
-#include "inferry/result.h"
 
 namespace inferry::cli {
 
-struct Truth {
-  Box box;
-  bool is_crowd = false;
-};
+/// A detection that matches a truth that is not `counted` is neither right nor wrong. Only a crowd may be
+/// matched more than once.
+enum class TruthRole { counted, ignored, crowd };
 
 struct AveragePrecision {
   double map50_95 = 0;
@@ -19,10 +19,14 @@ struct AveragePrecision {
 };
 
 /// Gathers one class.
-class PrecisionTally {
+class PrecisionCounts {
  public:
-  /// Detections come best first. Equal scores are ranked by `image`.
-  void add(std::int64_t image, std::vector<Truth> truths, const std::vector<Detection>& detections);
+  /// An IoU, or what stands for one. It is asked once for each pair.
+  using Similarity = std::function<double(std::size_t detection, std::size_t truth)>;
+
+  /// The detections' scores come best first. Equal ones are ranked by `image`.
+  void add(std::int64_t image, std::span<const TruthRole> truths, std::span<const float> scores,
+           const Similarity& similarity);
 
   int truths() const { return truths_; }
   AveragePrecision result() const;
