@@ -19,6 +19,10 @@ extern "C" {
 
 #define INFERRY_ABI_VERSION 1
 
+/* Whether a struct that the host lent has a member: INFERRY_HAS(inferry_host, host, add_mask). An older host
+ * lacks those marked "Added", and they must then not be read. */
+#define INFERRY_HAS(type, pointer, member) ((pointer)->struct_size > offsetof(type, member))
+
 /* What callbacks return. To give a reason, `return host->fail(host, "...")`. */
 enum { INFERRY_FAILED = -1, INFERRY_OK = 0, INFERRY_END = 1, INFERRY_AGAIN = 2 };
 
@@ -107,6 +111,23 @@ typedef struct inferry_detection {
   float x1, y1, x2, y2;
 } inferry_detection;
 
+typedef struct inferry_keypoint {
+  float x, y;
+  float score; /* How likely it is to be visible, from 0 to 1; 1 if the model does not say. */
+} inferry_keypoint;
+
+/* A grid of any fineness that says where an object is: over the whole tensor, as YOLO's prototypes are, or
+ * over the object's box, as Mask R-CNN's masks are. */
+typedef struct inferry_mask {
+  uint32_t struct_size;
+  int32_t type;       /* INFERRY_FLOAT32: inside if over `threshold`. INFERRY_UINT8: inside unless 0. */
+  const void* values; /* Row by row, without padding. */
+  int32_t width;
+  int32_t height;
+  float x1, y1, x2, y2; /* What the grid covers, in the same pixels as the box. */
+  float threshold;      /* 0 for logits, 0.5 for probabilities. */
+} inferry_mask;
+
 typedef struct inferry_class {
   const char* label;
   int32_t class_id;
@@ -168,6 +189,15 @@ struct inferry_host {
   void (*add_detection)(const inferry_host* host, const inferry_detection* detection);
   void (*add_class)(const inferry_host* host, const inferry_class* found);
   void (*set_json)(const inferry_host* host, const char* json);
+
+  /* Added. In `decode`, at most once for a detection: gives the one added last its keypoints, from 1 to 65536
+   * of them. They are in the same pixels as its box, and are mapped back and clipped as that is. The host
+   * copies them. A position that is no number, or a score beyond 0 to 1, fails the input. */
+  void (*add_keypoints)(const inferry_host* host, const inferry_keypoint* points, size_t count);
+
+  /* Added. Likewise for its mask. Before this returns, the host enlarges the grid bilinearly to the picture,
+   * and keeps what is inside and within the box. A value that is no number fails the input. */
+  void (*add_mask)(const inferry_host* host, const inferry_mask* mask);
 };
 
 /* ---- What a plugin provides. Callbacks are optional unless marked. ---- */

@@ -2,6 +2,7 @@
 // A constructor is the set-up, a destructor the tear-down, and an exception a failure with its message.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <span>
 #include <stdexcept>
@@ -66,7 +67,38 @@ class Host {
   void add_class(const inferry_class& found) const { host_->add_class(host_, &found); }
   void set_json(const std::string& json) const { host_->set_json(host_, json.c_str()); }
 
+  // These are for the detection that was added last. They throw if the host is too old to have them.
+  void add_keypoints(std::span<const inferry_keypoint> points) const {
+    require(INFERRY_HAS(inferry_host, host_, add_keypoints), "keypoints");
+    host_->add_keypoints(host_, points.data(), points.size());
+  }
+
+  /// `grid` has rows of `width` values, and `covered` is its x1, y1, x2 and y2; see `inferry_mask`.
+  void add_mask(std::span<const float> grid, int width, std::array<float, 4> covered, float threshold) const {
+    add_grid(grid, width, covered, threshold);
+  }
+  void add_mask(std::span<const std::uint8_t> grid, int width, std::array<float, 4> covered) const {
+    add_grid(grid, width, covered, 0);
+  }
+
  private:
+  static void require(bool is_there, const std::string& what) {
+    if (!is_there)
+      throw std::runtime_error("this inferry is too old to take a plugin's " + what + "; upgrade it");
+  }
+
+  template <class T>
+  void add_grid(std::span<const T> grid, int width, std::array<float, 4> covered, float threshold) const {
+    require(INFERRY_HAS(inferry_host, host_, add_mask), "masks");
+    if (width <= 0 || grid.size() % width != 0)
+      throw std::runtime_error("a mask's values must be whole rows");
+    const auto [x1, y1, x2, y2] = covered;
+    const auto type = static_cast<int>(data_type_of<T>());
+    const auto height = static_cast<int>(grid.size() / width);
+    const inferry_mask mask{sizeof(mask), type, grid.data(), width, height, x1, y1, x2, y2, threshold};
+    host_->add_mask(host_, &mask);
+  }
+
   const inferry_host* host_;
 };
 

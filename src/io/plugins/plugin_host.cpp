@@ -56,6 +56,10 @@ PluginHost::PluginHost(std::shared_ptr<const Plugin> owner, ModelView model, uns
   add_detection = [](const inferry_host* host, const inferry_detection*) { of(host).reject(misuse); };
   add_class = [](const inferry_host* host, const inferry_class*) { of(host).reject(misuse); };
   set_json = [](const inferry_host* host, const char*) { of(host).reject(misuse); };
+  add_keypoints = [](const inferry_host* host, const inferry_keypoint*, std::size_t) {
+    of(host).reject(misuse);
+  };
+  add_mask = [](const inferry_host* host, const inferry_mask*) { of(host).reject(misuse); };
 }
 
 void PluginHost::reject(std::string reason) const {

@@ -44,8 +44,10 @@ class PluginRunner : public Runner {
 
   void decode(const Item& item, std::span<const Tensor> outputs, Result& result) override {
     if (!plan.task.decodes) return Runner::decode(item, outputs, result);
-    context_.plugin_task->decode(seen(item), outputs,
-                                 item.has_picture || item.cut ? &item.transform : nullptr, result);
+    const Frame& picture = item.job->input.picture;  // A tensor may stand in for it.
+    const PluginPixels pixels{item.has_picture || item.cut ? &item.transform : nullptr,
+                              picture.empty() ? item.transform.picture : picture.upright_size()};
+    context_.plugin_task->decode(seen(item), outputs, pixels, result);
   }
 
  private:

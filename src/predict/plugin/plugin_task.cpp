@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <utility>
 
 #include "config/labels.h"
@@ -13,6 +14,17 @@ namespace inferry::predict {
 
 std::string PluginTask::label_for(const auto& found) const {
   return found.label != nullptr ? found.label : label_of(recipe_.labels, found.class_id);
+}
+
+void PluginTask::complete_detection(const void* part, const auto& complete) {
+  Result* result = result_for(part);
+  if (result == nullptr) return;
+  try {
+    if (result->detections.empty()) inferry::fail("add a detection before its keypoints or mask");
+    complete(result->detections.back());
+  } catch (const std::exception& error) {
+    reject(error.what());
+  }
 }
 
 PluginTask& PluginTask::of(const inferry_host* host) {
@@ -33,6 +45,19 @@ PluginTask::PluginTask(const Plan& plan, unsigned worker, float least_conf)
     result->task = TaskKind::detect;
     const Box box{found->x1, found->y1, found->x2, found->y2};
     result->detections.push_back({of(host).label_for(*found), found->class_id, found->score, box});
+  };
+  add_keypoints = [](const inferry_host* host, const inferry_keypoint* points, std::size_t count) {
+    of(host).complete_detection(points, [&](Detection& found) {
+      if (!found.keypoints.empty())
+        inferry::fail("a detection got keypoints twice; add them all in one call");
+      found.keypoints = keypoints_from_plugin({points, count}, of(host).pixels_);
+    });
+  };
+  add_mask = [](const inferry_host* host, const inferry_mask* mask) {
+    of(host).complete_detection(mask, [&](Detection& found) {
+      if (found.mask) inferry::fail("a detection got two masks; add each after its own detection");
+      found.mask = mask_from_plugin(*mask, found.box, of(host).pixels_);
+    });
   };
   add_class = [](const inferry_host* host, const inferry_class* found) {
     Result* result = of(host).result_for(found);
@@ -109,8 +134,8 @@ std::vector<Tensor> PluginTask::preprocess(const Input& input) {
   return std::exchange(buffers_, {});
 }
 
-void PluginTask::decode(const Input& input, std::span<const Tensor> raw_outputs,
-                        const ImageTransform* transform, Result& result) {
+void PluginTask::decode(const Input& input, std::span<const Tensor> raw_outputs, const PluginPixels& pixels,
+                        Result& result) {
   const bool converts = owner().needs().outputs != INFERRY_OUTPUTS_NATIVE;
   if (converts && raw_outputs.size() != output_count)
     inferry::fail("the runtime that took over has other outputs than the plugin was told");
@@ -127,6 +152,7 @@ void PluginTask::decode(const Input& input, std::span<const Tensor> raw_outputs,
   const std::vector<inferry_tensor> views = to_c<Tensor>(converted_);
   const inferry_input view = view_of(input);
   result_ = &result;
+  pixels_ = pixels;
   const int status = table_.decode(this, state_, &view, views.data(), views.size());
   result_ = nullptr;
   given_.clear();
@@ -136,9 +162,13 @@ void PluginTask::decode(const Input& input, std::span<const Tensor> raw_outputs,
                   owner().name());
   }
 
+  const auto any = [&](auto has) { return std::ranges::any_of(result.detections, has); };
+  if (any([](const Detection& found) { return !found.keypoints.empty(); })) result.task = TaskKind::pose;
+  if (any([](const Detection& found) { return found.mask.has_value(); })) result.task = TaskKind::segment;
+
   select_from_plugin(recipe_, least_conf_, result);
   for (Detection& detection : result.detections) {
-    if (transform != nullptr) detection.box = transform->to_picture(detection.box);
+    if (pixels.transform != nullptr) detection.box = pixels.transform->to_picture(detection.box);
   }
 }
 

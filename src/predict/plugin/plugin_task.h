@@ -14,6 +14,17 @@ bool convert_output(const Tensor& output, const TensorInfo& wanted, Tensor& conv
 /// Keeps what the recipe wants, best first. Detections pass from `least_conf`, if that is lower than its own.
 void select_from_plugin(const Recipe& recipe, float least_conf, Result& result);
 
+/// The pixels in which a plugin gives positions.
+struct PluginPixels {
+  const ImageTransform* transform;  ///< Null if they are the picture's own.
+  Size picture;                     ///< Zero if the input has none.
+};
+
+// These check what a plugin gave for a detection whose box is not mapped yet, and map it to the picture.
+std::vector<Keypoint> keypoints_from_plugin(std::span<const inferry_keypoint> points,
+                                            const PluginPixels& pixels);
+Mask mask_from_plugin(const inferry_mask& grid, const Box& box, const PluginPixels& pixels);
+
 /// One worker's instance of a plugin's task.
 class PluginTask : PluginHost {
  public:
@@ -26,14 +37,14 @@ class PluginTask : PluginHost {
   /// The tensors that the plugin filled, by input name.
   std::vector<Tensor> preprocess(const Input& input);
 
-  /// `transform` is null unless the host prepared the picture.
-  void decode(const Input& input, std::span<const Tensor> raw_outputs, const ImageTransform* transform,
+  void decode(const Input& input, std::span<const Tensor> raw_outputs, const PluginPixels& pixels,
               Result& result);
 
  private:
   static PluginTask& of(const inferry_host* host);
   const inferry_tensor* lend_buffer(std::size_t input, const std::int64_t* shape, std::size_t rank);
   Result* result_for(const void* addition);
+  void complete_detection(const void* part, const auto& complete);
   std::string label_for(const auto& found) const;
   inferry_input view_of(const Input& input);
 
@@ -49,6 +60,7 @@ class PluginTask : PluginHost {
   std::vector<inferry_tensor> given_views_;
   std::vector<Tensor> converted_;
   Result* result_ = nullptr;
+  PluginPixels pixels_{};
   bool has_clipped_ = false;
 };
 
