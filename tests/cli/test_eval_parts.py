@@ -338,6 +338,11 @@ def test_a_classifiers_subsets():
     assert figures("val") == (5, 1, 0.6)
 
 
+def test_a_task_without_labels_to_score_is_refused():
+    error = error_of("eval", "-m", colour_model(), picture(), "--task", "embed", status=2)
+    assert "model.onnx: its task is embed, and eval scores only detectors and classifiers" in error
+
+
 def test_files_that_are_not_cocos_are_refused():
     command = ["eval", "-m", poser(), "--coco", "coco.json", picture()]
     for text, expected in {
