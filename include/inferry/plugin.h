@@ -134,6 +134,19 @@ typedef struct inferry_class {
   float score;
 } inferry_class;
 
+/* What a sink gets of a detection beside its box, in the upright picture's pixels. */
+typedef struct inferry_parts {
+  uint32_t struct_size;
+  const inferry_keypoint* keypoints;
+  size_t keypoint_count;
+
+  /* COCO's runs, down each column from the left: so many pixels outside, then inside, and so on. */
+  const uint32_t* mask_runs;
+  size_t mask_run_count; /* 0 if there is no mask. */
+  int32_t mask_width;
+  int32_t mask_height;
+} inferry_parts;
+
 typedef struct inferry_result {
   uint32_t struct_size;
   const char* source;
@@ -149,6 +162,8 @@ typedef struct inferry_result {
   const inferry_tensor* outputs;
   size_t output_count;
   void* data; /* What this plugin's source attached to the input; null for any other source. */
+
+  const inferry_parts* const* parts; /* Added. One for each detection, and none of them null. */
 } inferry_result;
 
 /* ---- What the host lends to an instance ---- */

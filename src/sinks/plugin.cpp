@@ -1,4 +1,5 @@
 // NAME or NAME:ARGUMENT is a plugin's sink.
+#include <deque>
 #include <set>
 #include <utility>
 
@@ -6,6 +7,29 @@
 
 namespace inferry::pipeline {
 namespace {
+
+/// Borrows the detections' masks.
+class PluginParts {
+ public:
+  explicit PluginParts(const std::vector<Detection>& detections) {
+    static const Mask none;
+    for (const Detection& found : detections) {
+      std::vector<inferry_keypoint>& points = keypoints_.emplace_back();
+      for (const Keypoint& point : found.keypoints) points.push_back({point.x, point.y, point.score});
+      const Mask& mask = found.mask ? *found.mask : none;
+      parts_.push_back({sizeof(inferry_parts), points.data(), points.size(), mask.runs.data(),
+                        mask.runs.size(), mask.size.width, mask.size.height});
+      pointers_.push_back(&parts_.back());
+    }
+  }
+
+  const inferry_parts* const* data() const { return pointers_.data(); }
+
+ private:
+  std::deque<std::vector<inferry_keypoint>> keypoints_;
+  std::deque<inferry_parts> parts_;
+  std::vector<const inferry_parts*> pointers_;
+};
 
 class PluginSink : public Sink {
  public:
@@ -53,6 +77,7 @@ class PluginSink : public Sink {
     for (const auto& [label, class_id, score] : result.classes)
       classes.push_back({label.c_str(), class_id, score});
     const std::vector<inferry_tensor> outputs = to_c<Tensor>(result.outputs);
+    const PluginParts parts(result.detections);
     const inferry_result view{.struct_size = sizeof(inferry_result),
                               .source = result.source.c_str(),
                               .frame = result.frame,
@@ -66,7 +91,8 @@ class PluginSink : public Sink {
                               .class_count = classes.size(),
                               .outputs = outputs.data(),
                               .output_count = outputs.size(),
-                              .data = attached_by(host_->plugin, result.attachment)};
+                              .data = attached_by(host_->plugin, result.attachment),
+                              .parts = parts.data()};
     host_->check(table_->write(host_.get(), state_, &view), "write");
   }
 

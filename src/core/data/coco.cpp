@@ -80,7 +80,7 @@ std::vector<std::int64_t> crossings_of(const std::vector<double>& polygon, Size 
 }  // namespace
 
 Mask mask_from_rle(std::string_view counts, Size size) {
-  std::optional<Mask> mask = mask_from_counts(counts, size);
+  std::optional<Mask> mask = Mask::from_counts(counts, size);
   if (!mask) fail("its runs are not those of a mask of {}x{}", size.width, size.height);
   return *std::move(mask);
 }
