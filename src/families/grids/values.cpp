@@ -26,6 +26,7 @@ double mean_over_values(const Parts& parts, const std::function<double(float)>& 
 
 /// Runtimes often give a quantized output as floats. Its zeros and its least other value then show the step.
 float quantization_step(const Parts& probabilities) {
+  if (!is_float(probabilities[0].type)) return probabilities[0].quantization.scale;
   float least = 1;
   const double zeros = mean_over_values(probabilities, [&](float value) {
     if (value > 0) least = std::min(least, value);
@@ -82,7 +83,7 @@ bool are_idle(const Parts& parts) {
 bool are_softmaxed(const Parts& parts) {
   if (!are_probabilities(parts)) return false;
   const float rounding = quantization_step(parts) * static_cast<float>(parts[0].channels) / 2;
-  const float slack = std::min(0.05F + rounding, 0.7F);
+  const float slack = std::min(0.05F + rounding, 0.9F);
   const double filled =
       share_of_rows(parts, [](const Matrix& part, std::int64_t row) { return sum_of_row(part, row) > 0; });
   const double whole = share_of_rows(parts, [&](const Matrix& part, std::int64_t row) {
