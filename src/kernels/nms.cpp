@@ -6,6 +6,8 @@
 #include <span>
 #include <unordered_map>
 
+#include "kernels/rotated.h"
+
 namespace inferry::kernels {
 namespace {
 
@@ -174,8 +176,10 @@ std::size_t keep_by_comparing(std::vector<Candidate>& sorted, float max_iou, std
 void suppress(std::vector<Candidate>& candidates, float max_iou, std::size_t limit, bool agnostic) {
   std::ranges::stable_sort(candidates, std::greater{}, &Candidate::score);
   std::size_t kept = std::min(candidates.size(), limit);
-  if (max_iou < 1)
-    kept = (kept > few_boxes ? keep_by_trees : keep_by_comparing)(candidates, max_iou, limit, agnostic);
+  if (max_iou < 1 && kept > 0) {
+    const auto keep_upright = kept > few_boxes ? keep_by_trees : keep_by_comparing;
+    kept = (candidates[0].rotation ? keep_rotated : keep_upright)(candidates, max_iou, limit, agnostic);
+  }
   candidates.resize(kept);
 }
 

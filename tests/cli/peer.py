@@ -1,6 +1,8 @@
 """What Ultralytics, torchvision and OpenCV make of the same files. It runs in their own environment."""
 
+import ast
 import sys
+from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +16,40 @@ def ultralytics(model, task, saved, *pictures):
         arrays[f"boxes{i}"] = result.boxes.data.numpy()
         parts = result.masks if task == "segment" else result.keypoints
         arrays[f"parts{i}"] = np.zeros(0) if parts is None else parts.data.numpy()
+    np.savez_compressed(saved, **arrays)
+
+
+def oriented(configuration, nms, saved, *pictures):
+    """Exports oriented.onnx with random weights, since no trained ones are at hand, and runs that file."""
+    import cv2
+    import torch
+    from ultralytics import YOLO
+
+    torch.manual_seed(0)
+    network = YOLO(configuration)
+    model, head = network.model, network.model.model[-1]
+    # Untrained, its maps fade to nothing. Statistics of the pictures keep them alive.
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 1
+            module.weight.data.fill_(0.3)
+    for name, branches in head.named_children():
+        for branch in branches if "cv" in name else []:
+            branch[-1].weight.data.normal_(0, 0.6)
+            branch[-1].bias.data.fill_({"2": 2.5, "3": -4.5, "4": 0.3}[name[-1]])
+    batch = np.stack(
+        [cv2.resize(cv2.imread(picture, cv2.IMREAD_COLOR_RGB), (256, 256)) for picture in pictures]
+    )
+    with torch.no_grad():
+        model.train()(torch.from_numpy(batch).permute(0, 3, 1, 2) / 255)
+    model.eval()
+    exported = network.export(format="onnx", imgsz=256, verbose=False, nms=ast.literal_eval(nms))
+    Path(exported).rename("oriented.onnx")
+
+    network, arrays = YOLO("oriented.onnx", task="obb"), {}
+    for i, picture in enumerate(pictures):
+        (result,) = network.predict(picture, verbose=False)
+        arrays[f"boxes{i}"], arrays[f"corners{i}"] = result.obb.data.numpy(), result.obb.xyxyxyxy.numpy()
     np.savez_compressed(saved, **arrays)
 
 

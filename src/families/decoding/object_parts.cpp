@@ -59,14 +59,30 @@ Match detector_match(Clue clue, Head head, const ObjectParts& parts, const Recip
                .max_detections = 300,
                .keypoints = parts.keypoints}};
   fill_from(match.defaults, unit_range());
-  if (stated.task != TaskKind::detect && parts.channels > 0)
-    match.defaults.task = parts.prototypes ? TaskKind::segment : TaskKind::pose;
+  if (stated.task != TaskKind::detect) match.defaults.task = parts.task();
   if (parts.keypoints && !stated.keypoints) {
     match.assumptions.push_back(
         fmt::format("is read as giving {} keypoints of {} numbers for each object; --keypoints changes that",
                     (*parts.keypoints)[0], (*parts.keypoints)[1]));
   }
   return match;
+}
+
+void add_corners(const kernels::Candidate& rotated, const ImageTransform& transform, Detection& detection) {
+  const Rect& target = transform.target;
+  const Box& source = transform.source;
+  kernels::Corners corners = kernels::corners_of(rotated);
+  for (auto& [x, y] : corners) {
+    x = std::lerp(source.x1, source.x2,
+                  (x - static_cast<float>(target.x)) / static_cast<float>(target.width));
+    y = std::lerp(source.y1, source.y2,
+                  (y - static_cast<float>(target.y)) / static_cast<float>(target.height));
+    if (!std::isfinite(x + y))
+      fail("the model gave a box that is not a number; check --head, or try another precision or runtime");
+  }
+  detection.corners.assign(corners.begin(), corners.end());
+  detection.angle = std::atan2(corners[1][1] - corners[0][1], corners[1][0] - corners[0][0]);
+  detection.box = kernels::enclosing(corners);
 }
 
 void PartsReader::add(const kernels::Matrix& parts, std::int64_t cell, const KeypointCoding& coding,

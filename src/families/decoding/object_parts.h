@@ -1,9 +1,11 @@
-// What a detector may give for each object beside its box and class: the weights of its mask, or keypoints.
+// What a detector may give for each object beside its box and class: the weights of its mask, keypoints, or
+// an angle.
 #pragma once
 
 #include "families/recognition/family.h"
 #include "kernels/matrix.h"
 #include "kernels/prototypes.h"
+#include "kernels/rotated.h"
 
 namespace inferry::families {
 
@@ -14,6 +16,12 @@ struct ObjectParts {
   std::optional<std::size_t> prototypes{};  ///< Among the outputs.
   std::optional<std::array<int, 2>> keypoints{};
   int channels = 0;  ///< For each object.
+  bool angle = false;
+
+  TaskKind task() const {
+    if (channels == 0) return TaskKind::detect;
+    return prototypes ? TaskKind::segment : angle ? TaskKind::obb : TaskKind::pose;
+  }
 };
 
 /// What the outputs' shapes and the recipe suggest. `guessed` stands in where the recipe has no keypoints.
@@ -25,6 +33,10 @@ bool may_find_objects(const ModelFacts& facts, const Recipe& stated);
 
 /// What most detectors start from: a letterbox of RGB from 0 to 1, and the task that goes with the parts.
 Match detector_match(Clue clue, Head head, const ObjectParts& parts, const Recipe& stated);
+
+/// Gives a detection the corners and angle of its rotated candidate, and the box that encloses them. They are
+/// not clipped, and where the picture was stretched they are a parallelogram.
+void add_corners(const kernels::Candidate& rotated, const ImageTransform& transform, Detection& detection);
 
 /// A keypoint's numbers times `scale`, plus `origin`, are the tensor's pixels.
 struct KeypointCoding {

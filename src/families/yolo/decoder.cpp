@@ -1,5 +1,7 @@
 #include "families/yolo/decoder.h"
 
+#include <numbers>
+
 #include "core/error.h"
 #include "kernels/peaks.h"
 
@@ -7,78 +9,7 @@ namespace inferry::families {
 namespace {
 
 using kernels::Matrix;
-
-/// About a hundred cells from all over a level, the last one first.
-template <class Test>
-bool any_sampled(const Matrix& matrix, Test&& test) {
-  const std::int64_t step = matrix.cells / 97 + 1;
-  for (std::int64_t cell = matrix.cells - 1; cell >= 0; cell -= step) {
-    if (test(cell)) return true;
-  }
-  return false;
-}
-
-/// Most cells see nothing, and so have a logit far below zero.
-bool are_logits(const Matrix& scores) {
-  return any_sampled(scores,
-                     [&](std::int64_t cell) { return scores.at(cell, cell % scores.channels) < -0.5F; });
-}
-
-/// Whether the test holds for the boxes of most cells, going by a sample.
-template <class Test>
-bool most_boxes(const Matrix& boxes, Test&& test) {
-  int balance = 0;
-  any_sampled(boxes, [&](std::int64_t cell) {
-    balance += test(box_in(boxes, cell, true)) ? 1 : -1;
-    return false;
-  });
-  return balance > 0;
-}
-
-/// Where the graph has zeroed the boxes of most cells, a sample tells nothing. They are then centres and
-/// sizes, as each head's exporter has them, in a unit that their values show.
-BoxCoding coding_of_masked(const YoloLevels& arranged, Head head, bool has_anchors) {
-  float greatest = 0;
-  for (const Level& level : arranged.levels) {
-    for (const kernels::Peak& peak : kernels::find_peaks(level.boxes, 1.5F))
-      greatest = std::max(greatest, peak.value);
-  }
-  constexpr float most_on_grid = 8;  // A logit, or the logarithm of a side in strides.
-  const bool may_be_on_grid = (head == Head::yolox || has_anchors) && arranged.levels[0].stride != 0;
-  if (may_be_on_grid && greatest <= most_on_grid) return {};
-  return {greatest == 0 ? BoxCoding::fractions : BoxCoding::pixels};
-}
-
-/// Decoded boxes follow their cells across the picture; coded ones look alike everywhere.
-BoxCoding coding_of(const YoloLevels& arranged, Head head, bool has_anchors, Size size) {
-  const Level& level = arranged.levels[0];
-  const Matrix& boxes = level.boxes;
-  if (!arranged.flat || boxes.channels != 4) return {.is_settled = true};
-  if (most_boxes(boxes,
-                 [](const Box& box) { return box.x1 == 0 && box.y1 == 0 && box.x2 == 0 && box.y2 == 0; }))
-    return coding_of_masked(arranged, head, has_anchors);
-  // Idle cells near zero would pass for fractions or for offsets.
-  const bool is_dense = most_boxes(boxes, [](const Box& box) {
-    return std::abs(box.x1) + std::abs(box.y1) + std::abs(box.x2) + std::abs(box.y2) > 0.2F;
-  });
-  const bool corners = !any_sampled(boxes, [&](std::int64_t cell) {
-    return boxes.at(cell, 2) < boxes.at(cell, 0) || boxes.at(cell, 3) < boxes.at(cell, 1);
-  });
-  const bool small =
-      !any_sampled(boxes, [&](std::int64_t cell) { return !is_near_fractions(box_in(boxes, cell, true)); });
-  if (level.stride == 0) return {small ? BoxCoding::fractions : BoxCoding::pixels, corners, is_dense};
-
-  const float middle = static_cast<float>(size.width) / 2;
-  if (any_sampled(boxes, [&](std::int64_t cell) { return boxes.at(cell, corners ? 2 : 0) > middle; })) {
-    return {BoxCoding::pixels, corners, is_dense};
-  }
-  // Offsets within a cell are small too, but do not run from one corner of the picture to the other.
-  const std::int64_t last = boxes.cells - 1;
-  const bool spans_picture = std::max(boxes.at(0, 0), boxes.at(0, 1)) < 0.2F && boxes.at(last, 0) > 0.8F;
-  const bool are_fractions = small && (head == Head::yolov8 || spans_picture);
-  return {are_fractions ? BoxCoding::fractions : BoxCoding::on_grid, corners,
-          is_dense && (spans_picture || !small)};
-}
+using yolo::BoxCoding;
 
 /// From a cell's centre to one side of its box, in strides: the mean of a softmax over distances.
 float distance(const Matrix& boxes, std::int64_t cell, int side) {
@@ -95,43 +26,6 @@ float distance(const Matrix& boxes, std::int64_t cell, int side) {
   }
   return weighted / total;
 }
-
-/// How the keypoints of one picture's outputs are coded. Decoded ones follow their cells, as boxes do.
-class KeypointCodings {
- public:
-  KeypointCodings() = default;
-  KeypointCodings(const YoloForm& form, const Level& finest, const BoxCoding& boxes, Size size) {
-    const Matrix& parts = finest.parts;
-    const auto width = static_cast<float>(size.width);
-    const bool pixels = any_sampled(parts, [&](std::int64_t cell) { return parts.at(cell, 0) > width / 2; });
-    if (!pixels && boxes.unit == BoxCoding::fractions)
-      coding_.scale = {width, static_cast<float>(size.height)};
-    on_grid_ = !pixels && boxes.unit != BoxCoding::fractions && finest.stride != 0;
-    if (on_grid_ && form.head != Head::yolov8)
-      fail(
-          "its keypoints are offsets within cells, which inferry reads only for YOLOv8 and later; export "
-          "them decoded");
-    coding_.logits = on_grid_ || (parts.channels > 2 && are_logits(parts.channel_range(2, 1)));
-    from_centre_ = form.box_channels == 4;
-  }
-
-  KeypointCoding at(const Level& level, std::int64_t cell) const {
-    if (!on_grid_) return coding_;
-    // YOLO26, whose boxes have no distribution, counts strides from a cell's centre; the others count double
-    // strides from its corner.
-    const auto stride = static_cast<float>(level.stride);
-    const float step = from_centre_ ? stride : 2 * stride;
-    const auto origin = [&](std::int64_t index) {
-      return (static_cast<float>(index) + (from_centre_ ? 0.5F : 0)) * stride;
-    };
-    return {{step, step}, {origin(cell % level.columns), origin(cell / level.columns)}, true};
-  }
-
- private:
-  KeypointCoding coding_;
-  bool on_grid_ = false;
-  bool from_centre_ = false;
-};
 
 }  // namespace
 
@@ -159,6 +53,26 @@ Box YoloDecoder::box_from_grid(const Level& level, std::int64_t cell, bool logit
                      doubled(3) * doubled(3) * anchors_[anchor + 1]);
 }
 
+void YoloDecoder::turn(const Level& level, bool on_grid, kernels::Candidate& candidate) const {
+  float angle = level.parts.at(candidate.cell, 0);
+  if (form_.angle == AngleCoding::logit) angle = sigmoid(angle);
+  if (form_.angle != AngleCoding::radians) angle = (angle - 0.25F) * std::numbers::pi_v<float>;
+  if (on_grid) {  // The distances run along the box's own axes, so it turns about its cell.
+    const Box& box = candidate.box;
+    const auto centre = [&](std::int64_t index) {
+      return (static_cast<float>(index) + 0.5F) * static_cast<float>(level.stride);
+    };
+    const float x = centre(candidate.cell % level.columns);
+    const float y = centre(candidate.cell / level.columns);
+    const float along = (box.x1 + box.x2) / 2 - x;
+    const float across = (box.y1 + box.y2) / 2 - y;
+    candidate.box =
+        from_centre(x + along * std::cos(angle) - across * std::sin(angle),
+                    y + along * std::sin(angle) + across * std::cos(angle), box.x2 - box.x1, box.y2 - box.y1);
+  }
+  kernels::rotate(candidate, angle);
+}
+
 void YoloDecoder::add_each_class(const Matrix& logits, kernels::Candidate candidate,
                                  std::vector<kernels::Candidate>& candidates) const {
   const float least = threshold(true);
@@ -170,9 +84,30 @@ void YoloDecoder::add_each_class(const Matrix& logits, kernels::Candidate candid
   }
 }
 
+void YoloDecoder::add_candidates(const Level& level, bool logits, const BoxCoding& coding, Size size,
+                                 std::vector<kernels::Candidate>& candidates) const {
+  const bool has_objectness = level.objectness.channels > 0;
+  const auto probability = [&](float value) { return logits ? sigmoid(value) : value; };
+  for (const kernels::Peak& gate : kernels::find_peaks(level.gates(), threshold(logits))) {
+    const kernels::Peak best = has_objectness ? kernels::peak_of(level.scores, gate.cell) : gate;
+    const float score = probability(best.value) * (has_objectness ? probability(gate.value) : 1);
+    if (!selection_.wants(score, best.channel) && !every_class_) continue;
+    const Box box = coding.unit == BoxCoding::on_grid ? box_from_grid(level, gate.cell, logits)
+                                                      : box_in(level.boxes, gate.cell, coding.corners);
+    const Box pixels = coding.unit == BoxCoding::fractions ? scaled(box, size) : box;
+    kernels::Candidate candidate{pixels, score, best.channel, level.anchor, gate.cell};
+    if (form_.angle != AngleCoding::none) turn(level, coding.unit == BoxCoding::on_grid, candidate);
+    if (every_class_) {
+      add_each_class(level.scores, candidate, candidates);
+    } else {
+      candidates.push_back(candidate);
+    }
+  }
+}
+
 BoxCoding YoloDecoder::box_coding(const YoloLevels& arranged, Size size) const {
   if (const BoxCoding known = *coding_; known.is_settled) return known;
-  const BoxCoding coding = coding_of(arranged, form_.head, !anchors_.empty(), size);
+  const BoxCoding coding = yolo::box_coding(arranged, form_, !anchors_.empty(), size);
   if (coding.is_settled) *coding_ = coding;
   return coding;
 }
@@ -183,42 +118,30 @@ void YoloDecoder::operator()(std::span<const Tensor> outputs, const ImageTransfo
       arrange(form_, outputs.first(outputs.size() - (has_field(task_, ResultField::masks) ? 1 : 0)),
               transform.tensor);
   if (!arranged) fail("the outputs no longer have the shapes of a YOLO head; check --size and --head");
-  const Level& finest = arranged->levels.front();
-  const bool has_objectness = finest.objectness.channels > 0;
-  const bool logits = activation_ ? activation_ == Activation::sigmoid
-                                  : are_logits(has_objectness ? finest.objectness : finest.scores);
+  const bool logits = yolo::has_logits(*arranged, activation_);
   const BoxCoding coding = box_coding(*arranged, transform.tensor);
 
-  const auto probability = [&](float value) { return logits ? sigmoid(value) : value; };
-  const float least = threshold(logits);
-
   std::vector<kernels::Candidate> candidates;
-  for (const Level& level : arranged->levels) {
-    for (const kernels::Peak& gate :
-         kernels::find_peaks(has_objectness ? level.objectness : level.scores, least)) {
-      const kernels::Peak best = has_objectness ? kernels::peak_of(level.scores, gate.cell) : gate;
-      const float score = probability(best.value) * (has_objectness ? probability(gate.value) : 1);
-      if (!selection_.wants(score, best.channel) && !every_class_) continue;
-      const Box box = coding.unit == BoxCoding::on_grid ? box_from_grid(level, gate.cell, logits)
-                                                        : box_in(level.boxes, gate.cell, coding.corners);
-      const Box pixels = coding.unit == BoxCoding::fractions ? scaled(box, transform.tensor) : box;
-      const kernels::Candidate candidate{pixels, score, best.channel, level.anchor, gate.cell};
-      if (every_class_) {
-        add_each_class(level.scores, candidate, candidates);
-      } else {
-        candidates.push_back(candidate);
-      }
-    }
-  }
+  for (const Level& level : arranged->levels)
+    add_candidates(level, logits, coding, transform.tensor, candidates);
 
+  const yolo::KeypointCodings codings =
+      has_field(task_, ResultField::keypoints)
+          ? yolo::KeypointCodings(*arranged, form_, coding, keypoint_numbers_, candidates, transform.tensor)
+          : yolo::KeypointCodings();
+  if (codings.are_on_grid() && !candidates.empty() && form_.head != Head::yolov8 &&
+      form_.head != Head::yolov5face) {
+    fail(
+        "its keypoints are offsets within cells, which inferry reads only for YOLOv5-face, YOLOv8 and later; "
+        "export "
+        "them decoded");
+  }
   PartsReader reader(task_, keypoint_numbers_, outputs.back(), transform);
-  const KeypointCodings codings = has_field(task_, ResultField::keypoints)
-                                      ? KeypointCodings(form_, finest, coding, transform.tensor)
-                                      : KeypointCodings();
   selection_.report(candidates, transform, result,
                     [&](const kernels::Candidate& found, Detection& detection) {
                       const Level& level = arranged->levels[found.level];
-                      reader.add(level.parts, found.cell, codings.at(level, found.cell), detection);
+                      reader.add(level.parts, found.cell, codings.at(level, found.cell, anchors_), detection);
+                      if (has_field(task_, ResultField::angles)) add_corners(found, transform, detection);
                     });
 }
 

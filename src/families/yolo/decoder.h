@@ -2,31 +2,25 @@
 
 #include "families/decoding/object_parts.h"
 #include "families/decoding/selection.h"
-#include "families/yolo/levels.h"
+#include "families/yolo/coding.h"
 
 namespace inferry::families {
 
-struct BoxCoding {
-  enum : std::uint16_t { on_grid, pixels, fractions } unit = on_grid;
-  bool corners = false;
-  bool is_settled = false;  ///< The outputs that it was read from leave no doubt.
-};
-
 /// Finds the cells whose score passes, and decodes the boxes of only those.
 ///
-/// A table's shape does not show how its boxes are coded, but its values do: the first outputs that have a
-/// box in most cells settle it. Whether scores are logits is read off each picture's, unless the recipe
-/// states it.
+/// Unless a probe has settled how the boxes are coded, the first outputs that leave no doubt do. Whether
+/// scores are logits is read off each picture's, unless the recipe states it.
 class YoloDecoder {
  public:
-  YoloDecoder(const YoloForm& form, const Recipe& recipe, std::size_t classes)
+  YoloDecoder(const YoloForm& form, const Recipe& recipe, std::size_t classes, yolo::BoxCoding probed = {})
       : form_(form),
         selection_(recipe, classes),
         activation_(recipe.activation),
         anchors_(recipe.anchors),
         every_class_(recipe.head == Head::end2end),
         task_(recipe.task.value_or(TaskKind::detect)),
-        keypoint_numbers_(recipe.keypoints.value_or(coco_keypoints)[1]) {}
+        keypoint_numbers_(recipe.keypoints.value_or(coco_keypoints)[1]),
+        coding_(std::make_shared<std::atomic<yolo::BoxCoding>>(probed)) {}
 
   /// For segmentation, the prototypes come last.
   void operator()(std::span<const Tensor> outputs, const ImageTransform& transform, Result& result) const;
@@ -38,10 +32,13 @@ class YoloDecoder {
   }
 
  private:
+  void add_candidates(const Level& level, bool logits, const yolo::BoxCoding& coding, Size size,
+                      std::vector<kernels::Candidate>& candidates) const;
   void add_each_class(const kernels::Matrix& logits, kernels::Candidate candidate,
                       std::vector<kernels::Candidate>& candidates) const;
-  BoxCoding box_coding(const YoloLevels& arranged, Size size) const;
+  yolo::BoxCoding box_coding(const YoloLevels& arranged, Size size) const;
   Box box_from_grid(const Level& level, std::int64_t cell, bool logits) const;
+  void turn(const Level& level, bool on_grid, kernels::Candidate& candidate) const;
 
   YoloForm form_;
   Selection selection_;
@@ -50,7 +47,7 @@ class YoloDecoder {
   bool every_class_;  // A head without NMS lists a box once for each class that passes.
   TaskKind task_;
   int keypoint_numbers_;
-  std::shared_ptr<std::atomic<BoxCoding>> coding_ = std::make_shared<std::atomic<BoxCoding>>();
+  std::shared_ptr<std::atomic<yolo::BoxCoding>> coding_;
 };
 
 }  // namespace inferry::families

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "core/text.h"
-
 namespace inferry::families {
 namespace {
 
@@ -31,30 +29,36 @@ Strides strides_with(std::int64_t cells, Size size) {
   return {};
 }
 
-/// From channels that hold box, objectness (but for YOLOv8) and scores, in that order.
+/// From channels that hold box, objectness (but for YOLOv8), scores and parts, in that order. YOLOv5-face has
+/// its landmarks before the scores.
 std::optional<Level> split_channels(const YoloForm& form, const Matrix& all) {
   const int objectness = form.head == Head::yolov8 ? 0 : 1;
   const std::int64_t classes = all.channels - form.box_channels - objectness - form.parts;
   if (classes < 1) return std::nullopt;
+  const bool parts_first = form.head == Head::yolov5face;
+  const std::int64_t rest = form.box_channels + objectness;
   return Level{all.channel_range(0, form.box_channels), all.channel_range(form.box_channels, objectness),
-               all.channel_range(form.box_channels + objectness, classes),
-               all.channel_range(all.channels - form.parts, form.parts)};
+               all.channel_range(rest + (parts_first ? form.parts : 0), classes),
+               all.channel_range(rest + (parts_first ? 0 : classes), form.parts)};
 }
 
-/// From one tensor for each of box and scores, and maybe one of a single channel: YOLOX's objectness, which
-/// comes second, or the sum of scores that Rockchip's exports put last and that we do not need.
+/// From one tensor for each of box and scores, and maybe one of a single channel: YOLOX's objectness, or the
+/// sum of scores. With one class, the former comes before the scores and the latter after them.
 std::optional<Level> join_parts(const YoloForm& form, std::vector<Matrix> parts) {
   if (parts.size() == 1) return split_channels(form, parts[0]);
-  const auto boxes = std::ranges::find(parts, form.box_channels, &Matrix::channels);
-  if (boxes == parts.end() || parts.size() > 3 || form.parts > 0 || form.head == Head::yolov5)
+  if (parts.size() > 3 || form.parts > 0 || (form.head != Head::yolov8 && form.head != Head::yolox))
     return std::nullopt;
+  auto boxes = std::ranges::find(parts, form.box_channels, &Matrix::channels);
+  if (form.boxes_last && boxes != parts.end())
+    boxes = std::ranges::find(boxes + 1, parts.end(), form.box_channels, &Matrix::channels);
+  if (boxes == parts.end()) return std::nullopt;
   Level level{*boxes};
   parts.erase(boxes);
   if (parts.size() == 2) {
     std::size_t single = form.head == Head::yolox ? 0 : 1;
-    if (parts[single].channels != 1 && (form.named || form.box_channels != 4)) single = 1 - single;
+    if (parts[single].channels != 1) single = 1 - single;
     if (parts[single].channels != 1) return std::nullopt;
-    if (form.head == Head::yolox) level.objectness = parts[single];
+    (form.head == Head::yolox ? level.objectness : level.sums) = parts[single];
     level.scores = parts[1 - single];
     return level;
   }
@@ -79,8 +83,7 @@ std::optional<Level> flat_level(const YoloForm& form, std::span<const Tensor> ou
     const auto views = flat_views(output);
     const auto view = std::ranges::find(views, cells, &Matrix::cells);
     if (view == views.end()) return std::nullopt;
-    // With four classes, only its name tells the boxes from the scores.
-    parts.insert(lower(output.name).find("box") == std::string::npos ? parts.end() : parts.begin(), *view);
+    parts.push_back(*view);
   }
   return join_parts(form, parts);
 }
@@ -92,7 +95,7 @@ std::optional<YoloLevels> arrange_flat(const YoloForm& form, std::span<const Ten
         strides_with(view.cells % form.anchors == 0 ? view.cells / form.anchors : 0, size);
     const auto all = strides.empty() ? std::nullopt : flat_level(form, outputs, view.cells);
     if (!all) continue;
-    YoloLevels arranged{{}, true};
+    YoloLevels arranged{{}, true, outputs.size() > 1};
     std::int64_t first = 0;
     for (const int stride : strides) {
       const std::int64_t cells = cells_in(size, stride);
@@ -100,14 +103,15 @@ std::optional<YoloLevels> arrange_flat(const YoloForm& form, std::span<const Ten
         arranged.levels.push_back(
             {all->boxes.cell_range(first, cells), all->objectness.cell_range(first, cells),
              all->scores.cell_range(first, cells), all->parts.cell_range(first, cells), stride,
-             cells_along(size.width, stride), static_cast<int>(arranged.levels.size())});
+             cells_along(size.width, stride), static_cast<int>(arranged.levels.size()),
+             all->sums.cell_range(first, cells)});
       }
     }
     return arranged;
   }
   if (!form.named || views.empty() || form.box_channels != 4) return std::nullopt;
   const auto all = flat_level(form, outputs, std::ranges::max(views, {}, &Matrix::cells).cells);
-  return all ? std::optional(YoloLevels{{*all}, true}) : std::nullopt;
+  return all ? std::optional(YoloLevels{{*all}, true, outputs.size() > 1}) : std::nullopt;
 }
 
 using Grids = std::map<int, std::vector<const Tensor*>>;
@@ -146,7 +150,7 @@ std::optional<YoloLevels> arrange_grids(const YoloForm& form, std::span<const Te
                                         bool channels_last) {
   const Grids grids = grids_of(outputs, size, channels_last);
   if (grids.size() < (form.named ? 1U : 2U)) return std::nullopt;
-  YoloLevels arranged{{}, false};
+  YoloLevels arranged{{}, false, outputs.size() > grids.size()};
   for (const auto& [stride, tensors] : grids) {
     for (int anchor = 0; anchor < form.anchors; ++anchor) {
       std::vector<Matrix> parts;
@@ -161,7 +165,9 @@ std::optional<YoloLevels> arrange_grids(const YoloForm& form, std::span<const Te
       level->columns = cells_along(size.width, stride);
       level->anchor = static_cast<int>(arranged.levels.size());
       arranged.levels.push_back(*level);
-      if (level->scores.channels != arranged.levels[0].scores.channels) return std::nullopt;
+      const Level& finest = arranged.levels[0];
+      if (level->scores.channels != finest.scores.channels || level->sums.channels != finest.sums.channels)
+        return std::nullopt;
     }
   }
   return arranged;
@@ -198,7 +204,7 @@ bool attach_grids(const YoloForm& form, const Grids& grids, bool channels_last, 
 }
 
 std::optional<YoloLevels> arrange_apart(const YoloForm& form, std::span<const Tensor> outputs, Size size) {
-  const YoloForm head{form.head, form.box_channels, form.anchors, 0, form.named};
+  const YoloForm head{form.head, form.box_channels, form.anchors, 0, form.named, 0, form.boxes_last};
   std::optional<YoloLevels> arranged = arrange(head, outputs.first(outputs.size() - form.apart), size);
   if (!arranged) return std::nullopt;
   const auto parts = outputs.last(form.apart);

@@ -33,31 +33,17 @@ bool has_keypoint_maps(const ModelFacts& facts) {
   return finest == Channels{64, 1, coco_channels} || finest == Channels{65, coco_channels};
 }
 
-/// [1,56,N] is one class with COCO's keypoints, or 52 classes. A keypoint follows its cell across the
-/// picture.
-bool has_joined_keypoints(const ModelFacts& facts) {
-  constexpr std::int64_t channels = 4 + 1 + coco_channels;
-  const Shape& shape = facts.outputs[0].shape;
-  if (facts.outputs.size() != 1 || shape.size() != 3 || (shape[1] != channels && shape[2] != channels))
-    return false;
-  const std::size_t cells = shape[1] == channels ? 2 : 1;
-  const kernels::Matrix values = kernels::Matrix::of(facts.probe()[0], 3 - cells, cells, cells);
-  for (std::int64_t cell = 0; cell < values.cells; ++cell) {
-    if (values.at(cell, 5) > static_cast<float>(facts.size.width) / 2) return true;
-  }
-  return false;
-}
+bool has_one_class(const Recipe& recipe) { return recipe.labels.empty() || labels_fit(recipe.labels, 1); }
 
 /// For a model whose metadata was lost, as a compiled one's is.
 Keypoints guess_keypoints(const ModelFacts& facts, const Recipe& recipe) {
   if (recipe.keypoints) return std::nullopt;
+  if (recipe.head == Head::yolov5face) return face_keypoints;
   for (const Tensor& output : facts.outputs) {
     if (lists_keypoints(output.shape, facts.size))
       return std::array{static_cast<int>(output.shape[1]), static_cast<int>(output.shape[2])};
   }
-  const bool is_pose = (recipe.labels.empty() || labels_fit(recipe.labels, 1)) &&
-                       (has_keypoint_maps(facts) || has_joined_keypoints(facts));
-  return is_pose ? Keypoints(coco_keypoints) : std::nullopt;
+  return has_one_class(recipe) && has_keypoint_maps(facts) ? Keypoints(coco_keypoints) : std::nullopt;
 }
 
 /// The outputs with so many channels, for one anchor or three. Of several on one grid, the last.
@@ -70,8 +56,8 @@ Positions outputs_of_parts(const ModelFacts& facts, const Positions& among, std:
     if (lists_keypoints(shape, facts.size)) {
       holds_them = shape[1] * shape[2] == channels;
     } else if (shape.size() == 4) {
-      holds_them =
-          channels_of(output, facts.size) == channels || channels_of(output, facts.size) == 3 * channels;
+      const std::int64_t its = channels_of(output, facts.size);
+      holds_them = its == channels || (its == 3 * channels && channels > 1);
     }
     if (holds_them) by_elements[output.element_count()] = i;
   }
@@ -80,38 +66,76 @@ Positions outputs_of_parts(const ModelFacts& facts, const Positions& among, std:
   return found;
 }
 
+bool is_grid(const Shape& shape, Size size) {
+  for (int stride = 4; stride <= 128; stride *= 2) {
+    const std::array<std::int64_t, 2> cells{(size.height + stride - 1) / stride,
+                                            (size.width + stride - 1) / stride};
+    if (!std::ranges::search(shape, cells).empty()) return true;
+  }
+  return false;
+}
+
 /// A joined output may come with the raw grids that it was made from.
-Positions without_raw_grids(const ModelFacts& facts, Positions head) {
+Positions without_raw_grids(const ModelFacts& facts, const Recipe& recipe, Positions head) {
   const auto is_map = [&](std::size_t i) {
-    return std::ranges::count_if(facts.outputs[i].shape, [](std::int64_t axis) { return axis > 1; }) >= 3;
+    const Shape& shape = facts.outputs[i].shape;
+    return std::ranges::count_if(shape, [](std::int64_t axis) { return axis > 1; }) >= 3 &&
+           (recipe.head || is_grid(shape, facts.size));
   };
   if (std::ranges::count_if(head, is_map) + 1 != std::ssize(head)) return head;
   const std::size_t joined = *std::ranges::find_if_not(head, is_map);
   return facts.outputs[joined].shape.size() == 3 ? Positions{joined} : head;
 }
 
-}  // namespace
-
-std::vector<YoloOutputs> ways_to_share(const ModelFacts& facts, const Recipe& recipe) {
-  const ObjectParts parts = parts_of(facts, recipe, guess_keypoints(facts, recipe));
+/// With the parts in outputs of their own, and with them after the scores.
+std::vector<YoloOutputs> ways_with(const ModelFacts& facts, const Recipe& recipe, const ObjectParts& parts) {
   Positions rest;
   for (std::size_t i = 0; i < facts.outputs.size(); ++i) {
     if (i != parts.prototypes) rest.push_back(i);
   }
   std::vector<YoloOutputs> ways;
-  if (parts.channels > 0) {
-    const Positions apart = outputs_of_parts(facts, rest, parts.channels);
-    Positions order = rest;
-    std::erase_if(order, [&](std::size_t i) { return std::ranges::count(apart, i) > 0; });
-    if (!apart.empty() && !order.empty()) {
-      order = without_raw_grids(facts, order);
-      order.insert(order.end(), apart.begin(), apart.end());
-      ways.push_back({order, static_cast<int>(apart.size()), parts});
-    }
-    ways.push_back({without_raw_grids(facts, rest), 0, parts});
+  const Positions apart = parts.channels > 0 ? outputs_of_parts(facts, rest, parts.channels) : Positions{};
+  Positions order = rest;
+  std::erase_if(order, [&](std::size_t i) { return std::ranges::count(apart, i) > 0; });
+  if (!apart.empty() && !order.empty()) {
+    order = without_raw_grids(facts, recipe, order);
+    order.insert(order.end(), apart.begin(), apart.end());
+    ways.push_back({order, static_cast<int>(apart.size()), parts});
   }
+  ways.push_back({without_raw_grids(facts, recipe, rest), 0, parts});
+  return ways;
+}
+
+constexpr ObjectParts with_angle{.channels = 1, .angle = true};
+
+/// The metadata speaks of the model's own outputs.
+bool is_known_to_turn(const ModelFacts& facts, const Recipe& recipe) {
+  return recipe.task == TaskKind::obb || (facts.metadata.exported_task == "obb" && recipe.outputs.empty());
+}
+
+}  // namespace
+
+std::vector<YoloOutputs> ways_to_share(const ModelFacts& facts, const Recipe& recipe) {
+  if (is_known_to_turn(facts, recipe)) return ways_with(facts, recipe, with_angle);
+  const ObjectParts parts = parts_of(facts, recipe, guess_keypoints(facts, recipe));
+  std::vector<YoloOutputs> ways = ways_with(facts, recipe, parts);
   // Keypoints may have been cut off, but prototypes are never there for nothing.
-  if (!parts.prototypes) ways.push_back({without_raw_grids(facts, rest)});
+  if (parts.keypoints) ways.push_back(ways_with(facts, recipe, {}).back());
+  return ways;
+}
+
+std::vector<YoloOutputs> ways_with_hidden_parts(const ModelFacts& facts, const Recipe& recipe) {
+  const std::string& exported = facts.metadata.exported_task;
+  if (recipe.keypoints || is_known_to_turn(facts, recipe) || (!exported.empty() && exported != "obb"))
+    return {};
+  std::vector<YoloOutputs> ways = ways_with(facts, recipe, with_angle);
+  ways.push_back(ways_with(facts, recipe, {.keypoints = face_keypoints, .channels = 10}).back());
+  const Shape& shape = facts.outputs[0].shape;
+  if (facts.outputs.size() == 1 && shape.size() == 3 &&
+      std::ranges::count(shape, 4 + 1 + coco_channels) > 0 && has_one_class(recipe)) {
+    ways.push_back({{0}, 0, {.keypoints = coco_keypoints, .channels = coco_channels}});
+  }
+  for (YoloOutputs& way : ways) way.is_guessed = true;
   return ways;
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/log.h"
 #include "core/text.h"
+#include "families/yolo/graph_clues.h"
 #include "kernels/peaks.h"
 #include "predict/fast_yolo/box_patches.h"
 #include "predict/runner.h"
@@ -76,6 +77,8 @@ void specialise(const PlanRequest& request, const families::ModelFacts& facts, P
     plan.unspecialised =
         "that takes an ONNX detector with one input, one output and no keypoints, and no --outputs, "
         "--shape or --activation";
+  } else if (recipe.task == TaskKind::obb || families::yolo::turns_boxes(facts)) {
+    plan.unspecialised = "its boxes are oriented";
   } else if (EquivalenceRecord record = check_equivalence(request, plan, facts); !record.refusal.empty()) {
     plan.unspecialised = record.refusal;
   } else {

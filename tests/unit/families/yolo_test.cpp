@@ -15,7 +15,24 @@ TEST(Yolo, ChannelsBeforeCellsAreYolov8) {
   EXPECT_EQ(model.recipe.head, Head::yolov8);
   EXPECT_EQ(model.recipe.iou, 0.7F);
   EXPECT_EQ(model.recipe.resize, Resize::letterbox);
-  EXPECT_EQ(model.probes, 0) << "a weaker match must not cost an execution";
+}
+
+TEST(Yolo, OneThatItsGraphOrMetadataIdentifiesTakesNoProbe) {
+  const Tensor table = table_of(cells_with({32, 32, 32, 16, 0, 0, 0.9F}), "y", true);
+  Planted by_graph({table});
+  by_graph.facts.traits.origins["y"] = {"Mul", "Sigmoid"};
+  expect_one(by_graph.open(), 2, 0.9F);
+  Planted by_metadata({table});
+  by_metadata.facts.metadata = {.recipe = {.labels = {"a", "b", "c"}}, .from_ultralytics = true};
+  expect_one(by_metadata.open(), 2, 0.9F);
+
+  Rows anchored(252, {8, 8, 4, 4, 0, 0});
+  anchored[36] = {32, 32, 32, 16, 1, 0.9F};
+  Planted yolov5({table_of(anchored)});
+  yolov5.facts.traits.origins["y"] = {"Mul",     "Mul", "Sigmoid", "Mul",    "Mul",
+                                      "Sigmoid", "Mul", "Mul",     "Sigmoid"};
+  expect_one(yolov5.open(), 0, 0.9F);
+  EXPECT_EQ(by_graph.probes + by_metadata.probes + yolov5.probes, 0);
 }
 
 TEST(Yolo, TwoHeadsTieUntilAClueTellsThemApart) {
@@ -61,12 +78,12 @@ TEST(Yolo, ATableWithABoxInEachCellSettlesTheCoding) {
   Planted model({table_of(cells_with({32, 32, 32, 16, 0.9F}), "y", true)});
   model.open();
   Rows all_left(84, {8, 8, 4, 4, 0});  // On their own, these would pass for distances within the grid.
-  all_left[36] = {16, 32, 8, 16, 0.9F};
-  expect_one(model.decode({table_of(all_left, "y", true)}), 0, 0.9F, {12, 24, 20, 40});
+  all_left[36] = {16, 12, 8, 16, 0.9F};
+  expect_one(model.decode({table_of(all_left, "y", true)}), 0, 0.9F, {12, 4, 20, 20});
 }
 
 TEST(Yolo, AnEmptyTableSettlesNothing) {
-  for (const float idle : {0.0F, 0.001F}) {
+  for (const float idle : {0.0F, 0.001F, 0.1F}) {
     Planted model({table_of(Rows(84, {idle, idle, idle, idle, 0}), "y", true)});
     EXPECT_TRUE(model.open().detections.empty());
     expect_one(model.decode({table_of(cells_with({32, 32, 32, 16, 0.9F}), "y", true)}), 0, 0.9F);
