@@ -87,7 +87,7 @@ TEST(Nanodet, ThePlusJoinsAllAndMeasuresFromCorners) {
     EXPECT_EQ(model.recipe.head, Head::nanodet);
     EXPECT_EQ(model.recipe.resize, Resize::stretch);
   }
-  expect_one(Model({table_of(BinExport{6}.table())}).open_twice(), 5, 0.9F, box_from_point(88, 56));
+  expect_one(Model({table_of(BinExport{6}.table())}).open(), 5, 0.9F, box_from_point(88, 56));
 }
 
 TEST(Nanodet, JoinedLogitsTakeItsNameAndTheirCutIsAnnounced) {
