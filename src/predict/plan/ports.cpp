@@ -5,15 +5,12 @@
 #include "core/data/tensor.h"
 #include "core/error.h"
 #include "core/text.h"
+#include "families/lists/structure.h"
 
 namespace inferry::predict {
 namespace {
 
 using Role = Port::Role;
-
-// Inputs that DETR's exports have beside the picture.
-constexpr std::string_view sizes_input = "orig_target_sizes";
-constexpr std::string_view mask_input = "pixel_mask";
 
 std::size_t position_of(const std::vector<TensorInfo>& tensors, const std::string& name, std::string_view key,
                         std::string_view kind) {
@@ -36,9 +33,15 @@ bool make_picture(TensorInfo& info, std::optional<Layout> stated) {
   return true;
 }
 
+std::int64_t declared_batch(const std::vector<Port>& ports) {
+  auto leading = std::ranges::find(ports, Role::picture, &Port::role);
+  if (leading == ports.end()) leading = std::ranges::find(ports, Role::data, &Port::role);
+  return leading != ports.end() && leading->info.shape.size() >= 2 ? leading->info.shape[0] : 1;
+}
+
 /// A recurrent state is often [layers, batch, width], so its batch is the first axis that could be one.
 void find_batch_axes(std::vector<Port>& ports) {
-  const std::int64_t batch = batch_of(ports);
+  const std::int64_t batch = declared_batch(ports);
   for (Port& port : ports) {
     const Shape& shape = port.info.shape;
     const auto axis = static_cast<std::size_t>(std::ranges::find(shape, batch) - shape.begin());
@@ -63,7 +66,7 @@ Tensor with_rank(Tensor tensor, std::size_t rank) {
 }  // namespace
 
 std::vector<Port> ports_of(const std::vector<TensorInfo>& inputs, const std::vector<TensorInfo>& outputs,
-                           const Recipe& recipe) {
+                           const Recipe& recipe, const graph::Dataflow* dataflow) {
   std::vector<Port> ports;
   ports.reserve(inputs.size());
   for (const TensorInfo& input : inputs) ports.push_back({input});
@@ -78,9 +81,11 @@ std::vector<Port> ports_of(const std::vector<TensorInfo>& inputs, const std::vec
     if (port.role != Role::data || recipe.window || !make_picture(port.info, recipe.layout)) continue;
     port.role = Role::picture;
     for (Port& other : ports) {
-      if (other.role == Role::data && (other.info.name == sizes_input || other.info.name == mask_input))
-        other.role = Role::constant;
+      if (other.role != Role::data) continue;
+      other.side_input = families::lists::side_input_of(other.info, outputs, dataflow);
+      if (other.side_input) other.role = Role::constant;
     }
+    port.takes_one_item = port.info.shape[0] == dynamic && families::lists::has_flat_rows(outputs, dataflow);
     break;
   }
   find_batch_axes(ports);
@@ -94,11 +99,8 @@ void fill_presets(std::vector<Port>& ports, const Recipe& recipe, Size size) {
     std::vector<double> values{0};
     if (recipe.constants.contains(item.name)) {
       values = recipe.constants.at(item.name);
-    } else if (port.role == Role::constant && item.name == sizes_input) {
-      // So that boxes come in the tensor's pixels, as all others do.
-      values = {1.0 * size.width, 1.0 * size.height};
-    } else if (port.role == Role::constant) {
-      values = {1};
+    } else if (port.side_input) {
+      values = families::lists::values_for(*port.side_input, size);
       if (item.shape.size() == 3 && item.shape[1] == dynamic)
         item.shape = {item.shape[0], size.height, size.width};
     }
@@ -115,9 +117,7 @@ void fill_presets(std::vector<Port>& ports, const Recipe& recipe, Size size) {
 }
 
 std::int64_t batch_of(const std::vector<Port>& ports) {
-  auto leading = std::ranges::find(ports, Role::picture, &Port::role);
-  if (leading == ports.end()) leading = std::ranges::find(ports, Role::data, &Port::role);
-  return leading != ports.end() && leading->info.shape.size() >= 2 ? leading->info.shape[0] : 1;
+  return std::ranges::any_of(ports, &Port::takes_one_item) ? 1 : declared_batch(ports);
 }
 
 const Port* picture_port(const std::vector<Port>& ports) {

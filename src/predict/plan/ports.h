@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "families/lists/side_inputs.h"
 #include "inferry/recipe.h"
 
 namespace inferry::predict {
@@ -21,12 +22,16 @@ struct Port {
   Tensor preset{};               ///< One item's value, for a constant or a state.
   std::size_t state_output = 0;  ///< The output that feeds a state.
 
+  std::optional<families::lists::SideInput> side_input{};  ///< What a constant is that no recipe gives.
+  bool takes_one_item = false;  ///< Its batch is open, but the outputs would not tell the items apart.
+
   bool has_preset() const { return role == Role::constant || role == Role::state; }
 };
 
-/// Gives each input its role. The picture's `info` gets a layout and a channel count.
+/// Gives each input its role. The picture's `info` gets a layout and a channel count. Without a
+/// `dataflow`, the inputs beside a detector's picture are known only by their usual names.
 std::vector<Port> ports_of(const std::vector<TensorInfo>& inputs, const std::vector<TensorInfo>& outputs,
-                           const Recipe& recipe);
+                           const Recipe& recipe, const graph::Dataflow* dataflow = nullptr);
 
 /// Gives constants and states their values, for pictures of `size`.
 void fill_presets(std::vector<Port>& ports, const Recipe& recipe, Size size);

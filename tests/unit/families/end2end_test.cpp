@@ -19,7 +19,7 @@ TEST(End2end, ACountHidesTheUnusedRows) {
 
 TEST(End2end, OneBoxInPixelsSettlesTheUnitAndAnEmptyListDoesNot) {
   Planted model({table_of({{0, 0, 0, 0, 0, 0}})});
-  EXPECT_TRUE(model.open().detections.empty());
+  EXPECT_TRUE(model.open({.head = Head::end2end}).detections.empty());
   expect_one(model.decode({table_of({{16, 24, 48, 40, 0.9F, 5}})}), 5, 0.9F);
   expect_one(model.decode({table_of({{0, 0, 1, 1, 0.9F, 5}})}), 5, 0.9F, {0, 0, 1, 1});
 }
@@ -28,6 +28,67 @@ TEST(End2end, AStrayRowDoesNotSettleTheUnit) {
   Planted model({table_of({{0, 0, 900, 900, 0, 0}, {0, 0, 1.6F, 1, 0.9F, 0}})});
   model.open();
   expect_one(model.decode({table_of({{0.25F, 0.375F, 0.75F, 0.625F, 0.9F, 5}})}), 5, 0.9F);
+}
+
+TEST(End2end, IdleRowsNearZeroDoNotMakeFractionsOfPixels) {
+  const Rows idle(25, {0.02F, 0.004F, 0.001F, 0.03F, 0.002F, 0.003F});
+  Rows rows = idle;
+  rows[7] = {16, 24, 48, 40, 0.9F, 5};
+  expect_one(Planted({table_of(rows)}).open(), 5, 0.9F);
+
+  Planted empty_at_first({table_of(idle)});
+  EXPECT_TRUE(empty_at_first.open({.head = Head::end2end}).detections.empty());
+  expect_one(empty_at_first.decode({table_of(rows)}), 5, 0.9F);
+}
+
+TEST(End2end, BlankRowsAreEvidenceOnlyWithTheGraph) {
+  Planted model({table_of(Rows(10, std::vector<float>(6)))});
+  model.open();
+  EXPECT_THAT(model.refusal, testing::HasSubstr("--head end2end (but its rows are blank"));
+  model.facts.traits.ops = {"NonMaxSuppression"};
+  model.open();
+  EXPECT_EQ(model.recipe.head, Head::end2end);
+}
+
+TEST(End2end, RowsThatContradictItAreNotRead) {
+  for (const std::vector<float>& row : Rows{{16, 24, 48, 40, 0.9F, 0.4F},
+                                            {16, 24, 48, 40, 0.001F, 0.001F},
+                                            {16, 24, 48, 40, 7, 1},
+                                            {16, 24, 48, 40, 0.9F, 1, 0.3F}}) {
+    Planted model({table_of({row, row})});
+    model.open();
+    EXPECT_FALSE(model.decoder) << testing::PrintToString(row);
+  }
+  Planted named({table_of({{16, 24, 48, 40, 0.9F, 0.4F}})});
+  EXPECT_THAT(test::error_of([&] { named.open({.head = Head::end2end}); }),
+              testing::HasSubstr("it gives 0.4 as a class"));
+}
+
+TEST(End2end, ValuesTellScoresFromClassesWhateverTheirNames) {
+  const Tensor boxes = table_of({{16, 24, 48, 40}, {0, 0, 0, 0}});
+  const Tensor scores = table_of({{0.9F}, {0}}, "labels");
+  const Tensor classes = table_of({{1}, {0}}, "scores");
+  expect_one(Planted({classes, boxes, scores}).open(), 1, 0.9F);
+
+  const Tensor zeros = table_of({{0}, {0}});
+  Planted blank({table_of(Rows(2, std::vector<float>(4))), zeros, zeros});
+  blank.open({.head = Head::end2end});
+  expect_one(blank.decode({boxes, scores, classes}), 1, 0.9F);
+  expect_one(blank.decode({boxes, classes, scores}), 1, 0.9F);
+}
+
+TEST(End2end, QuantizedClassesAreWholeWithinHalfAStep) {
+  const auto quantized = [](const Rows& rows, float scale) {
+    const Tensor real = table_of(rows);
+    TensorInfo info{"q", DataType::int8, real.shape};
+    info.quantization = Quantization{scale, -128};
+    Tensor tensor = Tensor::allocate(info);
+    copy_values(real, tensor);
+    return tensor;
+  };
+  Planted model({quantized({{16, 24, 48, 40}, {0, 0, 0, 0}}, 0.25F), quantized({{17}, {0}}, 79.0F / 255),
+                 quantized({{0.75F}, {0}}, 1.0F / 256)});
+  expect_one(model.open(), 17, 0.75F);
 }
 
 }  // namespace
