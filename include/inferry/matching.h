@@ -31,6 +31,9 @@ constexpr Real iou(const Box& a, const Box& b, bool b_is_crowd = false) {
          (b_is_crowd ? detail::area<Real>(a) : detail::area<Real>(a) + detail::area<Real>(b) - shared);
 }
 
+/// Of their oriented boxes if both have `corners`, and else of their upright ones.
+INFERRY_API float iou(const Detection& a, const Detection& b);
+
 /// For masks of one size; 1 if both are empty.
 INFERRY_API float iou(const Mask& a, const Mask& b);
 

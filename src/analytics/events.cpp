@@ -104,7 +104,7 @@ class EventDetector {
                           .size = result.size,
                           .runtime = result.runtime,
                           .model = result.model,
-                          .task = TaskKind::detect,
+                          .task = finds_objects(result.task) ? result.task : TaskKind::detect,
                           .detections = {detection}};
       candidate.time = result.time;
       candidate.snapshot.reset();  // First, so that the album compresses none to make room for its successor.

@@ -44,7 +44,7 @@ std::vector<Sighting> sightings_of(std::span<Detection> confident, std::span<Det
     std::vector<std::size_t> members = index.meeting(all[best]->box);
     std::erase_if(members, [&](std::size_t i) {
       return is_taken[i] || all[i]->class_id == all[best]->class_id ||
-             !(iou(all[i]->box, all[best]->box) >= least_iou_of_one_object);
+             !(iou(*all[i], *all[best]) >= least_iou_of_one_object);
     });
     members.push_back(best);
     std::ranges::sort(members, {}, rank);

@@ -161,8 +161,7 @@ void Tracker::start_tracks(std::span<const Sighting> sightings) {
       const Sighting& other = sightings[i];
       if (other.has_class(stray.class_id)) continue;
       Track& track = *std::ranges::lower_bound(tracks_, other.best().track.value(), {}, &Track::id);
-      if (track.vote.sum_of(stray.class_id) > 0 &&
-          iou(stray.box, other.best().box) > least_iou_across_classes)
+      if (track.vote.sum_of(stray.class_id) > 0 && iou(stray, other.best()) > least_iou_across_classes)
         return &track;
     }
     return nullptr;

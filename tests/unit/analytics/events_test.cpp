@@ -66,6 +66,22 @@ TEST(ObjectEvents, AnObjectGoesWithTheLabelDetectionAndPictureOfItsVote) {
               testing::Each("person"));
 }
 
+TEST(ObjectEvents, CrossedOrientedBoxesAreTwoObjectsThatKeepTheirCorners) {
+  AnalysedScene scene({.events = true, .appear_after = 0});
+  Detection falling = scene.at(0, person, 0.9F);
+  Detection rising = scene.at(0, car, 0.8F);
+  falling.angle = 0.78F;
+  falling.corners = {{1, 0}, {8, 7}, {7, 8}, {0, 1}};
+  rising.angle = -0.78F;
+  rising.corners = {{0, 7}, {7, 0}, {8, 1}, {1, 8}};
+  for (int i = 0; i < 3; ++i) scene.see({falling, rising});
+  ASSERT_EQ(scene.events.size(), 2U);
+  const Detection& told = scene.events[1].event.result.detections.at(0);
+  EXPECT_EQ(told.track, 2);
+  EXPECT_EQ(told.angle, rising.angle);
+  EXPECT_EQ(told.corners, rising.corners);
+}
+
 TEST(ObjectEvents, VotesFromOutsideTheRegionCount) {
   SourceOptions options{.events = true, .appear_after = 0};
   options.roi = {{0.1, 0}, {1, 1}};

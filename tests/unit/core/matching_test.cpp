@@ -24,6 +24,19 @@ TEST(Iou, InDoublesReachesCocosThresholds) {
   EXPECT_EQ(iou<double>(Box{0, 0, 13, 1}, Box{0, 0, 20, 1}), 0.65);
 }
 
+TEST(Iou, OfOrientedBoxesIsThatOfTheirOutlines) {
+  const Detection square{.box = {0, 0, 4, 4}, .corners = {{0, 0}, {4, 0}, {4, 4}, {0, 4}}};
+  const Detection diamond{.box = {0, 0, 4, 4}, .corners = {{2, 0}, {4, 2}, {2, 4}, {0, 2}}};
+  const Detection beside{.box = {2, 0, 6, 4}, .corners = {{2, 2}, {4, 4}, {6, 2}, {4, 0}}};  // Anticlockwise.
+  const Detection corner{.box = {3, 3, 7, 7}, .corners = {{5, 3}, {7, 5}, {5, 7}, {3, 5}}};
+  EXPECT_EQ(iou(diamond, diamond), 1);
+  EXPECT_FLOAT_EQ(iou(square, diamond), 0.5F);
+  EXPECT_FLOAT_EQ(iou(diamond, beside), 2.0F / 14);
+  EXPECT_FLOAT_EQ(iou(beside, square), 4.0F / 20);
+  EXPECT_EQ(iou(diamond, corner), 0);
+  EXPECT_EQ(iou(diamond, Detection{.box = {0, 0, 4, 4}}), 1);
+}
+
 TEST(KeypointDrift, LeavesOutHiddenJoints) {
   const Detection wanted{.box = {0, 0, 30, 40}, .keypoints = {{0, 0, 1}, {9, 9, 0.5F}, {0, 0, 0.4F}}};
   const Detection found{.keypoints = {{6, 8, 0}, {9, 9, 1}, {500, 500, 1}}};
