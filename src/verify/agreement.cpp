@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/data/tensor.h"
 #include "inferry/matching.h"
+#include "verify/pixels.h"
 
 namespace inferry::verification {
 namespace {
@@ -16,8 +18,11 @@ constexpr float least_iou = 0.5F;
 /// A match with less than this share of the score has as good as lost the object.
 constexpr float least_score_ratio = 0.25F;
 
+/// So that a line counts even if its score is 0.
+constexpr float least_text_weight = 0.01F;
+
 float likeness(const Detection& a, const Detection& b) {
-  const float shared = a.class_id == b.class_id ? iou(a.box, b.box) : 0;
+  const float shared = a.class_id == b.class_id ? iou(a, b) : 0;
   return shared >= least_iou ? shared * std::min(a.score, b.score) : 0;
 }
 
@@ -38,7 +43,7 @@ void compare_objects(const Detections& reference, const Detections& target, floa
   const auto add = [&](const Detection& one, const Detection* match) {
     const float high = std::max(one.score, match != nullptr ? match->score : 0);
     const float low = match != nullptr ? std::min(one.score, match->score) : 0;
-    const float shared = match != nullptr ? iou(one.box, match->box) : 0;
+    const float shared = match != nullptr ? iou(one, *match) : 0;
     if (high == 0) return;
     // A softmax leaves one or two classes nearly all of the weight, and their luck would decide.
     agreement.difference.add(1 - shared * low / high, have_boxes ? high : std::sqrt(high));
@@ -80,6 +85,38 @@ void compare_tensors(const std::vector<Tensor>& reference, const std::vector<Ten
   }
   agreement.tensor_error.add(worst);
   agreement.difference.add(worst);
+}
+
+void compare_embeddings(const std::vector<float>& reference, const std::vector<float>& target,
+                        Agreement& agreement) {
+  const auto dot = [](const std::vector<float>& a, const std::vector<float>& b) {
+    return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+  };
+  const double lengths = std::sqrt(dot(reference, reference) * dot(target, target));
+  const bool are_comparable = reference.size() == target.size() && lengths > 0;
+  const double cosine = are_comparable ? std::min(dot(reference, target) / lengths, 1.0) : 0;
+  agreement.cosine.add(cosine);
+  // The root grows as the distance between the two does, where the cosine hardly moves at first.
+  agreement.difference.add(std::sqrt(1 - std::max(cosine, 0.0)));
+}
+
+void compare_maps(const PixelMap& reference, const std::optional<PixelMap>& target, Agreement& agreement) {
+  const double error = target ? map_error(reference, *target) : std::numeric_limits<double>::infinity();
+  agreement.map_error.add(std::min(error, 1.0));
+  // It is not cut off at 1, so that mending one of two gross faults shows.
+  agreement.difference.add(1 - 1 / (1 + error));
+}
+
+void compare_texts(const Result& reference, const Result& target, Agreement& agreement) {
+  const std::string wanted = reference.text.value_or("");
+  const bool is_same = wanted == target.text.value_or("");
+  if (is_same && wanted.empty()) return;
+  const auto [low, high] = std::minmax(reference.score, target.score);
+  const double weight = std::max(high, least_text_weight);
+  agreement.same_text.add(is_same ? 1 : 0, weight);
+  if (is_same) agreement.score_drift.add(high - low, weight);
+  // The scores of legible text all lie just below 1, so the root is taken.
+  agreement.difference.add(is_same ? std::sqrt((high - low) / weight) : 1, weight);
 }
 
 /// For each element, whether its channel stays within -1 and 1. Only a table has such channels, on its
@@ -125,7 +162,8 @@ double relative_error(const Tensor& reference, const Tensor& target) {
 void Agreement::operator+=(const Agreement& other) {
   for (const auto member : {&Agreement::matched, &Agreement::box_iou, &Agreement::mask_iou,
                             &Agreement::score_drift, &Agreement::keypoint_drift, &Agreement::visibility_drift,
-                            &Agreement::tensor_error, &Agreement::difference}) {
+                            &Agreement::tensor_error, &Agreement::cosine, &Agreement::segment_iou,
+                            &Agreement::map_error, &Agreement::same_text, &Agreement::difference}) {
     this->*member += other.*member;
   }
   failures += other.failures;
@@ -139,8 +177,13 @@ std::vector<Figure> Agreement::figures(double tolerance) const {
   add("agreement", matched, 1 - tolerance, true);
   add("box_overlap", box_iou, 1 - tolerance, true);
   add("mask_overlap", mask_iou, 1 - tolerance, true);
+  add("cosine", cosine, 1 - tolerance / 4, true);
+  add("segment_overlap", segment_iou, 1 - tolerance, true);
+  add("map_error", map_error, tolerance, false);
+  add("text_agreement", same_text, 1 - tolerance, true);
   // Classes compete in a softmax, so one step of a quantized logit moves a score much further.
-  add("score_drift", score_drift, box_iou.weight > 0 ? tolerance / 2 : tolerance * 1.5, false);
+  add("score_drift", score_drift, box_iou.weight + same_text.weight > 0 ? tolerance / 2 : tolerance * 1.5,
+      false);
   add("keypoint_drift", keypoint_drift, tolerance / 4, false);
   add("visibility_drift", visibility_drift, tolerance / 2, false);
   add("tensor_error", tensor_error, tolerance, false);
@@ -156,7 +199,12 @@ Agreement compare(const Answer& reference, const Answer& target, float conf) {
   const Result& wanted = reference.result;
   const Result& found = target.result;
   compare_objects(wanted.detections, found.detections, conf, true, agreement);
-  compare_classes(wanted, found, agreement);
+  // A gallery's names follow from the embedding, and a saved reference may have had another gallery.
+  wanted.embedding.empty() ? compare_classes(wanted, found, agreement)
+                           : compare_embeddings(wanted.embedding, found.embedding, agreement);
+  compare_segments(wanted.segments, found.segments, agreement);
+  if (wanted.map) compare_maps(*wanted.map, found.map, agreement);
+  if (has_field(wanted.task, ResultField::text)) compare_texts(wanted, found, agreement);
   if (!wanted.outputs.empty()) compare_tensors(wanted.outputs, found.outputs, agreement);
   if (agreement.failures > 0) agreement.difference.add(1);
   return agreement;

@@ -10,7 +10,7 @@ using Figure = Verification::Figure;
 
 /// What one side made of one sample.
 struct Answer {
-  Result result{};  ///< Without the picture.
+  Result result{};  ///< Without the picture, and with only the grid of a map.
   std::string error{};
 };
 
@@ -33,6 +33,10 @@ struct Agreement {
   Mean keypoint_drift{};
   Mean visibility_drift{};
   Mean tensor_error{};
+  Mean cosine{};
+  Mean segment_iou{};
+  Mean map_error{};
+  Mean same_text{};
 
   /// From 0 to 1, over faint objects too, and so finer than the rest. Hypotheses are judged by it.
   Mean difference{};

@@ -24,6 +24,11 @@ Size drawn_size(Size picture) {
           std::max(static_cast<int>(picture.height * scale), 1)};
 }
 
+/// Only a saved reference, which has no `side`, is left with the coarse grid of its map.
+Answer with_whole_map(const Answer& answer, Side* side, const Sample& sample) {
+  return answer.result.map && side != nullptr ? side->answer(sample, {.whole_map = true}) : answer;
+}
+
 Frame drawn(const Answer& answer, const Frame& picture, float conf, const std::string& title) {
   Result result = answer.result;
   result.picture = picture;
@@ -48,8 +53,9 @@ Frame joined(const Frame& left, const Frame& right) {
 
 }  // namespace
 
-void write_side_by_side(const fs::path& folder, std::span<const Case* const> worst_first, float conf,
-                        const Verification& report) {
+void write_side_by_side(const fs::path& folder, std::span<const Case* const> worst_first,
+                        const Comparison& comparison) {
+  const auto& [target, reference, conf, tolerance, cases] = comparison;
   int rank = 0;
   for (const Case* one : worst_first) {
     const Sample& sample = *one->sample;
@@ -58,9 +64,13 @@ void write_side_by_side(const fs::path& folder, std::span<const Case* const> wor
     const std::string frame = sample.frame > 0 ? fmt::format("_{}", sample.frame) : "";
     const std::string name =
         fmt::format("worst{}_{}{}.jpg", ++rank, fs::path(sample.source).stem().string(), frame);
-    media::write_image(folder / name,
-                       joined(drawn(*one->reference, picture, conf, "reference, " + report.reference.runtime),
-                              drawn(one->target, picture, conf, "target, " + report.target.runtime)));
+    const Mean& cosine = one->agreement.cosine;  // An embedding has nothing else to show.
+    const std::string remark = cosine.weight > 0 ? fmt::format(", cosine {:.3f}", cosine.value()) : "";
+    const Frame left = drawn(with_whole_map(*one->reference, reference.side(), sample), picture, conf,
+                             "reference, " + reference.record().runtime);
+    const Frame right = drawn(with_whole_map(one->target, &target, sample), picture, conf,
+                              "target, " + target.runtime_name() + remark);
+    media::write_image(folder / name, joined(left, right));
   }
 }
 

@@ -206,7 +206,7 @@ Verification verify(const Model& target, const std::vector<std::string>& sources
   if (options.layers) report.layers = compare_layers(*reference->side(), side, *worst[0]->sample);
   report.findings = diagnose(comparison);
   report.agrees = report.findings.empty();
-  if (!options.worst_folder.empty()) write_side_by_side(options.worst_folder, worst, comparison.conf, report);
+  if (!options.worst_folder.empty()) write_side_by_side(options.worst_folder, worst, comparison);
   return report;
 }
 

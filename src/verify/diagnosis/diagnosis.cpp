@@ -37,8 +37,9 @@ std::vector<const Case*> ranked(const std::vector<Case>& cases, Key key) {
 std::vector<const Case*> telling_cases(const Comparison& comparison) {
   const std::set<std::string> played = comparison.reference.answered(faint_name);
   std::vector<const Case*> telling = ranked(comparison.cases, [&](const Case* one) {
-    double seen = 0;
-    for (const Detection& detection : one->reference->result.detections) seen += detection.score;
+    const Result& result = one->reference->result;
+    double seen = result.score + static_cast<double>(result.segments.size());
+    for (const Detection& detection : result.detections) seen += detection.score;
     return std::pair{played.contains(one->sample->id), seen};
   });
   telling.resize(std::min(telling.size(), enough_samples));
@@ -158,7 +159,8 @@ class Diagnosis {
   std::optional<Finding> beyond_mending(const Sample& worst) {
     const std::vector<Tensor> outputs = target_.outputs_for(worst, mended_);
     if (auto finding = overflowed(target_, reference_, worst, outputs)) return finding;
-    if (auto finding = target_.is_decoded() ? squeezed_scores(outputs) : std::nullopt) return finding;
+    const bool gives_scores = target_.is_decoded() && has_scores(target_.recipe());
+    if (auto finding = gives_scores ? squeezed_scores(outputs) : std::nullopt) return finding;
     Mean centres;
     for (const Case& one : cases_) centres += same_centres(*one.reference, one.target, comparison_.conf);
     if (auto finding = resized_boxes(target_, reference_, centres.value())) return finding;

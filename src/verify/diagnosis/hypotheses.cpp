@@ -188,6 +188,15 @@ void add_layouts(const TensorInfo& input, Size size, Hypotheses& all) {
       [=](const Tensor& picture) { transpose(picture, last || is_grey ? 1 : 3, width, width); });
 }
 
+/// A picture that a model makes is read in the range and order of the one that it takes, so a flag changes
+/// both. A converter's swap is of the input alone, and no flag undoes that.
+void extend_to_output(Hypotheses& all) {
+  Hypothesis input_alone = all.at(0);
+  input_alone.finding.cure = "export or convert it again with the other order of its input's colours";
+  for (Hypothesis& hypothesis : all) hypothesis.trial.decoding = hypothesis.trial.picture;
+  all.push_back(std::move(input_alone));
+}
+
 void undo_sigmoid(Tensor& output) {
   output = as_float32(output).clone();
   const std::span values = output.values<float>();
@@ -198,7 +207,9 @@ void undo_sigmoid(Tensor& output) {
 }
 
 void add_activations(const Recipe& now, Hypotheses& all) {
-  const bool has_softmax = has_field(now.task.value(), ResultField::classes) || now.head == Head::detr;
+  constexpr std::array softmax_heads{Head::detr, Head::ssd, Head::retinaface};
+  const bool has_softmax = !finds_objects(now.task.value()) ||
+                           std::count(softmax_heads.begin(), softmax_heads.end(), now.head) > 0;
   const auto add = [&](Activation needed, const char* cause, const char* explanation) {
     const Recipe keys{.activation = needed};
     if (now.activation != needed) all.push_back({{cause, explanation, as_flags(keys)}, {.decoding = keys}});
@@ -258,8 +269,9 @@ Hypotheses mends_for(const Side& target, Reference& reference, const Trial& so_f
     add_resize(now, right, all);
     if (is_float(input->type) || input->quantization) add_normalisations(now, right, all);
     if (now.size && !so_far.change_picture) add_layouts(*input, *now.size, all);
+    if (has_field(now.task.value(), ResultField::map)) extend_to_output(all);
   }
-  if (target.is_decoded()) {
+  if (target.is_decoded() && has_scores(now)) {
     add_activations(now, all);
     add_anchors(now, reference, all);
   }

@@ -27,6 +27,11 @@ float step_among_pixels(std::vector<float> values) {
 
 }  // namespace
 
+bool has_scores(const Recipe& recipe) {
+  const TaskKind task = recipe.task.value();
+  return !has_field(task, ResultField::embedding) && !has_field(task, ResultField::map);
+}
+
 std::vector<bool> squeezed_in(const Shape& shape, std::span<const float> values) {
   // From 0.5 to 0.731, and about there once quantized.
   const auto is_squeezed = [](float value) { return value > 0.48F && value < 0.75F; };
@@ -71,9 +76,9 @@ std::optional<Finding> crushed_scores(const Side& target, const std::vector<Tens
     return output.shape.size() == 3 && std::min(output.shape[1], output.shape[2]) > 4;
   };
   const auto joined = std::ranges::find_if(outputs, is_joined);
-  if (has_field(target.recipe().task.value(), ResultField::classes) || target.picture_input() == nullptr ||
-      joined == outputs.end())
-    return std::nullopt;
+  // A map of depths or of classes' numbers has coarse steps too.
+  const bool may_hold_boxes = !target.is_decoded() || finds_objects(target.recipe().task.value());
+  if (!may_hold_boxes || target.picture_input() == nullptr || joined == outputs.end()) return std::nullopt;
   const float step = step_among_pixels(joined->to_floats());
   if (step < 0.2F) return std::nullopt;
   const bool can_be_cut =
@@ -113,7 +118,7 @@ std::optional<Finding> overflowed(Side& target, Reference& reference, const Samp
 }
 
 std::optional<Finding> resized_boxes(const Side& target, Reference& reference, double same_centres) {
-  if (target.recipe().head != Head::yolov5) return std::nullopt;
+  if (!has_anchors(target.recipe())) return std::nullopt;
   const std::vector<float>& right = reference.anchors();
   const auto is_alike = [](float a, float b) { return std::abs(a - b) <= 0.05F * b; };
   const std::vector<float>& its = target.anchors();

@@ -7,6 +7,9 @@ namespace inferry::verification {
 
 using Finding = Verification::Finding;
 
+/// Whether the model's outputs hold scores, which may have the wrong activation.
+bool has_scores(const Recipe& recipe);
+
 /// For each value, whether all of its channel lie where a sigmoid puts probabilities. A channel is an index
 /// of the second axis or of the last.
 std::vector<bool> squeezed_in(const Shape& shape, std::span<const float> values);
@@ -23,7 +26,8 @@ std::optional<Finding> crushed_scores(const Side& target, const std::vector<Tens
 std::optional<Finding> overflowed(Side& target, Reference& reference, const Sample& sample,
                                   const std::vector<Tensor>& outputs);
 
-/// A YOLOv5 that finds the right objects with the wrong sizes, or whose graph holds other anchors.
+/// A detector with anchors that finds the right objects with the wrong sizes, or whose graph holds other
+/// anchors.
 std::optional<Finding> resized_boxes(const Side& target, Reference& reference, double same_centres);
 
 }  // namespace inferry::verification

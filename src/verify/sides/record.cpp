@@ -1,6 +1,8 @@
-// A saved reference, as JSON. Its answers are the lines that `inferry run` prints.
+// A saved reference, as JSON. Its answers are the lines that `inferry run` prints, with the grid of a map.
 #include <fcntl.h>
 #include <nlohmann/json.hpp>
+
+#include <cmath>
 
 #include "config/documents/json_or_yaml.h"
 #include "config/recipe_keys.h"
@@ -8,6 +10,7 @@
 #include "core/data/mask.h"
 #include "core/error.h"
 #include "core/unicode.h"
+#include "verify/pixels.h"
 #include "verify/sides/reference.h"
 
 namespace inferry::verification {
@@ -18,18 +21,55 @@ using Json = nlohmann::ordered_json;
 constexpr const char* version_key = "inferry_reference";
 constexpr int version = 1;
 
+/// A grid is stored in so many steps from its map's `min` to its `max`.
+constexpr double grid_steps = 9999;
+
+float number_from(const Json& stored) {
+  return stored.is_null() ? std::numeric_limits<float>::quiet_NaN() : stored.get<float>();
+}
+
+Mask mask_from(const Json& stored) {
+  const Size size{stored.at("size").at(1), stored.at("size").at(0)};
+  check_picture_size(size.width, size.height);
+  std::optional<Mask> mask = mask_from_counts(stored.at("counts").get<std::string>(), size);
+  if (!mask) fail("a mask's runs do not fill it");
+  return std::move(*mask);
+}
+
+PixelMap grid_from(const Json& stored) {
+  const Json& steps = stored.at("grid");
+  Shape shape{grid_side, grid_side};
+  if (steps.size() == std::size_t{3} * grid_side * grid_side) shape.push_back(3);
+  PixelMap grid{Tensor::allocate({.shape = shape}), number_from(stored.at("min")),
+                number_from(stored.at("max"))};
+  if (steps.size() != grid.values.element_count()) fail("a map's grid is not whole");
+  std::ranges::transform(steps, grid.values.values<float>().begin(), [&](const Json& step) {
+    return static_cast<float>(std::lerp(double{grid.min}, double{grid.max}, number_from(step) / grid_steps));
+  });
+  return grid;
+}
+
+Json steps_of(const PixelMap& grid) {
+  const double range = double{grid.max} - grid.min;
+  Json steps = Json::array();
+  for (const double value : grid.values.values<float>()) {
+    const double step = range > 0 ? (value - grid.min) / range * grid_steps : 0;
+    steps.push_back(std::isfinite(value + step) ? Json(std::lround(step)) : Json());
+  }
+  return steps;
+}
+
 Detection detection_from(const Json& stored) {
   const std::array<float, 4> box = stored.at("box");
   Detection detection{
       stored.at("label"), stored.at("class"), stored.at("score"), {box[0], box[1], box[2], box[3]}};
   for (const Json& point : stored.value("keypoints", Json::array()))
     detection.keypoints.push_back({point.at(0), point.at(1), point.at(2)});
-  if (stored.contains("mask")) {
-    const Size size{stored["mask"].at("size").at(1), stored["mask"].at("size").at(0)};
-    check_picture_size(size.width, size.height);
-    detection.mask = mask_from_counts(stored["mask"].at("counts").get<std::string>(), size);
-    if (!detection.mask) fail("a mask's runs do not fill it");
-  }
+  if (stored.contains("mask")) detection.mask = mask_from(stored["mask"]);
+  if (stored.contains("angle")) detection.angle = number_from(stored["angle"]);
+  for (const Json& corner : stored.value("corners", Json::array()))
+    detection.corners.push_back({corner.at(0), corner.at(1)});
+  if (!detection.corners.empty() && detection.corners.size() != 4) fail("a box has not four corners");
   return detection;
 }
 
@@ -41,20 +81,26 @@ Tensor tensor_from(const std::string& name, const Json& stored) {
   if (!is_static(shape) || count != static_cast<double>(data.size()))
     fail("\"{}\" has other data than its shape says", name);
   Tensor tensor = Tensor::allocate({.name = name, .shape = shape});
-  std::ranges::transform(data, tensor.values<float>().begin(), [](const Json& value) {
-    return value.is_null() ? std::numeric_limits<float>::quiet_NaN() : value.get<float>();
-  });
+  std::ranges::transform(data, tensor.values<float>().begin(), number_from);
   return tensor;
 }
 
-Answer answer_from(const Json& stored) {
+Answer answer_from(const Json& stored, TaskKind task) {
   Answer answer{.error = stored.value("error", "")};
   Result& result = answer.result;
+  result.task = task;
   result.size = {stored.value("width", 0), stored.value("height", 0)};
   for (const Json& one : stored.value("detections", Json::array()))
     result.detections.push_back(detection_from(one));
   for (const Json& one : stored.value("classes", Json::array()))
     result.classes.push_back({one.at("label"), one.at("class"), one.at("score")});
+  for (const Json& value : stored.value("embedding", Json::array()))
+    result.embedding.push_back(number_from(value));
+  for (const Json& one : stored.value("segments", Json::array()))
+    result.segments.push_back({one.at("label"), one.at("class"), mask_from(one.at("mask"))});
+  if (stored.contains("map")) result.map = grid_from(stored["map"]);
+  if (stored.contains("text")) result.text = stored["text"].get<std::string>();
+  result.score = stored.value("score", 0.0F);
   const Json outputs = stored.value("outputs", Json::object());
   for (const auto& output : outputs.items())
     result.outputs.push_back(tensor_from(output.key(), output.value()));
@@ -66,6 +112,7 @@ Json as_json(const Answer& answer) {
   Json stored = Json::parse(answer.result.to_json());
   if (!answer.result.outputs.empty() && !stored.contains("outputs"))  // They stand for what a plugin wrote.
     stored["outputs"] = Json::parse(Result{.outputs = answer.result.outputs}.to_json())["outputs"];
+  if (answer.result.map) stored["map"]["grid"] = steps_of(*answer.result.map);
   for (const char* key : {"source", "frame", "time", "runtime"}) stored.erase(key);
   return stored;
 }
@@ -79,7 +126,7 @@ Record record_from(const Json& stored, const fs::path& file) {
     record.overflow = Overflow{overflow.at("layer"), overflow.at("value")};
   for (const auto& fault : stored.at("answers").items()) {
     for (const auto& sample : fault.value().items())
-      record.answers[fault.key()][sample.key()] = answer_from(sample.value());
+      record.answers[fault.key()][sample.key()] = answer_from(sample.value(), *record.recipe.task);
   }
   return record;
 }

@@ -117,6 +117,11 @@ std::unique_ptr<Side> specialised(Side& side) {
 
 }  // namespace
 
+bool has_anchors(const Recipe& recipe) {
+  constexpr std::array heads{Head::yolov5, Head::yolov7, Head::yolov5face};
+  return !recipe.anchors.empty() || std::count(heads.begin(), heads.end(), recipe.head) > 0;
+}
+
 Recipe selection_of(const Recipe& recipe) {
   return {.conf = recipe.conf,
           .iou = recipe.iou,
@@ -153,8 +158,7 @@ std::set<std::string> Reference::answered(const std::string& fault) {
 }
 
 const std::vector<float>& Reference::anchors() {
-  if (!side_ || recipe().head != Head::yolov5 || std::exchange(has_sought_anchors_, true))
-    return record_.anchors;
+  if (!side_ || !has_anchors(recipe()) || std::exchange(has_sought_anchors_, true)) return record_.anchors;
   // Specialising measures those that a graph has in its tail.
   return record_.anchors = recipe().anchors.empty() ? specialised(*side_)->anchors() : recipe().anchors;
 }

@@ -44,7 +44,7 @@ class Reference {
   /// The ids of the samples that it has answered so far, with that fault.
   std::set<std::string> answered(const std::string& fault = {});
 
-  /// Empty unless it is a YOLOv5.
+  /// Empty unless its head has some.
   const std::vector<float>& anchors();
   const std::optional<Overflow>& overflow(const Sample& sample);
 
@@ -54,6 +54,9 @@ class Reference {
   bool has_sought_anchors_ = false;
   bool has_sought_overflow_ = false;
 };
+
+/// Whether its boxes are multiples of anchors, be those in the recipe or in the graph's tail.
+bool has_anchors(const Recipe& recipe);
 
 /// The keys that choose among results, which must be the same on both sides.
 Recipe selection_of(const Recipe& recipe);

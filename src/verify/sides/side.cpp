@@ -4,6 +4,7 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "inferry/task.h"
+#include "verify/pixels.h"
 
 namespace inferry::verification {
 namespace {
@@ -14,7 +15,8 @@ constexpr int faint_objects = 30;
 Recipe lower_thresholds(const Recipe& recipe, bool faint) {
   const TaskKind task = recipe.task.value();
   if (has_field(task, ResultField::classes)) return {.conf = 0, .top_k = most_classes};
-  if (has_field(task, ResultField::outputs) || !recipe.conf) return {};
+  // Where `conf` decides which pixels a class has, say, a lower one would give another result.
+  if (!(finds_objects(task) || has_field(task, ResultField::custom)) || !recipe.conf) return {};
   if (has_field(task, ResultField::detections) && faint)
     return {.conf = 1e-6F, .max_detections = faint_objects};
   return {.conf = *recipe.conf / 5};
@@ -94,7 +96,7 @@ predict::Intervention Side::intervention_for(const Trial& trial) const {
   return intervention;
 }
 
-Answer Side::run(Reader& reader, const Sample& sample, predict::Intervention intervention) {
+Answer Side::run(Reader& reader, const Sample& sample, predict::Intervention intervention, bool whole_map) {
   // What a plugin writes in its own words cannot be matched, so the outputs that it read stand for it.
   std::vector<Tensor> read_by_plugin;
   if (plan_->task.decodes && !intervention.on_outputs)
@@ -113,12 +115,13 @@ Answer Side::run(Reader& reader, const Sample& sample, predict::Intervention int
     fail("{}: {} failed on it and {} took over, so nothing was checked; see the warning above", sample.source,
          target_->name, job.result.runtime);
   job.result.picture = {};
+  if (job.result.map && !whole_map) job.result.map = grid_of(*job.result.map);
   if (!job.result.custom.empty()) job.result.outputs = std::move(read_by_plugin);
   return {std::move(job.result)};
 }
 
 Answer Side::answer(const Sample& sample, const Trial& trial) {
-  return run(reader_for(trial), sample, intervention_for(trial));
+  return run(reader_for(trial), sample, intervention_for(trial), trial.whole_map);
 }
 
 std::vector<Tensor> Side::inputs_for(const Sample& sample) {

@@ -12,7 +12,8 @@ struct Trial {
   Recipe decoding{};
   std::function<void(const Tensor& picture)> change_picture{};
   std::function<void(std::vector<Tensor>& outputs)> change_outputs{};
-  bool faint = false;  ///< Report the best few, however low they score.
+  bool faint = false;      ///< Report the best few, however low they score.
+  bool whole_map = false;  ///< To be drawn, and not compared.
 
   /// This with `more` on top.
   Trial with(const Trial& more) const;
@@ -64,7 +65,8 @@ class Side {
 
   predict::Intervention intervention_for(const Trial& trial) const;
   Reader& reader_for(const Trial& trial);
-  Answer run(Reader& reader, const Sample& sample, predict::Intervention intervention);
+  Answer run(Reader& reader, const Sample& sample, predict::Intervention intervention,
+             bool whole_map = false);
 
   predict::LoadedModel loaded_model_;
   const runtime::Target* target_ = nullptr;
