@@ -95,6 +95,26 @@ std::string as_text(const std::vector<Layer>& layers, bool each) {
   return fmt::format("  {}\n", fmt::join(kinds, ", "));
 }
 
+/// By the keys of the JSON.
+std::string members_for(TaskKind task) {
+  constexpr std::pair<ResultField, const char*> members[]{
+      {ResultField::detections, "detections: label, class, score and box"},
+      {ResultField::angles, "  each with its angle and corners"},
+      {ResultField::masks, "  each with its mask"},
+      {ResultField::keypoints, "  each with its keypoints"},
+      {ResultField::classes, "classes: label, class and score"},
+      {ResultField::embedding, "embedding: a vector of unit length"},
+      {ResultField::segments, "segments: label, class and mask"},
+      {ResultField::map, "map: width, height, min and max; its pixels go to pictures, videos and .npy files"},
+      {ResultField::text, "text, and its score"},
+      {ResultField::outputs, "outputs: the tensors, by name"},
+      {ResultField::custom, "what the plugin's task adds"}};
+  std::string text;
+  for (const auto& [field, words] : members)
+    text += has_field(task, field) ? fmt::format("  {}\n", words) : "";
+  return text;
+}
+
 std::string as_text(const Report& report, bool each_layer) {
   constexpr std::size_t longest_line = 100;
   const ModelInfo& info = report.info;
@@ -114,13 +134,14 @@ std::string as_text(const Report& report, bool each_layer) {
   }
   if (!report.problem.empty())
     return text + "\n`inferry run` cannot read it as it is\n  " + printable(report.problem) + "\n";
+  text += "\nA result has\n" + members_for(report.recipe.task.value_or(TaskKind::raw));
   text += "\nFor speed\n";
   for (const std::string& step : report.specialisation) text += "  " + printable(step) + "\n";
   text += "\nHow `inferry run` reads it (--recipe prints this in full)\n";
   std::istringstream lines(report.recipe.to_toml());
   for (std::string line; std::getline(lines, line);) {
     const std::size_t cut = line.size() > longest_line ? line.rfind(", ", longest_line) : std::string::npos;
-    text += "  " + line.substr(0, cut) + (cut == std::string::npos ? "\n" : ", ...]\n");
+    text += "  " + printable(line.substr(0, cut)) + (cut == std::string::npos ? "\n" : ", ...]\n");
   }
   return text;
 }

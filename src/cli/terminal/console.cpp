@@ -166,9 +166,15 @@ void print_error(std::string_view message) noexcept {
 }
 
 std::string printable(std::string_view text) {
-  std::string clean(text);
-  std::ranges::replace_if(
-      clean, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
+  std::string clean;
+  for (const unsigned char c : text) {
+    // Terminals obey U+0080 to U+009F too.
+    if (c >= 0x80 && c <= 0x9F && clean.ends_with('\xC2')) {
+      clean.back() = ' ';
+    } else {
+      clean += c < ' ' || c == 0x7F ? ' ' : static_cast<char>(c);
+    }
+  }
   return clean;
 }
 
