@@ -11,7 +11,19 @@ from inferry._inputs import Input
 from inferry._library import native as _library
 from inferry._model import Model, RuntimeChoice, TensorInfo
 from inferry._pipeline import Pipeline
-from inferry._results import Box, Classification, Crop, Detection, Event, Keypoint, Mask, Result, Timing
+from inferry._results import (
+    Box,
+    Classification,
+    Crop,
+    Detection,
+    Event,
+    Keypoint,
+    Mask,
+    PixelMap,
+    Result,
+    Segment,
+    Timing,
+)
 from inferry._session import Session
 from inferry._stats import Connection, SinkStats, SourceStats, Stats
 
@@ -31,9 +43,11 @@ __all__ = [
     "Mask",
     "Model",
     "Pipeline",
+    "PixelMap",
     "Result",
     "Runtime",
     "RuntimeChoice",
+    "Segment",
     "Session",
     "SinkStats",
     "SourceStats",

@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -14,6 +15,8 @@ from inferry._library import forward_log, native
 from inferry._paths import PathLike
 
 Json = dict[str, Any]
+Maps = Iterator[NDArray[np.float32]]
+"""The pixels that the JSON leaves out, in the order in which it names their maps."""
 
 
 class Box(NamedTuple):
@@ -33,7 +36,7 @@ class Keypoint(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Mask:
-    """An object's pixels in the whole picture, in COCO's run-length encoding."""
+    """An object's or a class's pixels in the whole picture, in COCO's run-length encoding."""
 
     size: tuple[int, int]
     """Height and width."""
@@ -62,6 +65,27 @@ class Classification:
 
 
 @dataclass(frozen=True, slots=True)
+class Segment:
+    """All pixels of one class."""
+
+    label: str
+    class_id: int
+    mask: Mask
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class PixelMap:
+    """A number for each pixel, as of depth, or a picture that a model made."""
+
+    width: int
+    height: int
+    min: float
+    max: float
+    values: NDArray[np.float32] = field(repr=False)
+    """[height, width], or [height, width, 3] in RGB."""
+
+
+@dataclass(frozen=True, slots=True)
 class Detection:
     label: str
     class_id: int
@@ -72,6 +96,10 @@ class Detection:
     mask: Mask | None = None
     then: tuple["Crop", ...] = ()
     """What each later model of a cascade made of this object."""
+    angle: float | None = None
+    """Of an oriented box, in radians clockwise."""
+    corners: NDArray[np.float32] | None = field(default=None, compare=False, repr=False)
+    """Of an oriented box, as [4, 2], clockwise from its own top left. `box` encloses them."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -83,7 +111,16 @@ class _Findings:
     detections: list[Detection]
     """Best first."""
     classes: list[Classification]
-    """Best first."""
+    """Best first. Beside an embedding, a gallery's names for it."""
+    embedding: NDArray[np.float32] | None
+    """Of unit length, so the product of two is their cosine."""
+    segments: list[Segment]
+    """Largest first."""
+    map: PixelMap | None
+    text: str | None
+    """The line that the model read; or the input, if that was text."""
+    score: float | None
+    """Of the line that the model read."""
     outputs: dict[str, NDArray[Any]]
     """With task="raw": the tensors, with quantization undone."""
     custom: Any
@@ -107,10 +144,30 @@ class _Findings:
     def _scored(self) -> list[Detection] | list[Classification]:
         return self.detections or self.classes
 
+    def _summary(self) -> str:
+        most = 8
+        parts = [f"{one.label} {one.score:.2f}{_texts_in(one)}" for one in self._scored()]
+        parts += [] if self.embedding is None else [f"embedding [{len(self.embedding)}]"]
+        parts += [segment.label for segment in self.segments]
+        parts += [] if self.map is None else [f"map {list(self.map.values.shape)}"]
+        parts += [] if self.score is None else [f"{self.text!r} {self.score:.2f}"]
+        parts += [f"{name} {array.dtype} {list(array.shape)}" for name, array in self.outputs.items()]
+        parts += [] if self.custom is None else [repr(self.custom)]
+        shown = ", ".join(parts[:most]) + (f" and {len(parts) - most} more" if len(parts) > most else "")
+        return shown or "nothing"
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+
+def _texts_in(found: Detection | Classification) -> str:
+    crops = found.then if isinstance(found, Detection) else ()
+    return "".join(f" {crop.text!r}" for crop in crops if crop.text)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Crop(_Findings):
     """What a later model of a cascade found in an object. Positions are in pixels of the whole picture."""
+
+    def __repr__(self) -> str:
+        return f"<inferry.Crop by {self.model!r} on {self.runtime}: {self._summary()}>"
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,7 +193,6 @@ class Result(_Findings):
     height: int
     clock: float | None
     """From a live source, when it arrived, in seconds since 1970."""
-    text: str | None
     state_reset: bool
     timing: Timing
     attachment: object
@@ -179,13 +235,8 @@ class Result(_Findings):
             return file.read_bytes()
 
     def __repr__(self) -> str:
-        most = 8
-        parts = [f"{found.label} {found.score:.2f}" for found in self._scored()]
-        parts += [f"{name} {array.dtype} {list(array.shape)}" for name, array in self.outputs.items()]
-        parts += [] if self.custom is None else [repr(self.custom)]
-        shown = ", ".join(parts[:most]) + (f" and {len(parts) - most} more" if len(parts) > most else "")
         place = f" of {self.source!r}" if self.source else ""
-        return f"<inferry.Result{place}, frame {self.frame}, on {self.runtime}: {shown or 'nothing'}>"
+        return f"<inferry.Result{place}, frame {self.frame}, on {self.runtime}: {self._summary()}>"
 
     def __getstate__(self) -> Json:
         return vars(replace(self, _native=self.to_json()))
@@ -217,8 +268,15 @@ class Event:
         return line
 
 
-def _detection(found: Json) -> Detection:
-    mask = found.get("mask")
+def _mask(mask: Json) -> Mask:
+    return Mask((mask["size"][0], mask["size"][1]), mask["counts"])
+
+
+def _floats(numbers: list[Any] | None) -> NDArray[np.float32] | None:
+    return None if numbers is None else np.array(numbers, np.float32)
+
+
+def _detection(found: Json, maps: Maps) -> Detection:
     return Detection(
         found["label"],
         found["class"],
@@ -226,8 +284,10 @@ def _detection(found: Json) -> Detection:
         Box(*found["box"]),
         found.get("track"),
         tuple(Keypoint(*point) for point in found.get("keypoints", ())),
-        Mask((mask["size"][0], mask["size"][1]), mask["counts"]) if mask else None,
-        tuple(Crop(**_findings(crop)) for crop in found.get("then", ())),
+        _mask(found["mask"]) if "mask" in found else None,
+        tuple(Crop(**_findings(crop, maps)) for crop in found.get("then", ())),
+        found.get("angle"),
+        _floats(found.get("corners")),
     )
 
 
@@ -235,14 +295,25 @@ def _tensor(tensor: Json) -> NDArray[Any]:
     return np.array([np.nan if value is None else value for value in tensor["data"]]).reshape(tensor["shape"])
 
 
-def _findings(line: Json) -> Json:
+def _map(size: Json, maps: Maps) -> PixelMap:
+    return PixelMap(size["width"], size["height"], size["min"], size["max"], next(maps))
+
+
+def _findings(line: Json, maps: Maps) -> Json:
     return {
         "model": line.get("model", ""),
         "runtime": line["runtime"],
-        "detections": [_detection(found) for found in line.get("detections", ())],
+        "detections": [_detection(found, maps) for found in line.get("detections", ())],
         "classes": [
             Classification(one["label"], one["class"], one["score"]) for one in line.get("classes", ())
         ],
+        "embedding": _floats(line.get("embedding")),
+        "segments": [
+            Segment(one["label"], one["class"], _mask(one["mask"])) for one in line.get("segments", ())
+        ],
+        "map": _map(line["map"], maps) if "map" in line else None,
+        "text": line.get("text"),
+        "score": line.get("score"),
         "outputs": {name: _tensor(tensor) for name, tensor in line.get("outputs", {}).items()},
         "custom": line.get("result"),
     }
@@ -250,7 +321,7 @@ def _findings(line: Json) -> Json:
 
 def from_native(result: native.Result, attachment: object = None) -> Result:
     line = json.loads(result.outline())
-    findings = _findings(line)
+    findings = _findings(line, iter(result.maps()))
     findings["outputs"] = result.outputs()
     return Result(
         **findings,
@@ -260,7 +331,6 @@ def from_native(result: native.Result, attachment: object = None) -> Result:
         width=line.get("width", 0),
         height=line.get("height", 0),
         clock=line.get("clock"),
-        text=line.get("text"),
         state_reset=line.get("state_reset", False),
         timing=Timing(*result.timing()),
         attachment=attachment,

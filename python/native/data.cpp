@@ -68,11 +68,26 @@ nb::dict outputs_of(const Result& result) {
   return outputs;
 }
 
+/// In the order of the JSON, which has a map after the detections. The arrays share their memory.
+template <class Findings>
+void add_maps(const Findings& found, nb::list& maps) {
+  for (const Detection& object : found.detections) {
+    for (const Detection::Crop& crop : object.then) add_maps(crop, maps);
+  }
+  if (found.map) maps.append(to_numpy(found.map->values));
+}
+
+nb::list maps_of(const Result& result) {
+  nb::list maps;
+  add_maps(result, maps);
+  return maps;
+}
+
 /// For each detection of `wanted`, whether `found` has one of its class within these limits.
 std::vector<bool> matched_in(const Result& wanted, const Result& found, float least_iou,
                              float most_score_drift, float most_keypoint_drift) {
   const auto are_alike = [&](const Detection& a, const Detection& b) {
-    return a.class_id == b.class_id && iou(a.box, b.box) >= least_iou &&
+    return a.class_id == b.class_id && iou(a, b) >= least_iou &&
            std::abs(a.score - b.score) <= most_score_drift &&
            (!a.mask || !b.mask || iou(*a.mask, *b.mask) >= least_iou) &&
            keypoint_drift(a, b) <= most_keypoint_drift;
@@ -121,6 +136,7 @@ void bind_results(nb::module_& module) {
       .def_ro("frame", &Result::frame)
       .def("outline", outline_of)
       .def("outputs", outputs_of)
+      .def("maps", maps_of)
       .def("matched_in", matched_in)
       .def("timing",
            [](const Result& result) {

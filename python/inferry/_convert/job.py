@@ -35,7 +35,7 @@ def for_checking(recipe: Recipe) -> Recipe:
     """The keys that make any model with this recipe report comparable results."""
     if recipe["task"] == "classify":
         return {"top_k": 3, "conf": 0}
-    return {} if recipe["task"] == "raw" else {"conf": agreement.REPORTED}
+    return {"conf": agreement.REPORTED} if "head" in recipe and recipe["task"] != "raw" else {}
 
 
 @contextmanager
@@ -96,7 +96,7 @@ class Job:
         found: list[tuple[native.Frame, Result]] = []
         for picture in reversed(self._pictures):
             result = predict(original, frame := picture.frame())
-            if result.classes or result.outputs or agreement.confident(result):
+            if agreement.is_telling(result):
                 found.append((frame, result))
             if len(found) == CHECKED:
                 break
@@ -180,7 +180,7 @@ class Job:
             logger.info("cut at its %d head maps, which inferry decodes", len(model.graph.output))
         elif is_split:
             logger.info("its output is split, so that boxes and scores have a scale each")
-        elif "head" in recipe and recipe["head"] != "detr" and self.request.quantizes:
+        elif self.request.quantizes and _joins_boxes_and_scores(model, recipe):
             logger.warning("its head cannot be cut off, so boxes and scores may have to share a scale")
         return model, recipe
 
@@ -215,6 +215,12 @@ def _within_opset(model: onnx.ModelProto, newest: int) -> onnx.ModelProto:
     return model
 
 
+def _joins_boxes_and_scores(model: onnx.ModelProto, recipe: Recipe) -> bool:
+    """DETR's boxes are fractions, as small as scores, and DBNet gives none."""
+    lists = len(model.graph.output) - (recipe["task"] == "segment")  # One is of masks' prototypes.
+    return lists == 1 and recipe.get("head") not in (None, "detr", "dbnet")
+
+
 def _end_in_probabilities(model: onnx.ModelProto, recipe: Recipe) -> None:
     """Logits reach far below anything that matters, so 8 bits serve them much worse than probabilities."""
     grids_seen = set()
@@ -222,6 +228,6 @@ def _end_in_probabilities(model: onnx.ModelProto, recipe: Recipe) -> None:
         grid = tuple(graph.shape_of(output)[2:])
         holds_boxes = grid not in grids_seen  # They come first; YOLOv5 takes the sigmoid of those too.
         grids_seen.add(grid)
-        if recipe["head"] == "yolov5" or not holds_boxes:
+        if recipe["head"] in ("yolov5", "yolov7") or not holds_boxes:
             graph.append_sigmoid(model, output)
     recipe["activation"] = "none"

@@ -33,6 +33,9 @@ class Blueprint:
             for key, value in (self.keywords | self.source_options).items()
             if key not in NEUTRAL_KEYS
         }
+        if isinstance(gallery := keys.get("gallery"), Path) and gallery.is_dir():  # Its names are labels.
+            photos = [file for file in gallery.rglob("*") if file.is_file()]
+            keys["gallery"] = {str(file.relative_to(gallery)): _digest(file.read_bytes()) for file in photos}
         return _digest(
             json.dumps([self.make.__name__, self.arguments, keys], sort_keys=True, default=_stand_in).encode()
         )

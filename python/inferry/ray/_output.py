@@ -29,14 +29,18 @@ VERSION = 1
 ROWS_A_GROUP = 4096
 
 SCORED = [("label", pa.string()), ("class", pa.int32()), ("score", pa.float64())]
+MASK = ("mask", pa.struct([("size", pa.list_(pa.int32())), ("counts", pa.string())]))
+MAP = pa.struct([("width", pa.int32()), ("height", pa.int32()), ("min", pa.float64()), ("max", pa.float64())])
 DETECTION = pa.struct(
     [
         *SCORED,
         ("box", pa.list_(pa.float64())),
         ("track", pa.int64()),
         ("keypoints", pa.list_(pa.list_(pa.float64()))),
-        ("mask", pa.struct([("size", pa.list_(pa.int32())), ("counts", pa.string())])),
+        MASK,
         ("extra", pa.string()),
+        ("angle", pa.float64()),
+        ("corners", pa.list_(pa.list_(pa.float64()))),
     ]
 )
 SCHEMA = pa.schema(
@@ -51,10 +55,13 @@ SCHEMA = pa.schema(
         ("classes", pa.list_(pa.struct(SCORED))),
         ("extra", pa.string()),
         ("error", pa.string()),
+        ("embedding", pa.list_(pa.float64())),
+        ("segments", pa.list_(pa.struct([("label", pa.string()), ("class", pa.int32()), MASK]))),
+        ("map", MAP),
+        ("text", pa.string()),
+        ("score", pa.float64()),
     ]
 )
-ROW_KEYS = frozenset(SCHEMA.names)
-DETECTION_KEYS = frozenset(column.name for column in DETECTION)
 
 
 def _fitted(values: dict[str, Any], columns: frozenset[str]) -> dict[str, Any]:
@@ -63,18 +70,23 @@ def _fitted(values: dict[str, Any], columns: frozenset[str]) -> dict[str, Any]:
     return values | {"extra": json.dumps(extra) if extra else None}
 
 
-def _row(line: str) -> dict[str, Any]:
-    row = _fitted(json.loads(line), ROW_KEYS)
-    if "detections" in row:
-        row["detections"] = [_fitted(found, DETECTION_KEYS) for found in row["detections"]]
-    return row
+def _table(lines: list[str], schema: pa.Schema) -> pa.Table:
+    row_keys = frozenset(schema.names)
+    detection_keys = frozenset(column.name for column in schema.field("detections").type.value_type)
+    rows = [_fitted(json.loads(line), row_keys) for line in lines]
+    for row in rows:
+        if "detections" in row:
+            row["detections"] = [_fitted(found, detection_keys) for found in row["detections"]]
+    return pa.Table.from_pylist(rows, schema)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Output:
     location: str
     format: str
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    schema: pa.Schema = field(default_factory=lambda: SCHEMA)
+    """`begin` makes it that of the parts that are there, for readers take one part's columns for all."""
 
     def begin(self, digest: str, to_retry: set[str]) -> set[str]:
         """Supersedes earlier runs, and returns the finished inputs. Those of `to_retry` that failed are not."""
@@ -89,8 +101,10 @@ class Output:
             self.tidy()
             finished: set[str] = set()
             for name, record in self._records().items():
-                # The first release recorded whole queries.
-                finished.update(map(_storage.shown, self._release(name, record, to_retry)))
+                kept = self._release(name, record, to_retry)
+                if kept and not finished and self.format == "parquet":
+                    self.schema = self._schema_of(self._part(name))
+                finished.update(map(_storage.shown, kept))  # The first release recorded whole queries.
             return finished
 
     def digest(self) -> str | None:
@@ -108,9 +122,9 @@ class Output:
                 for group in groups:
                     stream.write("".join(f"{line}\n" for line in group).encode())
             else:
-                with pq.ParquetWriter(stream, SCHEMA, compression="zstd") as writer:
+                with pq.ParquetWriter(stream, self.schema, compression="zstd") as writer:
                     for group in groups:
-                        writer.write_table(pa.Table.from_pylist([_row(line) for line in group], SCHEMA))
+                        writer.write_table(_table(group, self.schema))
             self._store(name, {"inputs": inputs, "failed": failed})
 
     def tidy(self) -> None:
@@ -125,6 +139,14 @@ class Output:
 
     def _part(self, name: str) -> str:
         return f"part-{name}.{self.format}"
+
+    def _schema_of(self, part: str) -> pa.Schema:
+        system, root = _storage.locate(self.location)
+        try:
+            with system.open_input_file(f"{root}/{part}") as file:
+                return pq.ParquetFile(file).schema_arrow
+        except pa.ArrowInvalid:
+            raise Error(f"{self.location}: {part} is damaged; remove it, and run again") from None
 
     def _records(self) -> dict[str, Any]:
         """Of the parts that exist, by name."""
