@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "pipeline/outputs/result_bytes.h"
+
 namespace inferry::pipeline {
 namespace {
 
@@ -14,6 +16,7 @@ int weight_of(const Item& item) {
   if (item.load || !item.input.picture.empty()) return picture_weight;
   std::size_t bytes = item.input.text ? item.input.text->size() : 0;
   for (const Tensor& tensor : item.input.tensors) bytes += tensor.byte_size();
+  for (const Result& result : item.results) bytes += bytes_of_findings(result);
   return static_cast<int>(std::min<std::size_t>(1 + bytes / bytes_a_weight, picture_weight));
 }
 
@@ -245,6 +248,7 @@ void Scheduler::reorder(ItemPtr item) {
   --queue.with_workers;
   queue.gap |= queue.policy.serial && !item->error.empty();
   undelivered_ -= item->weight;
+  item->weight = std::max(item->weight, weight_of(*item));  // A small input may have given a large map.
   queue.reorder_weight += item->weight;
   queue.reorder.emplace(item->sequence, std::move(item));
   for (auto next = queue.reorder.begin(); next != queue.reorder.end() && next->first == queue.released;
