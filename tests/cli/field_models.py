@@ -9,10 +9,10 @@ from PIL import Image
 
 from helpers import fixed_model, save_model
 
-# The output, the nodes, and the shape of the one weight.
+# The output, the nodes, and the shape of the weights.
 GRAPHS = {
-    "embed": ("[1,32]", "c = Conv<strides = [16, 16]>(x, w) y = Flatten(c)", (8, 3, 16, 16)),
-    "semantic": ("[1,4,32,32]", "y = Conv(x, w)", (4, 3, 1, 1)),
+    "embed": ("[1,32]", "c = Conv<strides = [16, 16]>(x, w, b) y = Flatten(c)", (8, 3, 16, 16)),
+    "semantic": ("[1,4,32,32]", "y = Conv(x, w, b)", (4, 3, 1, 1)),
     "depth": ("[1,1,32,32]", "c = Conv<pads = [1, 1, 1, 1]>(x, w) y = Exp(c)", (1, 3, 3, 3)),
     "image": ("[1,3,32,32]", "c = Conv(x, w) t = Tanh(c) m = Mul(t, third) y = Add(x, m)", (3, 3, 1, 1)),
     "text": (
@@ -32,6 +32,9 @@ def model_for(task):
     model = onnx.load(path)
     values = np.random.default_rng(3).normal(size=weight) / np.sqrt(np.prod(weight[1:]))
     model.graph.initializer.append(numpy_helper.from_array(np.float32(values), "w"))
+    if ", b)" in nodes:  # Without a bias, no scale of the input would change a direction or a best class.
+        bias = np.linspace(-0.1, 0.1, weight[0], dtype=np.float32)
+        model.graph.initializer.append(numpy_helper.from_array(bias, "b"))
     onnx.save(model, path)
     labels = {"text": "abcde", "semantic": "abcd"}.get(task)
     mean, deviation = (0, 255) if task == "image" else (127.5, 127.5)

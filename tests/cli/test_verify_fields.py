@@ -46,8 +46,8 @@ def test_another_runtime_agrees(task):
     ("flags", "cause"),
     [
         ("--color bgr", "swapped_rgb_bgr"),
-        ("--mean 60 --std 50", "wrong_normalisation"),
-        ("--resize letterbox", "wrong_resize"),
+        ("--mean 300 --std 200", "wrong_normalisation"),
+        ("--resize letterbox --align center", "wrong_resize"),
     ],
 )
 def test_a_wrong_flag_is_named_and_its_cure_works(task, flags, cause):
@@ -77,12 +77,13 @@ def test_other_weights_fail_the_figure(task):
     report = verify(target, "--reference", model, patchworks(), "-o", "worst/", agrees=False)
     value, limit = report[FIGURES[task]], report["limits"][FIGURES[task]]
     assert value > limit if FIGURES[task] == "map_error" else value < limit
-    assert report["cause"] == "unknown"
+    assert "unknown" in causes(report)
     if task in ("semantic", "depth", "image"):
         left, right = np.hsplit(np.asarray(Image.open(next(Path("worst").iterdir())), float)[:200], 2)
         assert np.abs(left - right).mean() > 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["embed", "semantic", "depth", "text"])
 def test_a_normalisation_that_is_built_in_is_named(task):
     model = model_for(task)

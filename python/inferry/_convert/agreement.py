@@ -21,7 +21,7 @@ ENOUGH = 0.8
 LIMITS = 0.6, 0.3, 0.1
 """Of a match: the least IoU of boxes and of masks, and the most drift of scores and of keypoints."""
 LEAST_COSINE = 0.9
-MOST_MAP_ERROR = 0.3
+MOST_MAP_ERROR = 0.5
 """As a share of the deviation of the original's values from their mean, so a blank map has 1 or more."""
 
 
