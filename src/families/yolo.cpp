@@ -177,7 +177,12 @@ class Choice {
     });
     narrow([&](const Guess& guess) { return metadata_agrees(facts_, guess); });
     narrow([&](const Guess& guess) { return graph_clue(facts_, guess) != GraphClue::none; });
-    narrow([](const Guess&, const ProbeClues& clues) { return clues.has_distributions; });
+    // The logits of YOLOv5's grids vary as distributions do.
+    if (any([](const Guess&, const ProbeClues& clues) { return clues.has_distributions; })) {
+      keep([](const Guess& guess, const ProbeClues& clues) {
+        return clues.has_distributions || (guess.has_anchors() && !guess.arranged.flat);
+      });
+    }
   }
 
   /// Each clue is weaker than the one before. One guess is left, or one for each head that nothing rules out.
@@ -198,6 +203,15 @@ class Choice {
         return facts_.metadata.from_ultralytics && guess.form.head != Head::yolox;
       });
       narrow(is_usual_v8);
+      // YOLOv6's table, the only one with an objectness and no anchors but YOLOX's, is always decoded.
+      if (!any([](const Guess& guess, const ProbeClues&) {
+            return guess.form.head == Head::yolov8 || guess.form.anchors > 1;
+          })) {
+        narrow([](const Guess& guess, const ProbeClues& clues) {
+          return guess.form.head == Head::yolox && clues.coding.unit == BoxCoding::on_grid &&
+                 clues.coding.is_settled;
+        });
+      }
     }
     const auto head = [&](std::size_t i) { return guesses_[i].form.head; };
     std::ranges::stable_sort(left_, {}, head);

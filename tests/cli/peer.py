@@ -1,6 +1,7 @@
 """What Ultralytics, torchvision and OpenCV make of the same files. It runs in their own environment."""
 
 import ast
+import functools
 import sys
 from pathlib import Path
 
@@ -24,6 +25,7 @@ def oriented(configuration, nms, saved, *pictures):
     import cv2
     import torch
     from ultralytics import YOLO
+    from ultralytics.data.augment import LetterBox
 
     torch.manual_seed(0)
     network = YOLO(configuration)
@@ -33,15 +35,26 @@ def oriented(configuration, nms, saved, *pictures):
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1
             module.weight.data.fill_(0.3)
-    for name, branches in head.named_children():
-        for branch in branches if "cv" in name else []:
-            branch[-1].weight.data.normal_(0, 0.6)
-            branch[-1].bias.data.fill_({"2": 2.5, "3": -4.5, "4": 0.3}[name[-1]])
+
+    def spread(mean, layer, _, output):
+        scale = 1 / output.std((0, 2, 3))
+        layer.weight.data *= scale[:, None, None, None]
+        layer.bias.data = (layer.bias.data - output.mean((0, 2, 3))) * scale + mean
+
+    means = {"cv2": 2.5, "cv3": -5.5, "cv4": 0.3}  # Of boxes, scores and angles.
+    hooks = [
+        branch[-1].register_forward_hook(functools.partial(spread, means[name[-3:]]))
+        for name, branches in head.named_children()
+        if name[-3:] in means
+        for branch in branches
+    ]
     batch = np.stack(
-        [cv2.resize(cv2.imread(picture, cv2.IMREAD_COLOR_RGB), (256, 256)) for picture in pictures]
+        [LetterBox((256, 256))(image=cv2.imread(picture, cv2.IMREAD_COLOR_RGB)) for picture in pictures]
     )
     with torch.no_grad():
         model.train()(torch.from_numpy(batch).permute(0, 3, 1, 2) / 255)
+    for hook in hooks:
+        hook.remove()
     model.eval()
     exported = network.export(format="onnx", imgsz=256, verbose=False, nms=ast.literal_eval(nms))
     Path(exported).rename("oriented.onnx")

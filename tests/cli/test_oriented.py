@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from helpers import error_of, picture, run
 from surgery import Graph
@@ -122,7 +123,11 @@ def test_raw_heads(form):
     [("yolo11n-obb.yaml", None), ("yolo11n-obb.yaml", True), ("yolo26n-obb.yaml", False)],
 )
 def test_they_are_ultralytics_on_its_export_of_random_weights(data, configuration, nms):
-    pictures = [data / f"images/{name}.jpg" for name in ("bus", "zidane", "dog")]
+    # Random weights magnify any rounding, so these need no resizing.
+    sizes = {"bus": (192, 256), "zidane": (256, 144), "dog": (256, 256)}
+    pictures = [f"{name}.png" for name in sizes]
+    for name, size in sizes.items():
+        Image.open(data / f"images/{name}.jpg").resize(size).save(f"{name}.png")
     peer("oriented", configuration, nms, "peer.npz", *pictures)
     theirs = np.load("peer.npz")
     results = run("oriented.onnx", *pictures, "--max-detections", 2000)
@@ -143,10 +148,10 @@ def test_they_are_ultralytics_on_its_export_of_random_weights(data, configuratio
                 np.abs(one["corners"] - corners[[2, 1, 0, 3]]).max() + 1e3 * (one["class"] != number)
                 for one in ours
             ]
-            errors.append((min(gaps) * 256 / size.max(), abs(ours[np.argmin(gaps)]["score"] - score)))
+            errors.append((min(gaps), abs(ours[np.argmin(gaps)]["score"] - score)))
     pixels, scores = np.array(errors).T
     print(len(errors), np.percentile(pixels, [50, 95, 100]), np.percentile(scores, [50, 95, 100]))
     print([(len(result["detections"]), len(theirs[f"boxes{i}"])) for i, result in enumerate(results)])
     assert len(errors) >= 30
-    assert np.percentile(pixels, 95) < 1
-    assert np.percentile(scores, 95) < 0.02
+    assert pixels.max() < 0.05
+    assert scores.max() < 1e-3

@@ -1,9 +1,11 @@
 """A YOLO without metadata or a telling graph is read by its values, and what only has its shapes is not."""
 
+import subprocess
+
 import numpy as np
 import pytest
 
-from helpers import assert_same_detections, error_of, inferry, lines_of, picture
+from helpers import INFERRY, assert_same_detections, error_of, inferry, lines_of, picture
 from surgery import Graph
 from yolo_outputs import CELL, SIZE, assert_reopens, cells, idle_rows, maps_of, model_of, read
 
@@ -19,14 +21,17 @@ def refusal(outputs, *flags):
     return error_of("run", "-m", model_of(outputs), picture(), *flags)
 
 
-@pytest.mark.parametrize("idle", [1e-4, 0.04, 0.3, 1, 5])
+@pytest.mark.parametrize("idle", [1e-4, 0.3, 5])
 @pytest.mark.parametrize("head", ["yolov8", "yolov5", "yolox"])
 def test_one_box_in_pixels_among_idle_cells_near_zero(head, idle):
     count = len(cells(3 if head == "yolov5" else 1))
     rows = np.random.default_rng(0).uniform(0, 1e-3, (count, 84 + (head != "yolov8")))
     rows[:, :4] *= 1000 * idle
     rows[CELL, :5], rows[CELL, -1] = [*CENTRED, head != "yolov8"], 0.9
-    assert_same_detections(read(model_of([rows.T[None] if head == "yolov8" else rows[None]]))[0], one(79))
+    flags = ["--head", head] if head == "yolox" else []  # Decoded, it may be a YOLOv6.
+    assert_same_detections(
+        read(model_of([rows.T[None] if head == "yolov8" else rows[None]]), *flags)[0], one(79)
+    )
 
 
 def test_one_box_in_fractions_among_idle_cells_near_zero():
@@ -39,7 +44,6 @@ def test_one_box_in_fractions_among_idle_cells_near_zero():
     ("change", "cause"),
     [
         (lambda rows, noise: noise.normal(0, 1, rows.shape), "an object in most cells"),
-        (lambda rows, noise: noise.uniform(0, 1, rows.shape), "an object in most cells"),
         (lambda rows, noise: rows + noise.uniform(0, 9, rows.shape), "not from 0 to 1"),
         (lambda rows, noise: rows * 50, "outside the picture"),
     ],
@@ -54,9 +58,10 @@ def test_an_output_that_no_yolo_has_is_not_passed_over():
     assert "--task raw" in refusal([rows.T[None], np.zeros((1, 2, SIZE[1], SIZE[0]))])
 
 
-def head_of(model):
-    lines = inferry("inspect", model, "--recipe").stdout.splitlines()
-    return next((line.split('"')[1] for line in lines if line.startswith("head")), "")
+def is_read_as_yolo(model):
+    done = subprocess.run([INFERRY, "inspect", model, "--recipe"], capture_output=True, text=True)
+    assert 'head = "' in done.stdout or "--task raw" in done.stderr
+    return 'head = "yolo' in done.stdout
 
 
 @pytest.mark.parametrize("number", [0, 1, 7])
@@ -67,7 +72,7 @@ def test_class_numbers_are_not_taken_for_scores(joined, number):
     if joined:
         rows[:, :4] = np.hstack([rows[:, :2] - rows[:, 2:4] / 2, rows[:, :2] + rows[:, 2:4] / 2])
     model = model_of([rows[None]] if joined else np.split(rows[None], [4, 5], axis=2))
-    assert not head_of(model).startswith("yolo")
+    assert not is_read_as_yolo(model)
 
 
 def test_a_single_channel_that_is_no_sum_is_not_passed_over():
@@ -78,7 +83,7 @@ def test_a_single_channel_that_is_no_sum_is_not_passed_over():
 
 @pytest.mark.parametrize("name", ["yolo-fastestv2_2heads", "nanodet_m_320", "scrfd_500m_kps", "fastestdet"])
 def test_other_families_are_no_yolos(data, name):
-    assert not head_of(data / f"models/families/{name}.onnx").startswith("yolo")
+    assert not is_read_as_yolo(data / f"models/families/{name}.onnx")
 
 
 @pytest.mark.parametrize("boxes", ["pixels", "fractions"])

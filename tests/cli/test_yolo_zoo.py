@@ -120,6 +120,12 @@ def test_in_8_bits_without_a_graph(monkeypatch, form):
     assert_same_detections(found, wanted, score=0.07, pixels=3)
 
 
+def test_yoloxs_table_without_a_graph():
+    outputs, wanted = yolox(80)
+    rows = np.concatenate([output.reshape(1, 85, -1) for output in outputs], axis=2).transpose(0, 2, 1)
+    assert_same_detections(read(model_of([rows]))[0], wanted)
+
+
 def test_yolov7_is_named_where_no_graph_tells():
     outputs, wanted = anchored(V7)
     assert "--head yolov7" in read(model_of(outputs))[1]

@@ -11,7 +11,8 @@ namespace {
 
 using kernels::channels_of;
 
-/// The one map at a quarter of the input's size; beside a single table, a map of any size.
+/// The one map at a quarter of the input's size; beside a single table, any that is not a picture's semantic
+/// mask.
 std::optional<std::size_t> find_prototypes(const std::vector<Tensor>& outputs, Size size) {
   const auto is_map = [](const Tensor& output) {
     return output.shape.size() == 4 && output.shape[1] > 1 && output.shape[2] > 1 && output.shape[3] > 1;
@@ -21,6 +22,7 @@ std::optional<std::size_t> find_prototypes(const std::vector<Tensor>& outputs, S
   const auto fits = [&](const Tensor& output) {
     if (!is_map(output)) return false;
     const std::size_t rows = kernels::has_channels_last(output.shape, size) ? 1 : 2;
+    if (output.shape[rows] == size.height && channels_of(output, size) < 16) return false;
     return is_pair ? output.shape[rows] * size.width == output.shape[rows + 1] * size.height
                    : output.shape[rows] * 4 == size.height && output.shape[rows + 1] * 4 == size.width;
   };

@@ -70,7 +70,7 @@ bool is_grid(const Shape& shape, Size size) {
   for (int stride = 4; stride <= 128; stride *= 2) {
     const std::array<std::int64_t, 2> cells{(size.height + stride - 1) / stride,
                                             (size.width + stride - 1) / stride};
-    if (!std::ranges::search(shape, cells).empty()) return true;
+    if (!std::ranges::search(std::span(shape).subspan(1), cells).empty()) return true;
   }
   return false;
 }

@@ -79,7 +79,8 @@ bool Probed::is_sum(Matrix Level::*single) const {
 }
 
 std::string Probed::scores_doubt() const {
-  const char* hint = form_.parts == 0 ? " (if they hold keypoints, give --keypoints)" : "";
+  const char* hint =
+      form_.parts == 0 && arranged_.flat ? "; if its cells have keypoints, give --keypoints" : "";
   if (!logits_ && !are_probabilities()) return fmt::format("its scores are not from 0 to 1{}", hint);
   const bool has_objectness = arranged_.levels[0].objectness.channels > 0;
   const bool is_yolov6 = form_.head == Head::yolov5 && form_.anchors == 1;
@@ -102,12 +103,14 @@ std::string Probed::scores_doubt() const {
 }
 
 bool Probed::has_distributions() const {
+  // They are nearly flat for a grey picture, but beside probabilities they must not pass for more of those.
+  const float least = logits_ ? 0.1F : 0.5F;
   return typically([&](const Level& level, std::int64_t cell) {
     const std::int64_t bins = form_.box_channels / 4;
     bool peaked = true;
     for (std::int64_t side = 0; side < 4; ++side) {
       const Matrix logits = level.boxes.channel_range(side * bins, bins);
-      peaked &= !(kernels::peak_of(logits, cell).value - mean_of(logits, cell) <= 1);
+      peaked &= !(kernels::peak_of(logits, cell).value - mean_of(logits, cell) <= least);
     }
     return peaked;
   });
