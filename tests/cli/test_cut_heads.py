@@ -8,6 +8,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 from helpers import assert_same_detections, error_of, inferry, run
+from simulated import assert_same_objects, convert, use_simulators
 
 
 class Cut:
@@ -156,6 +157,23 @@ def test_a_cut_model_gives_the_same_detections(data, name, form):
     assert_same_detections(
         result["detections"], whole(data, name), score=3e-3 if half else 1e-4, pixels=2 if half else 0.05
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        ("yolov8n", "transposed"),
+        ("yolov8n", "3 outputs"),
+        ("yolov8n", "9 outputs"),
+        ("yolox_nano", "3 outputs"),
+    ],
+)
+def test_values_bear_it_out_where_there_is_no_graph(data, monkeypatch, name, form):
+    use_simulators(monkeypatch)
+    cut = Cut(data / f"models/{name}.onnx")
+    compiled = convert(cut.save(FORMS[name][form](cut)), "net.rknn", std=255 if name == "yolov8n" else 1)
+    (result,) = run(compiled, data / "images/bus.jpg")
+    assert_same_objects(result["detections"], whole(data, name))
 
 
 def test_raw_heads_take_their_anchors_from_the_recipe(data):

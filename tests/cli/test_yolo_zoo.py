@@ -78,7 +78,7 @@ def yolox(classes):
         [noise.normal(0.6, 0.6, (len(grid), 4)), noise.uniform(0, 0.8, (len(grid), 1 + classes))]
     )
     rows[:, 4] = 1e-3
-    rows[OBJECTS, 4] = 0.95
+    rows[OBJECTS, 4] = rows[OBJECTS, -2] = 0.95
     centres, sizes = grid[:, :2] + (rows[:, :2] - 0.5) * grid[:, 2:], np.exp(rows[:, 2:4]) * grid[:, 2:]
     corners = np.hstack([centres - sizes / 2, centres + sizes / 2])
     return maps_of(rows), wanted_from(corners, rows[:, 4:5] * rows[:, 5:])
