@@ -78,7 +78,7 @@ def yolox(classes):
         [noise.normal(0.6, 0.6, (len(grid), 4)), noise.uniform(0, 0.8, (len(grid), 1 + classes))]
     )
     rows[:, 4] = 1e-3
-    rows[OBJECTS, 4] = 0.95
+    rows[OBJECTS, 4] = rows[OBJECTS, -2] = 0.95
     centres, sizes = grid[:, :2] + (rows[:, :2] - 0.5) * grid[:, 2:], np.exp(rows[:, 2:4]) * grid[:, 2:]
     corners = np.hstack([centres - sizes / 2, centres + sizes / 2])
     return maps_of(rows), wanted_from(corners, rows[:, 4:5] * rows[:, 5:])
@@ -118,6 +118,12 @@ def test_in_8_bits_without_a_graph(monkeypatch, form):
     span = f"{min(map(np.min, outputs))} {max(map(np.max, outputs))}"
     found, _ = read(convert(model_of(outputs), "net.rknn", quantized=1, std=255, range=span))
     assert_same_detections(found, wanted, score=0.07, pixels=3)
+
+
+def test_yoloxs_table_without_a_graph():
+    outputs, wanted = yolox(80)
+    rows = np.concatenate([output.reshape(1, 85, -1) for output in outputs], axis=2).transpose(0, 2, 1)
+    assert_same_detections(read(model_of([rows]))[0], wanted)
 
 
 def test_yolov7_is_named_where_no_graph_tells():
