@@ -8,10 +8,13 @@
 namespace inferry::families::lists {
 namespace {
 
+constexpr const char* no_corners = "its boxes are not two corners; use --task raw or a plugin to read them";
+
 struct ListDecoder {
   ListForm form;
   Selection selection;
   TaskKind task;
+  std::optional<Head> head;
   std::shared_ptr<std::atomic<bool>> in_pixels = std::make_shared<std::atomic<bool>>(form.in_pixels);
 
   /// None for a row that is not to be reported.
@@ -29,9 +32,9 @@ struct ListDecoder {
     if (!selection.wants(score, class_id)) return std::nullopt;
 
     Box box = box_in(rows.boxes, row, form.has_corners);
-    if (form.checks_corners && score > 0.5F && !std::isnan(box.x1 + box.y1 + box.x2 + box.y2) &&
+    if (form.has_corners && score > 0.5F && !std::isnan(box.x1 + box.y1 + box.x2 + box.y2) &&
         !are_corners(box, is_pixels))
-      fail("{}", centres_and_their_head(columns, is_pixels));
+      fail("{}", head == Head::deepstream ? no_corners : centres_and_their_head(columns, is_pixels));
     if (form.has_y_first) box = {box.y1, box.x1, box.y2, box.x2};
     return kernels::Candidate{box, score, class_id, 0, row};
   }
@@ -75,13 +78,13 @@ struct ListDecoder {
 }  // namespace
 
 Decoder list_decoder(ListForm form, const Recipe& recipe, std::size_t classes) {
-  return ListDecoder{std::move(form), Selection(recipe, classes), recipe.task.value()};
+  return ListDecoder{std::move(form), Selection(recipe, classes), recipe.task.value(), recipe.head};
 }
 
 std::string centres_and_their_head(const Columns& columns, bool in_pixels) {
   if (columns.has_picture_index || columns.boxes.channel != 0 || columns.count || !columns.reads_all() ||
       (!columns.is_joined() && columns.scores.output == columns.boxes.output)) {
-    return "its boxes are not two corners; use --task raw or a plugin to read them";
+    return no_corners;
   }
   return columns.is_joined() && !in_pixels
              ? "its boxes are centres and sizes between 0 and 1, as RT-DETR's are; use --head detr"

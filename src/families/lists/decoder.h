@@ -13,8 +13,7 @@ struct ListForm {
   ObjectParts parts{};  ///< They follow the sixth channel.
   bool has_corners = true;
   bool has_y_first = false;
-  bool in_pixels = false;      ///< Else the first box in pixels settles it, since small numbers never can.
-  bool checks_corners = true;  ///< Nothing has shown yet that they are corners.
+  bool in_pixels = false;  ///< Else the first box in pixels settles it, since small numbers never can.
 };
 
 /// `classes` is how many the model has, or 0 if that is not known.

@@ -63,7 +63,6 @@ void set_decoder(const ModelFacts& facts, Findings findings, Match& match) {
   const Columns columns = findings.columns();
   const Survey& survey = findings.survey;
   findings.form.in_pixels = survey.in_pixels;
-  findings.form.checks_corners = findings.form.has_corners && !survey.has_boxes;
   if (match.classes == 0) match.classes = facts.exported_classes();
   if (match.classes == 0) match.classes = classes_in_graph(facts, columns);
 

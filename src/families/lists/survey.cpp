@@ -102,9 +102,8 @@ Survey survey_of(std::span<const Tensor> outputs, const Columns& columns, const 
       survey.fault = std::move(fault);
       continue;
     }
-    const bool is_ordered = are_corners(box, survey.in_pixels);
     ++seen;
-    reversed += is_ordered ? 0 : 1;
+    reversed += box.x2 < box.x1 || box.y2 < box.y1 ? 1 : 0;
     is_sorted &= row == 0 || score <= numbers.score(rows, row - 1);
     survey.has_sizes &= box.x2 >= 0 && box.y2 >= 0;
     survey.has_boxes |= (score > 0 || number > 0) && (box.x1 != box.x2 || box.y1 != box.y2);
@@ -112,7 +111,7 @@ Survey survey_of(std::span<const Tensor> outputs, const Columns& columns, const 
     if (columns.class_scores && !has_score_of_class(outputs[*columns.class_scores], row, number, score))
       ++survey.discordance;
     if (score <= reported_score) continue;
-    survey.has_corners &= is_ordered;
+    survey.has_corners &= are_corners(box, survey.in_pixels);
     reported.push_back({box, score, static_cast<int>(std::lround(number))});
   }
   // A head that predicts distances to the sides may cross them where it sees nothing.

@@ -54,7 +54,7 @@ TEST(End2end, RowsThatContradictItAreNotRead) {
   for (const std::vector<float>& row : Rows{{16, 24, 48, 40, 0.9F, 0.4F},
                                             {16, 24, 48, 40, 0.001F, 0.001F},
                                             {16, 24, 48, 40, 7, 1},
-                                            {16, 24, 48, 40, 0.9F, 1, 0.3F}}) {
+                                            {16, 24, 48, 40, 0.9F, 1, 0.3F, 2}}) {
     Planted model({table_of({row, row})});
     model.open();
     EXPECT_FALSE(model.decoder) << testing::PrintToString(row);
