@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, numpy_helper
+from pycocotools import mask as coco_mask
 
 from helpers import (
     RUNTIMES,
@@ -264,3 +265,15 @@ def test_an_output_that_would_be_left_out_is_named_and_the_advice_works():
     done = inferry("run", "-m", model, coloured([]), "--head", "mmdeploy")
     assert_same_detections(lines_of(done.stdout)[0]["detections"], objects([0]))
     assert "is read without the output of [1,2,28,28]" in done.stderr
+
+
+def test_keypoints_or_the_weights_of_masks_follow_the_class():
+    row = [16, 24, 48, 40, 0.9, 0]
+    model = fixed_model({"y": np.float32([[[*row, 20, 30, 40, 35], [0] * 10]])})
+    (found,) = run(model, picture(), "--keypoints", "2x2")[0]["detections"]
+    assert found["keypoints"] == [[20, 30, 1], [40, 35, 1]]
+
+    prototypes = np.float32([np.full((16, 16), 9), np.full((16, 16), -9)])[None]
+    model = fixed_model({"p": prototypes, "y": np.float32([[[*row, 1, 0], [0] * 8]])})
+    (found,) = run(model, picture())[0]["detections"]
+    assert coco_mask.area(found["mask"]) == 32 * 16
