@@ -95,7 +95,7 @@ class Planner {
       facts_.metadata.recipe.head.reset();
       facts_.metadata.recipe.activation.reset();
     }
-    plan_.ports = ports_of(facts_.inputs, declared_, recipe_);
+    plan_.ports = ports_of(facts_.inputs, declared_, recipe_, facts_.traits.dataflow.get());
     plan_.batch = batch_of(plan_.ports);
     picture_ = picture_port(plan_.ports);
     for (std::size_t i = 0; i < declared_.size(); ++i) {
