@@ -297,13 +297,34 @@ Labels from_lines(const std::string& text) {
   return lines;
 }
 
-bool is_structured(const fs::path& file, std::string_view text) {
-  const std::string extension = extension_of(file);
-  if (extension == ".json" || extension == ".yaml" || extension == ".yml") return true;
+/// Empty unless it is a recogniser's dictionary, in which no bracket, quote or comma is notation. A line of
+/// one space counts even at the end, as it does in PaddleOCR's English one.
+Labels from_characters(std::string_view text) {
+  const auto is_ascii = [](char c) { return static_cast<unsigned char>(c) < 0x80; };
+  Labels characters;
+  for (text = text.substr(0, text.find_last_not_of('\n') + 1); !text.empty();) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    if (line.size() > 1 && std::ranges::any_of(line, is_ascii)) return {};
+    characters.emplace_back(trim(line).empty() ? blank_line : line);
+    check_document_values(characters.size());
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+  }
+  check_count(fitted(characters, 0).size());
+  return characters.size() > 1 ? characters : Labels{};
+}
+
+bool is_structured(std::string_view text) {
   text = trim(text);
   const bool is_list = text.starts_with('[') && trim(text.substr(1)).find_first_of("\"'[{") == 0;
   return is_list || text.starts_with('{') || text.starts_with("names:") ||
          text.find("\nnames:") != std::string_view::npos;
+}
+
+Labels from_file(const fs::path& file, const std::string& text) {
+  const std::string extension = extension_of(file);
+  if (extension == ".json" || extension == ".yaml" || extension == ".yml") return parse_labels(text);
+  if (Labels characters = from_characters(text); !characters.empty()) return characters;
+  return is_structured(text) ? parse_labels(text) : from_lines(text);
 }
 
 }  // namespace
@@ -330,8 +351,7 @@ Labels split_labels(std::string_view names) {
 
 Labels read_labels(const fs::path& file) {
   return about(file.string(), [&] {
-    const std::string text = read_document(file);
-    Labels labels = is_structured(file, text) ? parse_labels(text) : from_lines(text);
+    Labels labels = from_file(file, read_document(file));
     if (fitted(labels, 0).empty())
       fail("it holds no class names; give one a line, or a list under \"names\"");
     return labels;

@@ -47,14 +47,24 @@ std::exception_ptr isolated(Step&& step) {
              wanted);
 }
 
+/// A line of text that is too long for its input keeps its height, and is squeezed, as it is in training.
+void squeeze_line(const Recipe& recipe, ImageTransform& transform) {
+  const bool takes_lines =
+      recipe.task == TaskKind::text ||
+      (recipe.task == TaskKind::classify && transform.tensor.width >= 3 * transform.tensor.height);
+  if (takes_lines && recipe.resize == Resize::letterbox && recipe.align == Alignment::top_left)
+    transform.target.height = transform.tensor.height;
+}
+
 ImageTransform transform_for(const Runner& runner, const Job& job) {
   const Size picture = job.input.picture.upright_size();
   const Size seen = job.region ? Size{job.region->width, job.region->height} : picture;
   const Recipe& recipe = runner.plan.recipe;
-  const ImageTransform transform =
-      job.intervention != nullptr && job.intervention->picture
-          ? ImageTransform::from_recipe(*job.intervention->picture, seen, recipe.size.value_or(seen))
-          : ImageTransform::from_recipe(recipe, seen, runner.input_size(seen));
+  const bool is_changed = job.intervention != nullptr && job.intervention->picture;
+  const Recipe& followed = is_changed ? *job.intervention->picture : recipe;
+  const Size size = is_changed && recipe.size ? *recipe.size : runner.input_size(seen);
+  ImageTransform transform = ImageTransform::from_recipe(followed, seen, size);
+  squeeze_line(followed, transform);
   return job.region ? transform.within(picture, *job.region) : transform;
 }
 

@@ -23,6 +23,26 @@ void Runner::prepare(Item& item) {
   item.tensors = assign_to_ports(plan.ports, item.job->input.tensors, item.has_picture);
 }
 
+/// Where pictures choose their sizes, a runtime on the processor takes all in one variant, so that memory
+/// does not grow with their number. An accelerator wants fixed shapes, but a stored model has what it has.
+bool Runner::compiles_each_size() const {
+  return plan.input_size && !target.capabilities.has_cheap_variants && target.artifact->graph &&
+         !target.artifact->engine;
+}
+
+void Runner::warm_up() {
+  if (!compiles_each_size()) whole_model(picture_port(plan.ports) != nullptr);
+}
+
+runtime::Execution& Runner::execution_for(const Item& item) {
+  if (!item.has_picture || !compiles_each_size()) return whole_model(item.has_picture);
+  const Size size = item.transform.tensor;
+  const std::pair sides{size.width, size.height};
+  if (const auto found = sized_.find(sides); found != sized_.end()) return found->second;
+  const runtime::VariantKey key = plan.variant_at(size, context_.batch > 1, context_.concurrency);
+  return sized_.try_emplace(sides, context_.network.compile(target, key)).first->second;
+}
+
 runtime::Execution& Runner::whole_model(bool for_pictures) {
   std::optional<runtime::Execution>& execution = executions_[for_pictures ? 1 : 0];
   if (!execution)

@@ -44,14 +44,14 @@ class Runner {
       : target(on), plan(its), context_(context) {}
   virtual ~Runner() = default;
 
-  virtual void warm_up() { whole_model(picture_port(plan.ports) != nullptr); }
+  virtual void warm_up();
 
   /// Gives the item the tensors that its input brings, and says whether it has a picture to preprocess.
   virtual void prepare(Item& item);
   virtual Size input_size(Size picture) const {
     return plan.input_size ? plan.input_size(picture) : plan.recipe.size.value_or(picture);
   }
-  virtual runtime::Execution& execution_for(const Item& item) { return whole_model(item.has_picture); }
+  virtual runtime::Execution& execution_for(const Item& item);
 
   /// The item's share of `all` that an execution gave, as `decode` takes it.
   virtual std::vector<Tensor> outputs_of(const Item& item, std::span<const Tensor> all, Slot slot);
@@ -66,7 +66,10 @@ class Runner {
   RunnerContext& context_;
 
  private:
+  bool compiles_each_size() const;
+
   std::array<std::optional<runtime::Execution>, 2> executions_;  // For tensors, and for pictures.
+  std::map<std::pair<int, int>, runtime::Execution> sized_;
 };
 
 template <class Kind>

@@ -27,5 +27,14 @@ TEST(LabelFiles, CountABlankLineOnlyIfTheModelDoes) {
   }
 }
 
+TEST(LabelFiles, OfSingleCharactersHaveNoNotation) {
+  const test::ScratchFolder folder;
+  const auto read = [&](const char* text) { return read_labels(folder.add("dict.txt", text)); };
+  EXPECT_THAT(read("{\n#\n,\n0\n:\n}\n"), ElementsAre("{", "#", ",", "0", ":", "}"));
+  EXPECT_THAT(read("[\r\n\"\r\n'\r\n\u3000\r\n\u7597"), ElementsAre("[", "\"", "'", "\u3000", "\u7597"));
+  EXPECT_THAT(fitted(read("a\nb\n \n\n"), 3), ElementsAre("a", "b", ""));
+  EXPECT_THAT(fitted(read("a\nb\n \n\n"), 2), ElementsAre("a", "b"));
+}
+
 }  // namespace
 }  // namespace inferry
