@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -57,6 +58,17 @@ struct CascadeOptions {
   std::vector<std::string> on{};  ///< The first model's classes, by name or number; empty for all.
   float margin = 0;               ///< Added to each side of a box, as a fraction of its width or height.
   float min_size = 0;             ///< Boxes that are fewer pixels wide or high are passed over.
+
+  /// Whether an object with the five keypoints of a face is aligned to ArcFace's template. By default it is,
+  /// for a model whose task is `embed`.
+  std::optional<bool> align_faces{};
+};
+
+/// Named photos, which label the embeddings that are like theirs; see docs/embeddings.md.
+struct GalleryOptions {
+  std::filesystem::path folder{};         ///< Of NAME.jpg or NAME/*.jpg.
+  std::optional<float> min_similarity{};  ///< The least cosine of a match; by default 0.4.
+  std::string follower{};  ///< The name of the one model of a cascade that it is for; empty for all.
 };
 
 struct SaveOptions {
@@ -142,6 +154,11 @@ class INFERRY_API Model {
   /// A cascade: it predicts as this model does, then runs `next` on each object's crop, and gives what that
   /// finds in `Detection::then`. Calling it again adds another model for the same objects.
   Model then(const Model& next, const CascadeOptions& options = {}) const;
+
+  /// This model or cascade, with the names that match each embedding as `classes` beside it. The photos are
+  /// read now, and go through the embedding model and the one that leads it. They are read again if that
+  /// model is changed, or is given to `then`.
+  Model with_gallery(const GalleryOptions& options) const;
 
   /// This model with the keys that `changes` sets. The two share their weights and what is compiled.
   Model with_recipe(const Recipe& changes) const;

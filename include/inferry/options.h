@@ -21,8 +21,9 @@ struct Option {
     std::string_view heading;
   };
 
-  /// It sets a `Recipe`, `ModelOptions`, `CascadeOptions`, `SourceOptions` or `PipelineOptions`.
-  enum class Scope { recipe, model, cascade, source, run };
+  /// It sets a `Recipe`, `ModelOptions`, `CascadeOptions`, `SourceOptions`, `PipelineOptions` or
+  /// `GalleryOptions`.
+  enum class Scope { recipe, model, cascade, source, run, gallery };
 
   enum class Type {
     single,   ///< Of several values, the last counts.

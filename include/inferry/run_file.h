@@ -19,6 +19,7 @@ struct INFERRY_API RunFile {
     ModelOptions options{};
     std::vector<ModelEntry> then{};  ///< The models that look at the crops of what this one finds.
     CascadeOptions cascade{};        ///< For one of those.
+    GalleryOptions gallery{};
 
     Model open() const;
   };

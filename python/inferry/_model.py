@@ -125,13 +125,30 @@ class Model:
         on: str | int | Sequence[str | int] = (),
         margin: float = 0,
         min_size: float = 0,
+        align_faces: bool | None = None,
     ) -> "Model":
-        """A cascade: `model` runs on the crop of each object of the classes `on`, and fills `Detection.then`."""
+        """A cascade: `model` runs on the crop of each object of the classes `on`, and fills `Detection.then`.
+
+        Faces are aligned by their five keypoints for a model that embeds, unless `align_faces` says otherwise.
+        """
         classes = [str(one) for one in _options.each_of(on)]
-        cascade = call(self._native.then, model._native, name, classes, margin, min_size)
-        return self._derived(
-            cascade, Model.then, model, name=name, on=classes, margin=margin, min_size=min_size
-        )
+        cascade = call(self._native.then, model._native, name, classes, margin, min_size, align_faces)
+        keys = {"name": name, "on": classes, "margin": margin, "min_size": min_size}
+        if align_faces is not None:  # A folder that `inferry.ray` resumes knows its model by these keys.
+            keys["align_faces"] = align_faces
+        return self._derived(cascade, Model.then, model, **keys)
+
+    def with_gallery(
+        self, gallery: PathLike, *, min_similarity: float | None = None, follower: str = ""
+    ) -> "Model":
+        """This model or cascade, with the names that match each embedding as `classes` beside it.
+
+        `gallery` is a folder of photos, as NAME.jpg or NAME/*.jpg. `follower` names the one model of a cascade
+        that it is for.
+        """
+        keys = _options.anchored({"gallery": gallery, "min_similarity": min_similarity})
+        labelled = call(self._native.with_gallery, _options.to_native(keys), follower)
+        return self._derived(labelled, Model.with_gallery, **keys, follower=follower)
 
     def with_node_replaced(self, node: str, op: str, attributes: Attributes | None = None) -> "Model":
         """A model in which a node, named by itself or its output, is a registered op instead."""

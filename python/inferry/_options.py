@@ -18,6 +18,7 @@ PLACES = {
     "recipe": "Model() or Model.with_recipe()",
     "run": "Pipeline()",
     "source": "Pipeline() or add_source()",
+    "gallery": "Model() or Model.with_gallery()",
 }
 
 
@@ -106,7 +107,10 @@ def anchored(options: Options) -> dict[str, Any]:
         is_one_file = kind == "file" and not is_many(options[key])  # A list of labels holds names.
         return scope in ("recipe", "model") and (is_one_file or kind == "files")
 
-    return {key: anchor(value, names_files(key)) for key, value in options.items()}
+    keys = {key: anchor(value, names_files(key)) for key, value in options.items()}
+    if isinstance(folder := keys.get("gallery"), str | os.PathLike) and os.path.isdir(folder):  # noqa: PTH112
+        keys["gallery"] = Path(folder).absolute()
+    return keys
 
 
 def recipe_keys(recipe: native.Recipe) -> dict[str, Any]:

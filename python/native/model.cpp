@@ -64,6 +64,11 @@ ModelOptions model_options(const RunFile& run) {
   return options;
 }
 
+Model with_its_gallery(const Model& model, const RunFile& run) {
+  const GalleryOptions& gallery = run.models.at(0).gallery;
+  return gallery.folder.empty() && !gallery.min_similarity ? model : model.with_gallery(gallery);
+}
+
 nb::list to_list(const std::vector<TensorInfo>& tensors) {
   const nb::object dtype = nb::module_::import_("numpy").attr("dtype");
   nb::list list;
@@ -92,7 +97,7 @@ nb::tuple runtime_of(const Model& model) {
 
 /// An option's scope and type by name. Both are empty for a key that `RunFile::set` will refuse.
 nb::tuple kind_of(const std::string& key) {
-  constexpr std::array scopes{"recipe", "model", "cascade", "source", "run"};
+  constexpr std::array scopes{"recipe", "model", "cascade", "source", "run", "gallery"};
   constexpr std::array types{"single", "file", "list", "regions", "entries", "files"};
   const detail::Option* option = detail::find_option(key);
   if (option == nullptr) return nb::make_tuple("", "");
@@ -144,22 +149,31 @@ void bind_model(nb::module_& module) {
       .def_static(
           "open",
           [](const std::vector<fs::path>& paths, const RunFile& run) {
-            return Model::from_files(paths, model_options(run));
+            return with_its_gallery(Model::from_files(paths, model_options(run)), run);
           },
           WithoutGil())
-      .def_static("of_bytes",
-                  [](const nb::bytes& bytes, const RunFile& run) {
-                    const ModelBytes model{{static_cast<const std::byte*>(bytes.data()), bytes.size()}};
-                    return without_gil([&] { return Model(model, model_options(run)); });
-                  })
+      .def_static(
+          "of_bytes",
+          [](const nb::bytes& bytes, const RunFile& run) {
+            const ModelBytes model{{static_cast<const std::byte*>(bytes.data()), bytes.size()}};
+            return without_gil([&] { return with_its_gallery(Model(model, model_options(run)), run); });
+          })
       .def(
           "predict", [](const Model& model, const Input& input) { return model.predict(input); },
           WithoutGil(), nb::keep_alive<0, 2>())
       .def(
           "then",
           [](const Model& model, const Model& next, const std::string& name, const Names& on, float margin,
-             float min_size) {
-            return model.then(next, {name, on, margin, min_size});
+             float min_size, std::optional<bool> align_faces) {
+            return model.then(next, {name, on, margin, min_size, align_faces});
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), WithoutGil())
+      .def(
+          "with_gallery",
+          [](const Model& model, const RunFile& run, const std::string& follower) {
+            GalleryOptions gallery = run.models.at(0).gallery;
+            gallery.follower = follower;
+            return model.with_gallery(gallery);
           },
           WithoutGil())
       .def("with_recipe", &Model::with_recipe, WithoutGil())

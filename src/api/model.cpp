@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "api/gallery.h"
 #include "api/model_access.h"
 #include "core/error.h"
 #include "predict/predictor.h"
@@ -7,6 +8,13 @@
 
 namespace inferry {
 namespace {
+
+/// Its embeddings may differ from those that `original` made of the photos.
+predict::LoadedModel with_gallery_of(const predict::LoadedModel& original, predict::LoadedModel changed) {
+  const predict::Gallery* gallery = original.gallery();
+  if (gallery == nullptr) return changed;
+  return labelled_by_gallery(std::move(changed), gallery->options);
+}
 
 /// A model whose graph `edit` has changed. Its other formats would now be another network.
 predict::LoadedModel edited(predict::LoadedModel& loaded_model, decltype(graph::replace_node)& edit,
@@ -16,7 +24,7 @@ predict::LoadedModel edited(predict::LoadedModel& loaded_model, decltype(graph::
     if (!artifact.graph || (artifact.engine && !artifact.engine->portable)) continue;
     about(artifact.name, [&] { edit(*artifact.graph, place, ops.require(op, "the edit"), attributes); });
     if (artifact.engine) artifact.engine = {.recipe = artifact.engine->recipe};
-    return loaded_model.with_artifacts({artifact});
+    return with_gallery_of(loaded_model, loaded_model.with_artifacts({artifact}));
   }
   fail_usage("{}: only an ONNX graph can be edited; open the original model",
              loaded_model.network().artifacts()[0].name);
@@ -95,11 +103,23 @@ Result Model::predict(const Input& input) const {
 }
 
 Model Model::then(const Model& next, const CascadeOptions& options) const {
-  return Model(std::make_shared<Impl>(impl_->loaded_model.followed_by(next.impl_->loaded_model, options)));
+  predict::LoadedModel cascade = impl_->loaded_model.followed_by(next.impl_->loaded_model, options);
+  // Crops must be compared with crops, and not with whole photos.
+  if (const predict::Gallery* gallery = next.impl_->loaded_model.gallery()) {
+    GalleryOptions again = gallery->options;
+    again.follower = cascade.followers().back().options.name;
+    cascade = labelled_by_gallery(cascade, again);
+  }
+  return Model(std::make_shared<Impl>(std::move(cascade)));
+}
+
+Model Model::with_gallery(const GalleryOptions& options) const {
+  return Model(std::make_shared<Impl>(labelled_by_gallery(impl_->loaded_model, options)));
 }
 
 Model Model::with_recipe(const Recipe& changes) const {
-  return Model(std::make_shared<Impl>(impl_->loaded_model.with_recipe(changes)));
+  const predict::LoadedModel& original = impl_->loaded_model;
+  return Model(std::make_shared<Impl>(with_gallery_of(original, original.with_recipe(changes))));
 }
 
 Model Model::with_node_replaced(const std::string& node, const std::string& op,

@@ -1,6 +1,9 @@
 // Opens what a run file describes: its models with their cascades, and its pipeline.
 #include "inferry/run_file.h"
 
+#include <utility>
+
+#include "api/model_access.h"
 #include "runtime/registry.h"
 
 namespace inferry {
@@ -21,6 +24,8 @@ void inherit(ModelOptions& options, const ModelOptions& leader) {
   if (options.precision == Precision::float32) options.precision = leader.precision;
 }
 
+bool is_given(const GalleryOptions& gallery) { return !gallery.folder.empty() || gallery.min_similarity; }
+
 }  // namespace
 
 Model RunFile::ModelEntry::open() const {
@@ -28,9 +33,12 @@ Model RunFile::ModelEntry::open() const {
   for (ModelEntry next : then) {
     inherit(next.options, options);
     if (next.cascade.name.empty()) next.cascade.name = next.name;
+    GalleryOptions its_gallery = std::exchange(next.gallery, {});  // The photos go through the leader too.
     model = model.then(next.open(), next.cascade);
+    its_gallery.follower = detail::ModelAccess::loaded_model(model).followers().back().options.name;
+    if (is_given(its_gallery)) model = model.with_gallery(its_gallery);
   }
-  return model;
+  return is_given(gallery) ? model.with_gallery(gallery) : model;
 }
 
 Pipeline RunFile::make_pipeline() const {

@@ -104,6 +104,9 @@ void Model::save(const std::filesystem::path& file, const SaveOptions& options) 
     fail_usage("{}: a model is saved as .ferry or .onnx; use one of those names", file.string());
   if (!loaded_model.followers().empty())
     fail_usage("{}: a file holds one model, and this is a cascade; save each on its own", file.string());
+  if (loaded_model.gallery() != nullptr)
+    fail_usage("{}: a file cannot hold a gallery; save the model without it, and give it when you run that",
+               file.string());
   // A link may lead to the model's weights, labels or recipe.
   if (extension_of(behind_links(file)) != extension && was_read(file)) refuse_to_overwrite(file);
   for (const Artifact& artifact : loaded_model.network().artifacts()) {

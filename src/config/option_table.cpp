@@ -78,6 +78,7 @@ std::vector<OptionRow> make_table() {
   constexpr Option::Group storage{Level::run, "Files"};
   constexpr Option::Group cameras{Level::run, "Cameras"};
   constexpr Option::Group tracking{Level::run, "Tracking and events"};
+  constexpr Option::Group gallery{Level::run, "Galleries"};
   constexpr Option::Group cascade{Level::files_only, "Cascades"};
   constexpr int most_samples = 1 << 26;
   std::vector<std::string_view> tasks;
@@ -201,10 +202,17 @@ std::vector<OptionRow> make_table() {
     row<&Source::gone_after, seconds>({tracking, "gone_after", "SECONDS",
         "How long it may be missed; default 3"}),
 
+    row<&GalleryOptions::folder, path>({gallery, "gallery", "FOLDER",
+        "Label embeddings by its photos: NAME.jpg or NAME/*.jpg", file}),
+    row<&GalleryOptions::min_similarity, fraction>({gallery, "min_similarity", "COSINE",
+        "The least that makes a match; default 0.4"}),
+
     row<&CascadeOptions::on, names>({cascade, "on", "LIST", "The classes to look at; default all", list}),
     row<&CascadeOptions::margin, amount<float, 10>>({cascade, "margin", "FRACTION",
         "Added to each side of a box"}),
     row<&CascadeOptions::min_size, amount<float>>({cascade, "min_size", "PIXELS", "Pass over smaller boxes"}),
+    row<&CascadeOptions::align_faces, flag>({cascade, "align_faces", "BOOL",
+        "By their five keypoints; default for the task embed"}),
   };
   // clang-format on
 }

@@ -13,7 +13,8 @@ namespace inferry {
 using Scope = detail::Option::Scope;
 
 /// In the order of `Scope`.
-using OptionTarget = std::variant<Recipe*, ModelOptions*, CascadeOptions*, SourceOptions*, PipelineOptions*>;
+using OptionTarget =
+    std::variant<Recipe*, ModelOptions*, CascadeOptions*, SourceOptions*, PipelineOptions*, GalleryOptions*>;
 
 struct OptionRow : detail::Option {
   void (*apply)(const OptionRow& row, const Setting& setting, OptionTarget target) = nullptr;

@@ -21,7 +21,7 @@ constexpr std::size_t most_models = 1024;
   const OptionRow* option = find_row(setting.key);
   const auto is = [&](Scope scope) { return option != nullptr && option->scope == scope; };
   if (is(Scope::run)) setting.reject("this key is the whole run's; move it above the first [[table]]");
-  if (is(Scope::model) || is(Scope::recipe))
+  if (is(Scope::model) || is(Scope::recipe) || is(Scope::gallery))
     setting.reject("this key is a model's; move it under [[model]], or above the first [[table]]");
   if (is(Scope::source))
     setting.reject("this key is a source's; move it under [[source]], or above the first [[table]]");
@@ -33,8 +33,16 @@ constexpr std::size_t most_models = 1024;
   setting.reject("there is no such key here; " + suggest(setting.name(), known));
 }
 
-bool apply_to_model(const Setting& setting, ModelOptions& options) {
-  return apply_option(setting, &options) || apply_option(setting, &options.recipe);
+bool apply_to_model(const Setting& setting, ModelEntry& model) {
+  return apply_option(setting, &model.options) || apply_option(setting, &model.options.recipe) ||
+         apply_option(setting, &model.gallery);
+}
+
+/// A flag changes the galleries that a cascade has, wherever the file names them. False if it has none.
+bool apply_to_galleries(const Setting& setting, ModelEntry& model) {
+  bool applied = !model.gallery.folder.empty() && apply_option(setting, &model.gallery);
+  for (ModelEntry& next : model.then) applied |= apply_to_galleries(setting, next);
+  return applied;
 }
 
 /// A path counts from the run file's folder; what only looks like one is left alone.
@@ -77,9 +85,9 @@ ModelEntry read_model(const Setting& table, ModelEntry model, bool follows = fal
       for (const Setting& path : entry.each()) model.paths.emplace_back(location(path));
     } else if (entry.name() == "then") {
       add_followers(entry, model);
-    } else if (!(follows && apply_option(entry, &model.cascade)) && !apply_to_model(entry, model.options)) {
+    } else if (!(follows && apply_option(entry, &model.cascade)) && !apply_to_model(entry, model)) {
       reject_key(entry, {"name", "path"},
-                 {Scope::recipe, Scope::model, follows ? Scope::cascade : Scope::model});
+                 {Scope::recipe, Scope::model, Scope::gallery, follows ? Scope::cascade : Scope::model});
     }
   }
   if (model.paths.empty()) table.reject("it needs the key `path`");
@@ -158,18 +166,20 @@ void apply_to_run(const Setting& setting, RunFile& run) {
     return;
   }
   // This stands in where there is no model, so that a wrong key or value is still told.
-  ModelOptions no_model;
+  ModelEntry no_model;
 
   bool known = apply_option(setting, &run.options);
   known |= run.models.empty() && apply_to_model(setting, no_model);
   known |= apply_option(setting, &run.source_defaults);
-  for (ModelEntry& model : run.models) known |= apply_to_model(setting, model.options);
+  for (ModelEntry& model : run.models)
+    known |= apply_to_galleries(setting, model) || apply_to_model(setting, model);
   for (SourceEntry& source : run.sources) {
     apply_option(setting, &source.options);
     if (setting.name() == "conf") source.options.thresholds.erase("");  // The flag beats a source's key.
   }
   if (known) return;
-  reject_key(setting, {"model", "source", "sink"}, {Scope::recipe, Scope::model, Scope::source, Scope::run});
+  reject_key(setting, {"model", "source", "sink"},
+             {Scope::recipe, Scope::model, Scope::gallery, Scope::source, Scope::run});
 }
 
 }  // namespace

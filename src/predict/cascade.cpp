@@ -5,8 +5,10 @@
 #include <utility>
 
 #include "core/error.h"
+#include "core/log.h"
 #include "families/decoding/selection.h"
 #include "predict/cascade/crops.h"
+#include "predict/cascade/faces.h"
 #include "predict/predictor.h"
 
 namespace inferry::predict {
@@ -35,16 +37,25 @@ bool is_upside_down(const Detection& object) {
   });
 }
 
+Size tensor_size_for(const Plan& plan, Size crop) {
+  return plan.input_size ? plan.input_size(crop) : plan.recipe.size.value_or(crop);
+}
+
+/// Empty unless the object is a face, and the follower takes those aligned.
+std::optional<kernels::Warp> face_warp_for(const Detection& object, const CascadeOptions& options,
+                                           const Plan& follower) {
+  if (!options.align_faces.value_or(has_field(follower.recipe.task.value(), ResultField::embedding)))
+    return std::nullopt;
+  return aligned_face(object.keypoints, tensor_size_for(follower, arcface_size), options.margin);
+}
+
 /// Empty where the follower can read its crop straight from the picture.
 std::optional<kernels::Warp> warp_for(const Detection& object, Size picture, const CascadeOptions& options,
                                       const Plan& follower) {
   const bool turns = has_field(follower.recipe.task.value(), ResultField::text) && is_upside_down(object);
   if (object.corners.empty() && !turns) return std::nullopt;
   kernels::Warp warp = upright_crop_of(object, options.margin, picture);
-  if (!follower.task.prepares) {
-    warp = reduced_for(warp, follower.input_size ? follower.input_size(warp.size)
-                                                 : follower.recipe.size.value_or(warp.size));
-  }
+  if (!follower.task.prepares) warp = reduced_for(warp, tensor_size_for(follower, warp.size));
   return turns ? warp.upside_down() : warp;
 }
 
@@ -96,6 +107,12 @@ void Predictor::check_leader(const Plan& leader, const std::string& leader_name)
   }
   const Labels& labels = leader.recipe.labels;
   if (leader.decode) families::class_numbers("on", cascade_->on, labels, labels.size());
+  if (cascade_->align_faces == true && !has_field(task, ResultField::keypoints) && !leader.task.decodes) {
+    fail_usage(
+        "{} gives no keypoints to align faces by; leave out align_faces, or lead with a model that gives "
+        "five",
+        leader_name);
+  }
 
   const Plan& plan = loaded_model_.plan(context_.concurrency);
   if (!plan.unread.empty()) throw UsageError(plan.unread);
@@ -113,7 +130,14 @@ void Predictor::follow(std::span<Job* const> jobs) {
     const Input& input = whole.input;
     const Size picture = input.picture.upright_size();
     Job crop{.input = {.picture = input.picture, .time = input.time, .attachment = input.attachment}};
-    if (const auto warp = warp_for(object, picture, *cascade_, *plan)) {
+    const auto face = face_warp_for(object, *cascade_, *plan);
+    if (face && !cascade_->align_faces && loaded_model_.is_first_to_align()) {
+      log::info(
+          "{} gets each face aligned by its five keypoints, as ArcFace does; `align_faces = false` under "
+          "[[model.then]] changes that",
+          cascade_->name);
+    }
+    if (const auto warp = face ? face : warp_for(object, picture, *cascade_, *plan)) {
       give_warped_picture(crop, *warp, whole.result.timing);
       copied_pixels += std::int64_t{warp->size.width} * warp->size.height;
     } else {

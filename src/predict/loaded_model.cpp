@@ -26,6 +26,7 @@ LoadedModel LoadedModel::with_recipe(const Recipe& changes) const {
   Recipe given = changes;
   fill_from(given, recipes_->given);
   LoadedModel changed = *this;
+  changed.labelling_.reset();
   changed.use_recipe(given);
   return changed;
 }
@@ -43,6 +44,18 @@ LoadedModel LoadedModel::followed_by(const LoadedModel& next, CascadeOptions opt
   LoadedModel cascade = *this;
   cascade.followers_.push_back({std::make_shared<LoadedModel>(next), std::move(options)});
   return cascade;
+}
+
+LoadedModel LoadedModel::with_followers(std::vector<Follower> followers) const {
+  LoadedModel cascade = *this;
+  cascade.followers_ = std::move(followers);
+  return cascade;
+}
+
+LoadedModel LoadedModel::with_gallery(Gallery gallery) const {
+  LoadedModel labelled = *this;
+  labelled.labelling_ = std::make_shared<Labelling>(Labelling{std::move(gallery)});
+  return labelled;
 }
 
 ModelOptions LoadedModel::options() const {
@@ -77,6 +90,22 @@ void LoadedModel::use_recipe(const Recipe& given) {
 const Plan& LoadedModel::plan(const runtime::Target& target, runtime::Concurrency concurrency,
                               std::optional<float> conf) {
   const std::lock_guard lock(loaded_->mutex);
+  const Plan& own = unlabelled_plan(target, concurrency, conf);
+  if (!labelling_ || !own.decode) return own;
+  const auto [labelled, is_new] = labelling_->plans.try_emplace(&own, own);
+  if (is_new) {
+    labelled->second.decode = [&own, &photos = labelling_->gallery](std::span<const Tensor> outputs,
+                                                                    const ImageTransform& transform,
+                                                                    Result& result) {
+      own.decode(outputs, transform, result);
+      result.classes = photos.match(result.embedding, own.recipe.top_k.value_or(5));
+    };
+  }
+  return labelled->second;
+}
+
+const Plan& LoadedModel::unlabelled_plan(const runtime::Target& target, runtime::Concurrency concurrency,
+                                         std::optional<float> conf) {
   auto& plans = recipes_->plans;
   auto& told = loaded_->told;
   const std::pair key{target.artifact, conf};

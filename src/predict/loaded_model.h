@@ -1,5 +1,8 @@
 #pragma once
 
+#include <atomic>
+
+#include "predict/gallery.h"
 #include "predict/plan/plan.h"
 
 namespace inferry::predict {
@@ -15,9 +18,13 @@ class LoadedModel {
 
   LoadedModel(std::vector<runtime::Artifact> artifacts, const ModelOptions& options);
 
-  /// The same network, with plans of its own.
+  /// The same network, with plans of its own, and without the gallery.
   LoadedModel with_recipe(const Recipe& changes) const;
   LoadedModel followed_by(const LoadedModel& next, CascadeOptions options) const;
+  LoadedModel with_followers(std::vector<Follower> followers) const;
+
+  /// Its plans then decode each embedding's matches too.
+  LoadedModel with_gallery(Gallery gallery) const;
 
   /// Another network, with this one's followers.
   LoadedModel with_artifacts(std::vector<runtime::Artifact> artifacts) const;
@@ -29,6 +36,10 @@ class LoadedModel {
   runtime::Network& network() { return loaded_->network; }
   const Plugins& plugins() const { return loaded_->plugins; }
   const std::vector<Follower>& followers() const { return followers_; }
+  const Gallery* gallery() const { return labelling_ ? &labelling_->gallery : nullptr; }
+
+  /// True for the first caller alone, who announces that faces are aligned.
+  bool is_first_to_align() { return !loaded_->has_aligned.exchange(true); }
 
   /// The user's options over the recipe file that lies beside the artifact.
   const Recipe& stated(const runtime::Artifact& artifact) const { return recipes_->stated.at(&artifact); }
@@ -56,17 +67,25 @@ class LoadedModel {
     std::mutex mutex;  ///< For what follows, and for the plans of every copy.
     std::vector<std::unique_ptr<PluginHost>> told;
     bool has_told_of_padding = false;
+    std::atomic<bool> has_aligned = false;
   };
   struct Recipes {
     Recipe given{};  ///< The options' recipe, under any changes.
     std::map<const runtime::Artifact*, Recipe> stated{};
     std::map<std::pair<const runtime::Artifact*, std::optional<float>>, Plan> plans{};
   };
+  struct Labelling {
+    Gallery gallery;
+    std::map<const Plan*, Plan> plans{};  ///< By those of `Recipes` that they extend.
+  };
 
   void use_recipe(const Recipe& given);
+  const Plan& unlabelled_plan(const runtime::Target& target, runtime::Concurrency concurrency,
+                              std::optional<float> conf);
 
   std::shared_ptr<Loaded> loaded_;
   std::shared_ptr<Recipes> recipes_;
+  std::shared_ptr<Labelling> labelling_;
   std::vector<Follower> followers_;
 };
 
