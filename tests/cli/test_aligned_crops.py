@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 from pycocotools import mask as coco_mask
 
-from helpers import PHOTOS, error_of, fixed_model, inferry, run, save_model, values_of
+from helpers import PHOTOS, error_of, fixed_model, inferry, save_model, values_of
 
 TEMPLATE = np.array(
     [[38.2946, 51.6963], [73.5318, 51.5014], [56.0252, 71.7366], [41.5493, 92.3655], [70.7299, 92.2041]]
@@ -204,13 +204,16 @@ def test_a_crops_segments_are_of_the_whole_picture_and_its_map_is_of_the_crop(de
     )
 
 
-def test_a_line_that_is_upside_down_is_turned_for_the_model_that_reads_it(data):
-    page = np.full((200, 640, 3), 255, np.uint8)
-    cv2.putText(page, "Harbour 2468", (60, 115), cv2.FONT_HERSHEY_SIMPLEX, 2, (0, 0, 0), 4, cv2.LINE_AA)
-    Image.fromarray(page).rotate(190, Image.Resampling.BICUBIC, fillcolor="white").save("page.png")
-    finder, direction, reader = (
-        data / f"models/families/ppocr_{part}.onnx" for part in ("det", "cls", "rec")
+@pytest.mark.parametrize(("degrees", "score_of_180"), [(180, 0.97), (0, 0.8), (0, 0.03)])
+def test_a_line_is_turned_for_its_reader_if_it_is_surely_upside_down(data, degrees, score_of_180):
+    page = np.full((SIDE, SIDE, 3), 255, np.uint8)
+    cv2.putText(page, "Harbour", (50, 140), cv2.FONT_HERSHEY_SIMPLEX, 1.2, (0, 0, 0), 2, cv2.LINE_AA)
+    Image.fromarray(page).rotate(degrees).save("photo.png")
+    fixed_model({"y": np.float32([[[40, 104, 216, 152, 0.9, 0]]])}, (SIDE, SIDE), path="boxes.onnx")
+    fixed_model({"y": np.float32([[1 - score_of_180, score_of_180]])}, path="direction.onnx")
+    (line,), _ = cascade(
+        '[[model]]\npath = "boxes.onnx"\nhead = "end2end"\n'
+        '[[model.then]]\npath = "direction.onnx"\ntask = "classify"\nlabels = ["0", "180"]\n'
+        f'[[model.then]]\npath = "{data}/models/families/ppocr_rec.onnx"'
     )
-    (line,) = run(finder, "page.png", "--then", direction, "--then", reader)[0]["detections"]
-    assert line["then"][0]["classes"][0]["label"] == "180"
-    assert line["then"][1]["text"].replace(" ", "") == "Harbour2468"
+    assert line["then"][1]["text"] == "Harbour"

@@ -26,7 +26,9 @@ bool is_ordered_as_face(const Face& face) {
   const FacePoint to_mouth = (face[3] + face[4]) / 2.0 - eyes;
   const double nose = ((face[2] - eyes) / to_mouth).real();
   const double skew = (((face[1] - face[0]) - (face[4] - face[3])) / to_mouth).real();
-  return nose > -0.25 && nose < 1.1 && std::abs(skew) < 0.3;
+  // Even in profile, the nose stands off the line from the eyes to the mouth.
+  const auto stands_off = [&](FacePoint point) { return std::abs(((point - eyes) / to_mouth).imag()) > 0.1; };
+  return nose > -0.25 && nose < 1.1 && std::abs(skew) < 0.3 && std::ranges::any_of(face, stands_off);
 }
 
 }  // namespace

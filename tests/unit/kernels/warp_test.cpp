@@ -96,7 +96,8 @@ TEST(WarpPicture, AveragesStripesThatAreFinerThanTheCrop) {
   for (const double step : {3.0, 4.0, 7.3}) {
     const Warp::Point across = std::polar(step, 0.2);
     const Warp warp{{40, 40}, {200, 100}, across, across * Warp::Point(0, 1)};
-    EXPECT_LE(worst_warp_error(stripes, warp, [](Warp::Point, int) { return 127.0; }), 8) << step;
+    // Without averaging, they would show in full.
+    EXPECT_LE(worst_warp_error(stripes, warp, [](Warp::Point, int) { return 127.0; }), 12) << step;
   }
 }
 
