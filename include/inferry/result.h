@@ -61,9 +61,10 @@ struct Segment {
   Mask mask{};
 };
 
-/// A number for each pixel, as of depth, or a picture that a model made. It covers the whole source picture.
+/// A number for each pixel, as of depth, or a picture that a model made. It covers what the model saw: the
+/// source picture, or in a cascade the crop.
 struct PixelMap {
-  Tensor values{};  ///< Dense float32: [height, width], or [height, width, 3] in RGB.
+  Tensor values{};  ///< Dense float32: [height, width], or [height, width, 3] in RGB from 0 to 1.
   float min = 0;
   float max = 0;
 

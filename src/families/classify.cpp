@@ -44,7 +44,7 @@ bool confirm_scores(const ModelFacts& facts, Match& match) {
 
 void weigh_scores(const ModelFacts& facts, const Recipe& stated, const Tensor& output, Match& match) {
   if (stated.task == TaskKind::classify) {
-    match.clue = Clue::metadata;
+    match.clue = has_uneven_strides(facts) ? Clue::values : Clue::metadata;
     return;
   }
   const bool is_activated = ends_in_any(facts, output, {"LogSoftmax", "Sigmoid", "Softmax"});

@@ -214,12 +214,6 @@ Box enclosing(const Corners& corners) {
   return {x1, y1, x2, y2};
 }
 
-float rotated_iou(const Candidate& a, const Candidate& b) {
-  const rotated::Rectangle first(a);
-  const rotated::Rectangle second(b);
-  return first.has_area() && second.has_area() ? static_cast<float>(rotated::iou_of(first, second)) : 0;
-}
-
 std::size_t keep_rotated(std::vector<Candidate>& sorted, float max_iou, std::size_t limit, bool agnostic) {
   const auto group = [&](std::size_t i) { return agnostic ? 0 : sorted[i].class_id; };
   const auto entry = [&](std::size_t i) {

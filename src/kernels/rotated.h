@@ -16,9 +16,6 @@ void rotate(Candidate& candidate, float angle);
 Corners corners_of(const Candidate& candidate);
 Box enclosing(const Corners& corners);
 
-/// Of the rotated boxes themselves.
-float rotated_iou(const Candidate& a, const Candidate& b);
-
 /// `suppress` for rotated boxes. It moves those that it keeps to the front, and returns how many they are.
 std::size_t keep_rotated(std::vector<Candidate>& sorted, float max_iou, std::size_t limit, bool agnostic);
 

@@ -245,6 +245,7 @@ void Predictor::execute(Runner& runner, std::span<const Item> batch) {
       result.detections.clear();  // If a runtime failed halfway through a batch, it starts again on the next.
       result.classes.clear();
       result.outputs.clear();
+      result.picture = job.input.picture;  // A model of luma leaves its colours to the decoder.
       runner.decode(batch[slot], outputs, result);
       describe_input(job.input, result);
       result.timing.decode = watch.lap();

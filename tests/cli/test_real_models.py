@@ -139,9 +139,9 @@ def test_broken_scores_are_an_error(data):
     )
 
 
-def test_unknown_heads_are_refused_but_can_be_read_raw(data):
+def test_a_known_models_outputs_can_be_read_raw(data):
     model, bus = data / "models/yunet_n_dynamic.onnx", data / "images/bus.jpg"
-    assert "--task raw" in error_of("run", "-m", model, bus)
+    assert run(model, bus, "--task", "raw")[0]["outputs"]["cls_8"]["shape"] == [1, 6400, 1]
     (result,) = run(model, bus, "--task", "raw", "--size", "64x32")
     assert result["outputs"]["cls_8"]["shape"] == [1, 32, 1]
 

@@ -47,7 +47,9 @@ void read_coco_mask(const CocoJson& mask, Truth& truth) {
   const CocoJson& counts = mask.at("counts");
   truth.counts = counts.is_string() ? counts.get<std::string>()
                                     : Mask{{}, counts.get<std::vector<std::uint32_t>>()}.counts();
-  detail::mask_from_rle(truth.counts, truth.counted_size);  // To fail now, and not at the end of a long run.
+  // To fail now, and not at the end of a long run.
+  if (const Size size = truth.counted_size; !Mask::from_counts(truth.counts, size))
+    throw Error(fmt::format("its runs are not those of a mask of {}x{}", size.width, size.height));
 }
 
 void read_coco_keypoints(const CocoJson& annotation, Truth& truth) {

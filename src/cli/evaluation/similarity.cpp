@@ -14,7 +14,7 @@ namespace inferry::cli {
 
 Mask mask_of(const Truth& truth, Size size) {
   if (truth.counts.empty()) return detail::mask_from_polygons(truth.polygons, size);
-  if (truth.counted_size == size) return detail::mask_from_rle(truth.counts, size);
+  if (truth.counted_size == size) return Mask::from_counts(truth.counts, size).value();
   throw Error(fmt::format("it is {}x{}, but a mask of its labels {}x{}; give the picture that was labelled",
                           size.width, size.height, truth.counted_size.width, truth.counted_size.height));
 }

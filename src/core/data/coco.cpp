@@ -79,12 +79,6 @@ std::vector<std::int64_t> crossings_of(const std::vector<double>& polygon, Size 
 
 }  // namespace
 
-Mask mask_from_rle(std::string_view counts, Size size) {
-  std::optional<Mask> mask = Mask::from_counts(counts, size);
-  if (!mask) fail("its runs are not those of a mask of {}x{}", size.width, size.height);
-  return *std::move(mask);
-}
-
 Mask mask_from_polygons(std::span<const std::vector<double>> polygons, Size size) {
   std::vector<std::pair<std::int64_t, std::int64_t>> insides;
   for (const std::vector<double>& polygon : polygons) {

@@ -101,7 +101,13 @@ bool confirm_list(const ModelFacts& facts, Findings findings, const Examine& exa
     const Shape& shape = facts.outputs[columns.boxes.output].shape;
     if (!columns.reads_all() || !graph_allows(facts, columns) || (shape.size() == 2 && shape[0] == 1))
       return false;
-    cast_doubt(match, "its rows are blank on a probe, and no NMS or TopK in a graph shows what they hold");
+    // Only a final list is padded so. In another order than this one, its first row would fail to decode.
+    if (match.defaults.head == Head::end2end && columns.is_joined() && shape.size() == 3 && shape[2] == 6) {
+      match.assumptions.emplace_back(
+          "finds nothing on a probe, so its rows are taken for corners, score and class");
+    } else {
+      cast_doubt(match, "its rows are blank on a probe, and no NMS or TopK in a graph shows what they hold");
+    }
   }
   if (!columns.reads_all()) {
     if (!findings.is_named && !survey.has_boxes) return false;

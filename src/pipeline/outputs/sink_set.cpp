@@ -99,6 +99,9 @@ void add_models(OutputGuard& guard, predict::LoadedModel& loaded_model) {
     if (artifact.format == runtime::Format::openvino_ir)
       guard.add_input(fs::path(artifact.path).replace_extension(".bin"));
   }
+  if (const predict::Gallery* gallery = loaded_model.gallery()) {
+    for (const fs::path& photo : gallery->files) guard.add_input(photo);
+  }
   for (const auto& follower : loaded_model.followers()) add_models(guard, *follower.loaded_model);
 }
 

@@ -131,6 +131,21 @@ class Planner {
     }
   }
 
+  /// The first to try where the size is open.
+  Size usual_size() const {
+    const std::size_t axes =
+        plan_.read_outputs.size() == 1 ? declared_[plan_.read_outputs[0]].shape.size() : 0;
+    const auto halves_rows = [](const graph::Operation& one) {
+      const auto strides = one.attributes.find("strides");
+      return strides != one.attributes.end() && strides->second == std::vector{2.0, 1.0};
+    };
+    // A recogniser of text fails on a square only after all of its convolutions.
+    if (axes == 3 && facts_.traits.dataflow &&
+        std::ranges::any_of(facts_.traits.dataflow->operations(), halves_rows))
+      return {320, 48};
+    return axes == 2 ? Size{224, 224} : Size{640, 640};
+  }
+
   void settle_picture() {
     if (recipe_.task == TaskKind::raw || !recipe_.outputs.empty()) borrow_usual_picture();
     const TensorInfo& info = picture_->info;
@@ -140,9 +155,7 @@ class Planner {
       fill_from(recipe_, {.mean = {{offset, offset, offset}}, .std = {{1, 1, 1}}});
     }
     const Size own = size_of_picture(info);
-    const int usual =
-        declared_[plan_.read_outputs[0]].shape.size() == 2 && plan_.read_outputs.size() == 1 ? 224 : 640;
-    const Size open = facts_.metadata.recipe.size.value_or(Size{usual, usual});
+    const Size open = facts_.metadata.recipe.size.value_or(usual_size());
     facts_.size = recipe_.size.value_or(
         Size{own.width > 0 ? own.width : open.width, own.height > 0 ? own.height : open.height});
     facts_.picture = info;

@@ -31,10 +31,5 @@ TEST(CocoPolygons, TakeNoTimeForWhatLiesFarOutside) {
               testing::ElementsAre(0, 30));
 }
 
-TEST(CocoRle, MustFillItsSize) {
-  EXPECT_THAT(detail::mask_from_rle("3=", {4, 4}).runs, testing::ElementsAre(3, 13));
-  EXPECT_THROW(detail::mask_from_rle("3=", {4, 5}), Error);
-}
-
 }  // namespace
 }  // namespace inferry

@@ -18,14 +18,22 @@ kernels::Candidate turned(float x, float y, float width, float height, float ang
   return candidate;
 }
 
+/// By the general clipping of polygons, which NMS does not use.
+float rotated_iou(const kernels::Candidate& a, const kernels::Candidate& b) {
+  const auto detection = [](const kernels::Candidate& one) {
+    const kernels::Corners corners = kernels::corners_of(one);
+    return Detection{.box = one.box, .corners = {corners.begin(), corners.end()}};
+  };
+  return iou(detection(a), detection(b));
+}
+
 TEST(RotatedBoxes, OverlapAsGeometryHasIt) {
   // Two squares share a regular octagon.
-  EXPECT_NEAR(kernels::rotated_iou(turned(5, 5, 2, 2, 0.3F), turned(5, 5, 2, 2, 0.3F + eighth_turn)),
-              std::sqrt(0.5), 1e-5);
-  EXPECT_NEAR(kernels::rotated_iou(turned(0, 0, 10, 1, 1), turned(0, 0, 10, 1, 1 + 2 * eighth_turn)),
-              1.0 / 19, 1e-5);
-  EXPECT_NEAR(kernels::rotated_iou(turned(9, 9, 4, 2, 1), turned(9, 9, 2, 4, 1 - 2 * eighth_turn)), 1, 1e-5);
-  EXPECT_EQ(kernels::rotated_iou(turned(0, 0, 50, 1, eighth_turn), turned(2, 0, 50, 1, eighth_turn)), 0);
+  EXPECT_NEAR(rotated_iou(turned(5, 5, 2, 2, 0.3F), turned(5, 5, 2, 2, 0.3F + eighth_turn)), std::sqrt(0.5),
+              1e-5);
+  EXPECT_NEAR(rotated_iou(turned(0, 0, 10, 1, 1), turned(0, 0, 10, 1, 1 + 2 * eighth_turn)), 1.0 / 19, 1e-5);
+  EXPECT_NEAR(rotated_iou(turned(9, 9, 4, 2, 1), turned(9, 9, 2, 4, 1 - 2 * eighth_turn)), 1, 1e-5);
+  EXPECT_EQ(rotated_iou(turned(0, 0, 50, 1, eighth_turn), turned(2, 0, 50, 1, eighth_turn)), 0);
 }
 
 TEST(RotatedBoxes, AreKeptAsByComparingAll) {
@@ -42,7 +50,7 @@ TEST(RotatedBoxes, AreKeptAsByComparingAll) {
       one.class_id = i % 2;
       one.cell = i;
       const auto hides_it = [&](const kernels::Candidate& better) {
-        return better.class_id == one.class_id && kernels::rotated_iou(better, one) > max_iou;
+        return better.class_id == one.class_id && rotated_iou(better, one) > max_iou;
       };
       if (std::ranges::none_of(wanted, hides_it)) wanted.push_back(one);
     }
