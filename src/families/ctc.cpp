@@ -1,5 +1,6 @@
 // Recognisers of one line of text, such as PP-OCR's, CRNN and LPRNet, which score each character at each
 // step.
+#include <bit>
 #include <cmath>
 #include <set>
 
@@ -107,14 +108,14 @@ bool may_be_ctc(const ModelFacts& facts, const Labels& characters) {
           facts.size.width >= 2 * facts.size.height);
 }
 
-/// Few widths, so that lines share batches and compiled shapes: the least, and then a half or a third more
-/// each.
+/// Eight widths to each doubling, so that lines share batches and compiled shapes. With fewer, the longer
+/// padding makes PP-OCR leave out spaces.
 Size ctc_size_for(Size line, Size least) {
-  const double needed = std::ceil(1.0 * least.height * line.width / line.height);
-  for (const int halves : {2, 3, 4, 6, 8, 12, 16}) {
-    if (const int width = least.width * halves / 2; width >= needed) return {width, least.height};
-  }
-  return {least.width * 12, least.height};
+  constexpr double greatest_width = 4096;
+  const auto needed = static_cast<unsigned>(std::clamp<double>(
+      std::ceil(1.0 * least.height * line.width / line.height), least.width, greatest_width));
+  const unsigned step = std::bit_floor(needed) / 8;
+  return {static_cast<int>((needed + step - 1) / step * step), least.height};
 }
 
 class CtcCandidate {
