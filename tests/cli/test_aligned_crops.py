@@ -214,6 +214,6 @@ def test_a_line_is_turned_for_its_reader_if_it_is_surely_upside_down(data, degre
     (line,), _ = cascade(
         '[[model]]\npath = "boxes.onnx"\nhead = "end2end"\n'
         '[[model.then]]\npath = "direction.onnx"\ntask = "classify"\nlabels = ["0", "180"]\n'
-        f'[[model.then]]\npath = "{data}/models/families/ppocr_rec.onnx"'
+        f'[[model.then]]\npath = "{data}/models/families/ppocr_rec.onnx"\nsize = "320x48"'
     )
     assert line["then"][1]["text"] == "Harbour"
