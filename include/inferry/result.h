@@ -113,7 +113,8 @@ struct Timing {
   double latency = 0;  ///< In a pipeline, from when a worker took the input until its result was ready.
 };
 
-/// What a model made of one input. `task` says which list is in use; lists are sorted best first.
+/// What a model made of one input. `task` says which list is in use; lists are sorted best first, but
+/// lines of text in reading order.
 struct INFERRY_API Result {
   std::string source{};      ///< The file or stream.
   std::int64_t frame = 0;    ///< Position in `source`, from 0.

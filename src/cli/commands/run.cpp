@@ -105,7 +105,8 @@ Exit status: 0 all done, 1 something failed (the other inputs were processed), 2
      {"source", "PATH",
       "Images, videos, sound, .npy or .npz files, folders, globs, lists, - for stdin, rtsp://, http:// or "
       "/dev/videoN"},
-     {"-o,--output", "SINK", "-, x.jsonl, x.jpg, x.png, x.mp4, folder/, mqtt:// or rtsp://; repeatable"},
+     {"-o,--output", "SINK",
+      "-, x.jsonl, x.jpg, x.png, x.mp4, x.npy, folder/, mqtt:// or rtsp://; repeatable"},
      {"--config", "RUN.toml", "A run file; flags win"}},
     Level::run,
     execute_run};
