@@ -1,9 +1,11 @@
 # PyTorch and Ultralytics, in an environment of their own.
 make_peers() {
-  say "installing PyTorch and Ultralytics"
+  say "installing PyTorch, Ultralytics and RapidOCR"
   make_torch_environment "$deps/peers" python=3.12 'pytorch=*=cpu*' 'torchvision=*=cpu*'
   "$deps/peers/bin/python" "${quiet_pip[@]}" install --constraint "$versions" \
     onnx onnxruntime onnxscript onnxslim openvino torch torchvision ultralytics-opencv-headless
+  # Its own list would bring the OpenCV that needs a display.
+  "$deps/peers/bin/python" "${quiet_pip[@]}" install --constraint "$versions" --no-deps pyclipper rapidocr-onnxruntime shapely
 }
 
 setup_peers() {
