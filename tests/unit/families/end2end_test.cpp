@@ -41,13 +41,21 @@ TEST(End2end, IdleRowsNearZeroDoNotMakeFractionsOfPixels) {
   expect_one(empty_at_first.decode({table_of(rows)}), 5, 0.9F);
 }
 
-TEST(End2end, BlankRowsAreEvidenceOnlyWithTheGraph) {
-  Planted model({table_of(Rows(10, std::vector<float>(6)))});
-  model.open();
-  EXPECT_THAT(model.refusal, testing::HasSubstr("--head end2end (but its rows are blank"));
-  model.facts.traits.ops = {"NonMaxSuppression"};
-  model.open();
-  EXPECT_EQ(model.recipe.head, Head::end2end);
+TEST(End2end, BlankRowsTakeSixColumnsOrAGraph) {
+  Planted six({table_of(Rows(10, std::vector<float>(6)))});
+  EXPECT_TRUE(six.open().detections.empty());
+  EXPECT_EQ(six.recipe.head, Head::end2end);
+  // Paddle's order.
+  EXPECT_THROW(six.decode({table_of({{5, 0.9F, 16, 24, 48, 40}})}), Error);
+
+  Planted apart({table_of(Rows(10, std::vector<float>(4)), "a"),
+                 test::tensor_of(std::vector<float>(10), {1, 10}),
+                 Tensor::allocate({.name = "c", .type = DataType::int64, .shape = {1, 10}})});
+  apart.open();
+  EXPECT_THAT(apart.refusal, testing::HasSubstr("--head end2end (but its rows are blank"));
+  apart.facts.traits.ops = {"NonMaxSuppression"};
+  apart.open();
+  EXPECT_EQ(apart.recipe.head, Head::end2end);
 }
 
 TEST(End2end, RowsThatContradictItAreNotRead) {

@@ -33,8 +33,8 @@ std::vector<Shape> made_up_shapes(Random& random) {
   const int form = random.between(0, 7);
   std::vector<Shape> shapes;
   for (int branch = one_of(random, {1, 1, 2, 2, 3, 4}); branch > 0; --branch) {
-    const std::int64_t channels =
-        shapes.empty() && branch > 1 && random.one_in(2) ? 4 : made_up_channels(random);
+    std::int64_t channels = shapes.empty() && branch > 1 && random.one_in(2) ? 4 : made_up_channels(random);
+    if (sides[0] == 64) channels = std::min<std::int64_t>(channels, 1 + channels % 7);  // To stay quick.
     for (const std::int64_t side : form < 3 ? sides : std::vector<std::int64_t>{0}) {
       shapes.push_back(std::array<Shape, 8>{{{1, channels, side, side},
                                              {1, side, side, channels},
