@@ -130,7 +130,11 @@ BoxCoding box_coding(const YoloLevels& arranged, const YoloForm& form, bool has_
   const float greatest = greatest_of(boxes);
   const bool is_settled = greatest > 0 && vary(boxes);
   if (are_on_grid(arranged, form.head, has_anchors, greatest, size)) return {.is_settled = is_settled};
-  const bool may_be_corners = vary(boxes) || arranged.has_boxes_apart || !arranged.has_channels_first();
+  // One box over and over is no evidence, and exporters that join boxes to each class's score give centres.
+  const Level& level = arranged.levels[0];
+  const bool may_be_list = !arranged.has_channels_first() &&
+                           level.objectness.channels + level.scores.channels + level.parts.channels == 2;
+  const bool may_be_corners = vary(boxes) || arranged.has_boxes_apart || may_be_list;
   return {unit_for(greatest), corners && may_be_corners && all_boxes(boxes, is_ordered), false, is_settled};
 }
 

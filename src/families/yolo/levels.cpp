@@ -88,8 +88,15 @@ std::optional<Level> flat_level(const YoloForm& form, std::span<const Tensor> ou
   return join_parts(form, parts);
 }
 
+/// Whether its rows and columns are those of the picture, or every so many of them. At some sizes, one side
+/// of such a map is as long as grids have cells.
+bool covers_picture(const Matrix& view, Size size) {
+  return size.height % view.channels == 0 && view.channels * size.width == view.cells * size.height;
+}
+
 std::optional<YoloLevels> arrange_flat(const YoloForm& form, std::span<const Tensor> outputs, Size size) {
   const auto views = flat_views(outputs[0]);
+  if (!form.named && views.size() == 2 && covers_picture(views[0], size)) return std::nullopt;
   for (const Matrix& view : views) {
     const Strides strides =
         strides_with(view.cells % form.anchors == 0 ? view.cells / form.anchors : 0, size);
@@ -120,7 +127,7 @@ using Grids = std::map<int, std::vector<const Tensor*>>;
 Grids grids_of(std::span<const Tensor> outputs, Size size, bool channels_last) {
   Grids grids;
   for (const Tensor& output : outputs) {
-    if (output.shape.size() != 4 && output.shape.size() != 5) return {};
+    if ((output.shape.size() != 4 && output.shape.size() != 5) || output.shape[0] != 1) return {};
     const std::size_t rows = output.shape.size() - (channels_last ? 3 : 2);
     int stride = 4;
     while (output.shape[rows] != cells_along(size.height, stride) ||
@@ -217,7 +224,8 @@ std::optional<YoloLevels> arrange_apart(const YoloForm& form, std::span<const Te
 }  // namespace
 
 std::optional<YoloLevels> arrange(const YoloForm& form, std::span<const Tensor> outputs, Size size) {
-  if (std::ssize(outputs) <= form.apart) return std::nullopt;
+  const auto is_empty = [](const Tensor& output) { return output.element_count() == 0; };
+  if (std::ssize(outputs) <= form.apart || std::ranges::any_of(outputs, is_empty)) return std::nullopt;
   if (form.apart > 0) return arrange_apart(form, outputs, size);
   for (const bool channels_last : {false, true}) {
     if (auto arranged = arrange_grids(form, outputs, size, channels_last)) return arranged;

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "unit/families/planted.h"
 
 namespace inferry::families {
@@ -88,6 +90,34 @@ TEST(Yolo, AnEmptyTableSettlesNothing) {
     EXPECT_TRUE(model.open().detections.empty());
     expect_one(model.decode({table_of(cells_with({32, 32, 32, 16, 0.9F}), "y", true)}), 0, 0.9F);
   }
+}
+
+TEST(Yolo, AMapOfThePictureIsNoTable) {
+  // The grids over 64x48 have 64 cells.
+  Planted model({test::tensor_of(std::vector<float>(48UL * 64), {1, 1, 48, 64})});
+  model.facts.size = {64, 48};
+  model.open();
+  EXPECT_EQ(model.recipe.head, std::nullopt);
+}
+
+TEST(Yolo, OutputsWithoutValuesAreNoHead) {
+  const auto zeros = [](const Shape& shape) {
+    return test::tensor_of(std::vector<float>(std::reduce(shape.begin(), shape.end(), 1L, std::multiplies{})),
+                           shape);
+  };
+  for (const auto& [first, second] :
+       {std::pair<Shape, Shape>{{1, 84, 4}, {1, 84, 0}}, {{0, 85, 8, 8}, {0, 85, 4, 4}}}) {
+    Planted model({zeros(first), zeros(second)});
+    model.open();
+    EXPECT_NE(model.refusal, "");
+  }
+}
+
+TEST(Yolo, OneIdleBoxOverAndOverDoesNotShowCorners) {
+  Rows rows(252, {4, 4, 8, 8, 0, 0, 0, 0});
+  rows[36] = {20, 24, 30, 40, 0.9F, 0, 0, 1};
+  Planted model({table_of(rows)});
+  expect_one(model.open(), 2, 0.9F, {5, 4, 35, 44});
 }
 
 }  // namespace
