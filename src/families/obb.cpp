@@ -22,8 +22,8 @@ bool holds_class(const Matrix& rows, std::int64_t row) {
 }
 
 /// Empty if the rows are of another kind, such as YOLOv7's, which start with the picture's number in the
-/// batch.
-std::optional<std::string> doubt_about(const Matrix& rows) {
+/// batch, or corners with one more column.
+std::optional<std::string> doubt_about(const Matrix& rows, bool is_stated) {
   std::int64_t used = 0;
   std::int64_t ordered = 0;
   bool has_angle = false;
@@ -42,8 +42,27 @@ std::optional<std::string> doubt_about(const Matrix& rows) {
   }
   if (used == 0) return "it lists nothing for a grey picture";
   if (!has_x) return std::nullopt;
-  if (!has_angle) return "its last column holds only whole numbers";
-  return used >= 8 && ordered == used ? "its boxes are corners" : "";
+  if (ordered == used && (used >= 8 || !has_angle) && !is_stated) return std::nullopt;
+  return has_angle ? "" : "its last column holds only whole numbers";
+}
+
+bool confirm(const ModelFacts& facts, const Recipe& stated, Match& match) {
+  const Tensor& list = facts.probe()[0];
+  if (list.shape.size() != 3 || list.shape[2] != column_count) return false;
+  const bool is_stated = stated.task == TaskKind::obb;
+  const std::optional<std::string> doubt = doubt_about(rows_in(list), is_stated);
+  if (!doubt) return false;
+  if (doubt->empty() || is_stated) return true;
+  // The head's other reading would leave out a column, and no flag could choose between the two.
+  if (stated.head) {
+    match.assumptions.push_back(fmt::format(
+        "is read as giving oriented boxes, with x, y, width, height, score, class and angle, though {}",
+        *doubt));
+    return true;
+  }
+  match.clue = Clue::shape;
+  match.doubt = *doubt;
+  return true;
 }
 
 void decode(const Selection& selection, TaskKind task, std::span<const Tensor> outputs,
@@ -91,15 +110,8 @@ std::vector<Match> match_obb(const ModelFacts& facts, const Recipe& stated) {
   match.make = [classes = match.classes](const Recipe& recipe) {
     return std::bind_front(obb::decode, Selection(recipe, classes), recipe.task.value());
   };
-  if (clue != Clue::values) return {match};
-  match.confirm = [&facts](Match& self) {
-    const Tensor& list = facts.probe()[0];
-    const bool fits = list.shape.size() == 3 && list.shape[2] == obb::column_count;
-    const std::optional<std::string> doubt = fits ? obb::doubt_about(obb::rows_in(list)) : std::nullopt;
-    self.doubt = doubt.value_or("");
-    if (!self.doubt.empty()) self.clue = Clue::shape;
-    return doubt.has_value();
-  };
+  if (clue == Clue::values)
+    match.confirm = std::bind_front(obb::confirm, std::cref(facts), std::cref(stated));
   return {match};
 }
 

@@ -153,7 +153,7 @@ class Choice {
         })) {
       fail(
           "its last channel may be a class or the angle of oriented boxes; choose with --task detect or "
-          "--task obb");
+          "--task obb, or give --keypoints if its cells have those");
     }
     keep([](const Guess& guess, const ProbeClues&) { return !guess.used.is_guessed; });
   }

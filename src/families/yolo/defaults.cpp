@@ -134,8 +134,11 @@ void complete(Match& match, const ModelFacts& facts, const Recipe& stated, const
     match.assumptions.clear();  // Its keypoints are no guess.
     if (match.classes == 1) match.defaults.labels = {"face"};
   }
-  if (guess.used.parts.angle && guess.used.is_guessed && !turns_boxes(facts))
-    match.assumptions.emplace_back("is read as giving oriented boxes, since its last channel holds angles");
+  if (guess.used.parts.angle && guess.used.is_guessed && !turns_boxes(facts)) {
+    match.assumptions.emplace_back(
+        "is read as giving oriented boxes, since its last channel holds angles; if that is a class's score, "
+        "name all classes with --labels");
+  }
   assume_picture(match, stated, guess);
   if (guess.has_anchors() && stated.anchors.empty() && has_raw_boxes(facts, guess, probed))
     assume_anchors(match, facts, guess);

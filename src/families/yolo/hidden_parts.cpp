@@ -28,30 +28,36 @@ PartsClue Probed::angles() const {
   if (!is_raw && form_.apart > 0 && is_sum(&Level::parts)) return PartsClue::none;
   if (!is_raw && !are_between(-0.02F, 1.1F)) return PartsClue::shown;
 
+  if (labels_fit(stated_.labels, guess_.classes() + 1)) return PartsClue::none;
+
   // A grey picture has no objects, but each cell has an angle. So has each a class in a YOLOX.
-  const float turned = share(samples_, [&](const Level& level, std::int64_t cell) {
-    return best(level.parts, cell) > std::max(0.02F, 5 * best(level.scores, cell));
-  });
-  if (turned > 0.5F)
+  const auto share_above = [&](float times_the_best) {
+    return share(samples_, [&](const Level& level, std::int64_t cell) {
+      return best(level.parts, cell) > std::max(0.02F, times_the_best * best(level.scores, cell));
+    });
+  };
+  if (share_above(5) > 0.5F)
     return is_raw || guess_.is_usual_v8() || guess_.classes() > 2 ? PartsClue::shown : PartsClue::none;
   if (is_raw || !guess_.is_usual_v8() || form_.apart > 0) return PartsClue::none;
-  return angles_of_objects();
+
+  // What stands out less is an angle or one more class, as the number of classes suggests.
+  const bool stands_out = guess_.classes() > 2 && share_above(1.5F) > 0.25F;
+  if (!stands_out && !only_objects_have_angles()) return PartsClue::none;
+  if (guess_.classes() == dota_classes || labels_fit(stated_.labels, guess_.classes()))
+    return PartsClue::shown;
+  return guess_.classes() + 1 == 80 || stated_.task || stated_.head ? PartsClue::none : PartsClue::unclear;
 }
 
-/// Where only objects have a last number, that is their angle or a second class.
-PartsClue Probed::angles_of_objects() const {
+bool Probed::only_objects_have_angles() const {
   const float least = guess_.classes() == dota_classes ? 0.05F : 0.2F;
   bool any = false;
   for (const Level& level : arranged_.levels) {
     for (const kernels::Peak& peak : kernels::find_peaks(level.parts, least)) {
-      if (!(best(level.scores, peak.cell) > object_score)) return PartsClue::none;
+      if (!(best(level.scores, peak.cell) > object_score)) return false;
       any = true;
     }
   }
-  if (!any || labels_fit(stated_.labels, guess_.classes() + 1)) return PartsClue::none;
-  if (guess_.classes() == dota_classes || labels_fit(stated_.labels, guess_.classes()))
-    return PartsClue::shown;
-  return guess_.classes() + 1 == 80 || stated_.task || stated_.head ? PartsClue::none : PartsClue::unclear;
+  return any;
 }
 
 PartsClue Probed::keypoints() const {

@@ -66,7 +66,7 @@ class Probed {
 
   // In hidden_parts.cpp.
   PartsClue angles() const;
-  PartsClue angles_of_objects() const;
+  bool only_objects_have_angles() const;
   PartsClue keypoints() const;
 
   const Recipe& stated_;
