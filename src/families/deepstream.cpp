@@ -30,6 +30,11 @@ bool examine_deepstream(const ModelFacts& facts, const Recipe& stated, lists::Fi
       lists::cast_doubt(match, "its boxes are no corners, and too few to be the cells of grids");
     }
   }
+  if (findings.form.has_corners && !columns.is_joined() && survey.may_be_centres) {
+    findings.form.has_corners = false;
+    match.assumptions.emplace_back(
+        "is taken to give centres and sizes; if they are corners, give --head end2end");
+  }
   // Its exports of RT-DETR and D-FINE have the same outputs.
   const bool is_transformer = facts.traits.ops.contains("GridSample");
   if (!is_transformer) match.defaults.iou = lists::usual_iou;

@@ -10,6 +10,17 @@ namespace {
 
 constexpr const char* no_corners = "its boxes are not two corners; use --task raw or a plugin to read them";
 
+/// They need not have the unit of their boxes.
+bool has_keypoints_in_pixels(const kernels::Matrix& parts, int numbers,
+                             std::span<const kernels::Candidate> objects) {
+  return std::ranges::any_of(objects, [&](const kernels::Candidate& object) {
+    for (std::int64_t channel = 0; channel < parts.channels; ++channel) {
+      if (channel % numbers < 2 && parts.at(object.cell, channel) > 3) return true;
+    }
+    return false;
+  });
+}
+
 struct ListDecoder {
   ListForm form;
   Selection selection;
@@ -55,15 +66,16 @@ struct ListDecoder {
     const ObjectParts& parts = form.parts;
     if (parts.channels == 0) return selection.report(candidates, transform, result);
 
+    const kernels::Matrix values = rows.table.channel_range(6, parts.channels);
+    const int numbers = parts.keypoints.value_or(coco_keypoints)[1];
     KeypointCoding coding;
-    if (!is_pixels)
+    if (parts.keypoints && !has_keypoints_in_pixels(values, numbers, candidates))
       coding.scale = {static_cast<float>(transform.tensor.width),
                       static_cast<float>(transform.tensor.height)};
-    PartsReader reader(task, parts.keypoints.value_or(coco_keypoints)[1],
-                       outputs[parts.prototypes.value_or(0)], transform);
+    PartsReader reader(task, numbers, outputs[parts.prototypes.value_or(0)], transform);
     selection.report(candidates, transform, result,
                      [&](const kernels::Candidate& found, Detection& detection) {
-                       reader.add(rows.table.channel_range(6, parts.channels), found.cell, coding, detection);
+                       reader.add(values, found.cell, coding, detection);
                      });
   }
 

@@ -50,6 +50,21 @@ bool has_duplicates(std::vector<kernels::Candidate> reported) {
   return reported.size() < before;
 }
 
+/// A few centres and sizes are ordered by chance.
+bool may_be_centres(const Rows& rows, bool in_pixels) {
+  const float least = in_pixels ? -1 : -near_zero;
+  int changes = 0;
+  Box last{};
+  for (std::int64_t row = 0; row < rows.size(); ++row) {
+    const Box box = box_in(rows.boxes, row, false);
+    if (reach_of(box) <= -least) continue;
+    changes += box.x1 != last.x1 || box.y1 != last.y1 ? 1 : 0;
+    if (changes > 16 || box.x1 < least || box.y1 < least) return false;
+    last = box;
+  }
+  return true;
+}
+
 /// The least is the best. Beside classes, anchors' numbers are whole too, but run far higher.
 auto rank_of(const Survey& survey, const Columns& columns) {
   return std::tuple(survey.is_fault_grave, !survey.fault.empty(), !columns.reads_all(), !survey.has_boxes,
@@ -116,6 +131,7 @@ Survey survey_of(std::span<const Tensor> outputs, const Columns& columns, const 
   }
   // A head that predicts distances to the sides may cross them where it sees nothing.
   survey.has_corners &= reversed * 10 <= seen;
+  survey.may_be_centres = may_be_centres(rows, survey.in_pixels);
   survey.has_duplicates = !is_sorted && has_duplicates(std::move(reported));
   return survey;
 }

@@ -23,6 +23,7 @@ struct Survey {
   bool has_boxes = false;        ///< Else the rows are blank, and are no evidence.
   bool has_corners = true;       ///< Else the boxes can only be centres and sizes.
   bool has_sizes = true;         ///< The third and fourth numbers are not negative.
+  bool may_be_centres = false;   ///< Too few boxes differ to show corners, and as centres none is cut off.
   bool in_pixels = false;        ///< Else they are fractions, or too small to tell.
   bool has_duplicates = false;   ///< Unsorted rows report an object twice, as before NMS.
   std::int64_t discordance = 0;  ///< How often the count or the classes' scores disagree with the rows.

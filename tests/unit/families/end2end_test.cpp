@@ -91,5 +91,28 @@ TEST(End2end, QuantizedClassesAreWholeWithinHalfAStep) {
   expect_one(model.open(), 17, 0.75F);
 }
 
+TEST(End2end, KeypointsHaveAUnitOfTheirOwn) {
+  for (const float unit : {1.0F, 64.0F}) {
+    Planted model({table_of({{16, 24, 48, 40, 0.9F, 0, 40 / unit, 32 / unit, 1}})});
+    const auto point = model.open({.keypoints = {{1, 3}}}).detections.at(0).keypoints.at(0);
+    EXPECT_EQ((std::array{point.x, point.y}), (std::array{40.0F, 32.0F}));
+  }
+}
+
+TEST(Deepstream, AFewOrderedBoxesAreCentresUnlessThePictureWouldCutThem) {
+  Rows scores(84, {0.001F});
+  Rows classes(84, {0});
+  scores[36] = {0.9F};
+  classes[36] = {3};
+  const auto read = [&](std::vector<float> box, const Recipe& stated) {
+    Rows boxes(84, {4, 4, 8, 8});
+    boxes[36] = std::move(box);
+    return Planted({table_of(boxes, "a"), table_of(scores, "b"), table_of(classes, "c")}).open(stated);
+  };
+  expect_one(read({20, 24, 30, 40}, {}), 3, 0.9F, {5, 4, 35, 44});
+  expect_one(read({20, 24, 30, 40}, {.head = Head::end2end}), 3, 0.9F, {20, 24, 30, 40});
+  expect_one(read({16, 24, 48, 40}, {}), 3, 0.9F);
+}
+
 }  // namespace
 }  // namespace inferry::families
