@@ -100,8 +100,8 @@ bool may_be_ctc(const ModelFacts& facts, const Labels& characters) {
       output.shape[axes[0]] * facts.size.width == output.shape[axes[1]] * facts.size.height)
     return false;
   const bool is_scored = std::ranges::any_of(
-      std::array{"Add", "Constant", "Conv", "Gemm", "LogSoftmax", "MatMul", "QGemm", "QLinearAdd",
-                 "QLinearMatMul", "QLinearSoftmax", "ReduceMean", "Softmax"},
+      std::array{"Add", "Constant", "Conv", "ConvInteger", "Gemm", "LogSoftmax", "MatMul", "MatMulInteger",
+                 "QGemm", "QLinearAdd", "QLinearMatMul", "QLinearSoftmax", "ReduceMean", "Softmax"},
       [&](const char* op) { return facts.comes_from(output, op); });
   return (is_scored || facts.origins(output).empty()) &&
          (has_ctc_columns(output, characters) || facts.has_open_size ||

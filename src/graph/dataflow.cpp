@@ -57,6 +57,19 @@ void read_constant(const Index& index, const std::string& tensor, Operation& con
   if (count <= 256) constant.numbers = index.numbers(tensor);
 }
 
+/// Dynamic quantization spells DequantizeLinear as a Cast and a Mul. The scale comes from the layer's input,
+/// and is left out, so that `tail` does not go round the layer.
+void name_dequantization(Operation& operation, std::vector<Operation*>& inputs) {
+  if (operation.op != "Mul" || inputs.size() != 2 || inputs[0]->op != "Cast") return;
+  const std::string& layer = inputs[0]->input(0).op;
+  const auto is_dynamic = [](const Operation* one) { return one->op == "DynamicQuantizeLinear"; };
+  if ((layer != "ConvInteger" && layer != "MatMulInteger") ||
+      std::ranges::none_of(inputs[1]->inputs, is_dynamic))
+    return;
+  operation.op = "DequantizeLinear";
+  inputs.pop_back();
+}
+
 }  // namespace
 
 const Operation& Operation::input(std::size_t index) const {
@@ -115,9 +128,13 @@ Dataflow::Dataflow(const Graph& graph) {
     const Node& node = *next;
     Operation& operation =
         operations_.emplace_back(Operation{.op = node.op_type(), .attributes = numeric_attributes(node)});
+    std::vector<Operation*> inputs;
     for (const std::string& name : node.input()) {
       const auto found = by_tensor_.find(name);
-      Operation* input = name.empty() || found == by_tensor_.end() ? absent : found->second;
+      inputs.push_back(name.empty() || found == by_tensor_.end() ? absent : found->second);
+    }
+    name_dequantization(operation, inputs);
+    for (Operation* input : inputs) {
       operation.inputs.push_back(input);
       input->users.push_back(&operation);
     }
