@@ -29,6 +29,14 @@ TEST(Dataflow, ACycleIsCut) {
   EXPECT_EQ(dataflow_of("y = Identity(z) z = Identity(y)").find("z")->source().op, "");
 }
 
+TEST(Dataflow, ADynamicallyQuantizedLayerEndsTheTail) {
+  const Dataflow flow = dataflow_of(
+      "r = Relu(x) q, s, z = DynamicQuantizeLinear(r) scale = Mul(s, a) c = ConvInteger(q, a, z) "
+      "f = Cast<to = 1>(c) y = Mul(f, scale)");
+  EXPECT_EQ(flow.find("y")->source().op, "ConvInteger");
+  EXPECT_FALSE(flow.find("y")->ends_with("Relu"));
+}
+
 TEST(InputRange, FollowsFromTheFirstSteps) {
   const auto white = [](const std::string& body, double a, double b = 0) {
     return white_level_of(*dataflow_of(body, a, b).find("x"));
@@ -42,6 +50,14 @@ TEST(InputRange, FollowsFromTheFirstSteps) {
   EXPECT_EQ(white("y = Mul(x, a)", 2), std::nullopt);
   EXPECT_EQ(white("r = Relu(x) y = Div(r, a)", 255), std::nullopt);
   EXPECT_EQ(white("y = Div(a, x)", 255), std::nullopt);
+  EXPECT_EQ(white("k = Reciprocal(a) y = Mul(x, k)", 255), 255);
+  EXPECT_EQ(white("k = Div(b, a) y = Mul(x, k)", 255, 1), 255);
+  EXPECT_EQ(white("c = Clip(x, b, a) y = Div(c, a)", 255), 255);
+  EXPECT_EQ(white("r, g, l = Split<axis = 1>(x) c = Concat<axis = 1>(l, g, r) y = Sub(c, a)", 117), 255);
+  const std::string apart =
+      "r, g = Split<axis = 2>(x) u = Sub(r, a) v = Sub(g, b) y = Concat<axis = 2>(u, v)";
+  EXPECT_EQ(white(apart, 104, 123), 255);
+  EXPECT_EQ(white(apart, 0.03, 0.42), std::nullopt);  // As torchvision's GoogLeNet begins.
 }
 
 }  // namespace
