@@ -1,5 +1,6 @@
 // Classifiers, which give one vector of scores.
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "config/recipe_keys.h"
@@ -25,18 +26,30 @@ bool has_uneven_strides(const ModelFacts& facts) {
          });
 }
 
+/// The 68, 98 or 106 points of a face, or InsightFace's 1103 in space, from -1 to 1 across the picture.
+bool may_be_centred_landmarks(const std::vector<float>& values) {
+  return std::ranges::count(std::array<std::size_t, 4>{136, 196, 212, 3309}, values.size()) > 0 &&
+         std::ranges::all_of(values, [](float value) { return std::abs(value) < 1.5F; });
+}
+
 /// Where no softmax shows it, a vector may as well be an embedding, or coordinates.
-bool confirm_scores(const ModelFacts& facts, Match& match) {
+bool confirm_scores(const ModelFacts& facts, bool is_linear, Match& match) {
   const Tensor& output = facts.outputs[0];
   const std::vector<float> values = facts.probe()[0].to_floats();
   if (are_probabilities(values)) return true;
   if (is_usual_width(values.size())) {
     match.doubt = fmt::format("{} numbers without a softmax are more often an embedding", values.size());
-  } else if (match.clue == Clue::values && !facts.origins(output).empty()) {
+  } else if (!is_linear && !facts.origins(output).empty()) {
     match.doubt = "they neither come from a last layer of weights nor add up to 1";
+  } else if (facts.origins(output).size() > 1) {
+    match.doubt =
+        fmt::format("they are joined from {} layers, so they may be separate heads, such as age and gender",
+                    facts.origins(output).size());
   } else if (values.size() >= 8 && std::ranges::min(values) >= 0 &&
              !facts.comes_from(output, "GlobalAveragePool")) {
     match.doubt = "none is negative, as some logits would be, so they may be coordinates";
+  } else if (may_be_centred_landmarks(values)) {
+    match.doubt = "they are as many as a face's landmarks have, and as small, so they may be coordinates";
   }
   if (!match.doubt.empty()) match.clue = Clue::shape;
   return true;
@@ -48,16 +61,18 @@ void weigh_scores(const ModelFacts& facts, const Recipe& stated, const Tensor& o
     return;
   }
   const bool is_activated = ends_in_any(facts, output, {"LogSoftmax", "Sigmoid", "Softmax"});
-  const bool is_linear = ends_in_any(facts, output,
-                                     {"Add", "Conv", "Gemm", "GlobalAveragePool", "MatMul", "QGemm",
-                                      "QLinearAdd", "QLinearConv", "QLinearMatMul"});
+  const bool is_linear =
+      ends_in_any(facts, output,
+                  {"Add", "Conv", "ConvInteger", "Gemm", "GlobalAveragePool", "MatMul", "MatMulInteger",
+                   "QGemm", "QLinearAdd", "QLinearConv", "QLinearMatMul"});
   const bool is_labelled = labels_fit(stated.labels, match.classes);
   match.clue = is_activated || is_linear || is_labelled ? Clue::graph : Clue::values;
   if (has_uneven_strides(facts)) match.clue = Clue::values;
   // So few, or as many as ImageNet has, are no embedding and no landmarks.
   const bool is_usual_count = match.classes < 8 || match.classes == 1000 || match.classes == 1001;
-  if (!is_activated && !is_labelled && !(is_linear && is_usual_count))
-    match.confirm = [&facts](Match& self) { return confirm_scores(facts, self); };
+  const bool is_one_layer = is_linear && facts.origins(output).size() == 1;
+  if (!is_activated && !is_labelled && !(is_one_layer && is_usual_count))
+    match.confirm = [&facts, is_linear](Match& self) { return confirm_scores(facts, is_linear, self); };
 }
 
 void settle_activation(const ModelFacts& facts, const Recipe& stated, const Tensor& output, Match& match) {
@@ -119,6 +134,7 @@ void add_picture_keys(const ModelFacts& facts, const Recipe& stated, Match& matc
                     grey ? "a stretched grey picture from 0 to 1"
                          : "a centre crop in RGB with ImageNet's mean and deviation"));
   }
+  tell_of_colour_order(facts, stated, match);
   fill_from(match.defaults, {.resize = grey ? Resize::stretch : Resize::crop, .antialias = true});
   fill_from(match.defaults, grey ? unit_range() : imagenet_range());
   if (stated.resize.value_or(*match.defaults.resize) == Resize::crop) match.defaults.crop = 0.875F;

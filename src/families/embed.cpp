@@ -37,6 +37,7 @@ void add_embedders_picture(const ModelFacts& facts, const Recipe& stated, Match&
         "is read as an embedder, and gets a stretched RGB picture {}; --color, --mean and --std change that",
         is_for_faces ? "from -1 to 1, as most for faces do" : "with ImageNet's mean and deviation"));
   }
+  tell_of_colour_order(facts, stated, match);
   const Recipe centred{.mean = {{127.5F, 127.5F, 127.5F}}, .std = {{127.5F, 127.5F, 127.5F}}};
   fill_from(match.defaults, is_for_faces ? centred : imagenet_range());
   fill_from(match.defaults, {.resize = Resize::stretch, .antialias = !is_for_faces});

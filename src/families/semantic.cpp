@@ -73,6 +73,8 @@ struct SemanticEvidence {
       return {};  // Their logarithms.
     if (ending.kind != Kind::linear && ending.kind != Kind::unknown)
       return "it does not end in logits, a softmax or an ArgMax, so its channels may be features";
+    if (shape.channels == 2 && takes_two_pictures() && !is_labelled())
+      return "it takes two pictures, so its two channels may be optical flow";
     const bool is_enlarged = ending.is_resized && shape.is_as_fine_as(1, facts.size);
     if (!(values.is_spread > 0.5F || (is_enlarged && values.min < -0.2F)))
       return "its channels differ too little for logits, so they may be heat maps";
@@ -81,6 +83,10 @@ struct SemanticEvidence {
     return is_labelled() || is_head(is_enlarged)
                ? ""
                : "nothing shows that its channels are classes, and not features";
+  }
+
+  bool takes_two_pictures() const {
+    return facts.picture && std::ranges::count(facts.inputs, facts.picture->shape, &TensorInfo::shape) > 1;
   }
 
   bool is_labelled() const { return labels_fit(stated.labels, shape.channels); }

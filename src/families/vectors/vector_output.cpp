@@ -4,7 +4,20 @@
 
 #include <numeric>
 
+#include "families/maps/map.h"
+
 namespace inferry::families {
+namespace {
+
+/// Goes back through what belongs to a layer's output: a bias, a batch norm and quantization.
+const graph::Operation& layer_that_gives(const graph::Operation& value) {
+  for (const graph::Operation* at = &value.source();; at = &at->input(0).source()) {
+    const bool is_bias = at->op == "Add" && at->input(1).source().op == "Constant";
+    if (!is_bias && at->op != "BatchNormalization" && at->op != "DynamicQuantizeLinear") return *at;
+  }
+}
+
+}  // namespace
 
 bool is_vector(const Tensor& tensor) {
   return std::ranges::count_if(tensor.shape, [](std::int64_t axis) { return axis != 1; }) <= 1 &&
@@ -36,10 +49,17 @@ bool ends_as_embedder(const ModelFacts& facts, const Tensor& output) {
                        "LayerNormalization", "ReduceMean", "Relu"}))
     return true;
   // MobileFaceNet weighs the face's places with a depthwise convolution, which is then only projected.
-  const graph::Operation* before = &last.input(0).source();
-  if (before->op == "BatchNormalization") before = &before->input(0).source();
-  const auto groups = before->attributes.find("group");
-  return last.has_weights() && groups != before->attributes.end() && groups->second[0] > 1;
+  const graph::Operation& projection = layer_that_gives(last);
+  const graph::Operation& before = layer_that_gives(projection.input(0));
+  const auto groups = before.attributes.find("group");
+  return projection.has_weights() && groups != before.attributes.end() && groups->second[0] > 1;
+}
+
+void tell_of_colour_order(const ModelFacts& facts, const Recipe& stated, Match& match) {
+  const bool takes_pixels = facts.picture && !is_float(facts.picture->type);
+  if (takes_pixels && stated.std && !stated.color && maps::picture_channels(facts) == 3)
+    match.assumptions.emplace_back(
+        "does not tell its order of colours, so it gets RGB; --color changes that");
 }
 
 void tell_of_other_outputs(const ModelFacts& facts, std::size_t read, Match& match) {
