@@ -188,7 +188,8 @@ void weigh_image(const ModelFacts& facts, const maps::MapShape& shape, const Ima
 void keep_image_size(const ModelFacts& facts, const maps::MapShape& shape, const Recipe& input,
                      Match& match) {
   for (int multiple = 1; multiple <= 64; multiple *= 2) {
-    const Size size{128 + multiple, 64 + multiple};
+    // Whether halving rounds up or down, one of these sides is odd each time.
+    const Size size{128 + multiple, 128 - multiple};
     const std::vector<Tensor> probed = maps::probe_blocks(facts, input, size);
     if (probed.empty()) continue;
     const Size grid = maps::Map(probed[0], shape).grid;

@@ -35,6 +35,9 @@ std::vector<double> probe_values(const Port& port, Size size, const families::Pa
   return {is_float(port.info.type) || port.info.quantization ? 0.45 : 114};
 }
 
+/// Where maps of different sizes meet, OpenVINO may give no error, but 0 for each open axis.
+bool has_lost_its_sides(const Tensor& output) { return std::ranges::count(output.shape, 0) > 1; }
+
 }  // namespace
 
 std::vector<Tensor> Prober::run(runtime::Execution& execution, Size size,
@@ -75,7 +78,10 @@ std::vector<Tensor> Prober::run_open(Size size, const families::Pattern& pattern
     open_ = request_.network.compile(request_.target, plan_.variant(false, false, request_.concurrency));
   runtime::Execution execution(open_);
   try {
-    return run(execution, size, pattern);
+    std::vector<Tensor> outputs = run(execution, size, pattern);
+    if (std::ranges::none_of(outputs, has_lost_its_sides)) return outputs;
+    log::debug("it gives an empty map at {}x{}", size.width, size.height);
+    return {};
   } catch (const runtime::RuntimeFailure& failure) {
     log::debug("it does not run at {}x{}: {}", size.width, size.height, failure.what());
     return {};
@@ -84,9 +90,10 @@ std::vector<Tensor> Prober::run_open(Size size, const families::Pattern& pattern
 
 std::optional<int> Prober::side_multiple() {
   for (const int multiple : {1, 2, 4, 8, 16, 32, 64, 128, 14}) {
-    // An odd number of them cannot be halved again.
-    const auto odd_times = [&](int near) { return multiple * (near / multiple / 2 * 2 + 1); };
-    if (!run_open({odd_times(256), odd_times(384)}).empty()) return multiple;
+    // An odd number of them cannot be halved again. One more than a power of two stays odd where halving
+    // rounds up, and one fewer where it rounds down.
+    const int even = 256 / multiple;
+    if (!run_open({(even + 1) * multiple, (even - 1) * multiple}).empty()) return multiple;
   }
   return std::nullopt;
 }
@@ -96,7 +103,8 @@ std::optional<Size> Prober::accepted_size(Size first) {
   for (const int side :
        {640, 224, 512, 320, 256, 416, 384, 448, 299, 300, 227, 518, 128, 112, 96, 64, 32, 28})
     sizes.push_back({side, side});
-  sizes.insert(sizes.end(), {{640, 480}, {320, 48}, {320, 32}, {128, 32}, {100, 32}, {1024, 1024}});
+  sizes.insert(sizes.end(),
+               {{640, 480}, {320, 48}, {320, 32}, {128, 32}, {100, 32}, {513, 513}, {1024, 1024}});
   const auto found = std::ranges::find_if(sizes, [&](Size& size) {
     const Size own = size_of_picture(picture_port(plan_.ports)->info);
     size = {own.width > 0 ? own.width : size.width, own.height > 0 ? own.height : size.height};
