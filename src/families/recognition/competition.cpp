@@ -143,7 +143,7 @@ std::vector<Match> strongest(std::vector<Match> matches, const Recipe& stated) {
   return standing;
 }
 
-Recognition recognise(const ModelFacts& facts, Recipe& recipe) {
+Recognition recognise(const ModelFacts& facts, Recipe& recipe, bool is_for_pictures) {
   if (recipe.task == TaskKind::raw) return {};
   std::vector<Match> matches;
 #define INFERRY_ENTRY(name) std::ranges::move(match_##name(facts, recipe), std::back_inserter(matches));
@@ -163,7 +163,11 @@ Recognition recognise(const ModelFacts& facts, Recipe& recipe) {
   if (best.size() > 1) fail_on_tie(best, facts, recipe);
 
   const Match& winner = best[0];
-  for (const std::string& assumption : winner.assumptions) log::info("{} {}", facts.model, assumption);
+  for (const std::string& assumption : winner.assumptions) {
+    // To announce a softmax that raw tensors do not get would mislead.
+    if (!is_for_pictures || !assumption.ends_with("--activation changes that"))
+      log::info("{} {}", facts.model, assumption);
+  }
   recipe.keypoints.reset();  // Those that the metadata tells of may have been cut off.
   fill_from(recipe, winner.defaults);
   settle_labels(facts, winner.classes, recipe);

@@ -14,8 +14,9 @@ struct Recognition {
 std::vector<Match> strongest(std::vector<Match> matches, const Recipe& stated);
 
 /// Asks every family, and completes `recipe` as the winner wants it. Throws on a tie, and where the task or
-/// head that `recipe` names does not fit.
-Recognition recognise(const ModelFacts& facts, Recipe& recipe);
+/// head that `recipe` names does not fit. `is_for_pictures` is for one who will leave the outputs as they
+/// are.
+Recognition recognise(const ModelFacts& facts, Recipe& recipe, bool is_for_pictures = false);
 
 /// Such as "its outputs, [1,300,4] [1,300,80],".
 std::string name_outputs(const ModelFacts& facts);

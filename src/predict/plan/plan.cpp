@@ -181,6 +181,9 @@ class Planner {
 
   const std::vector<Tensor>& probe() {
     try {
+      // An engine file whose recipe has no size holds only the variant that leaves it open.
+      if (probed_.empty() && facts_.has_open_size && artifact_.engine)
+        probed_ = prober_.run_open(facts_.size);
       if (probed_.empty()) probed_ = prober_.run_fixed(facts_.size);
     } catch (const runtime::RuntimeFailure& failure) {
       if (picture_ != nullptr) check_size_runs(prober_, facts_, failure.what());
@@ -193,7 +196,7 @@ class Planner {
   }
 
   void choose_decoder() {
-    families::Recognition found = families::recognise(facts_, recipe_);
+    families::Recognition found = families::recognise(facts_, recipe_, !request_.may_specialise);
     plan_.decode = std::move(found.decode);
     if (plan_.decode) plan_.input_size = std::move(found.input_size);
     if (!found.refusal.empty() && recipe_.outputs.empty() && picture_ != nullptr && !plan_.task.prepares)
