@@ -100,7 +100,7 @@ class _Findings:
     runtime: str
     """What computed this, as "runtime:device"."""
     detections: list[Detection]
-    """Best first."""
+    """Best first, but lines of text in reading order."""
     classes: list[Classification]
     """Best first. Beside an embedding, a gallery's names for it."""
     embedding: NDArray[np.float32] | None

@@ -382,3 +382,16 @@ def test_a_real_pose_models_map_is_pycocotools(data):
     assert_as_peer(
         ours, labels, results, "bbox", within=1e-3, catIds=[1], imgIds=[int(path.stem) for path in images]
     )
+
+
+def test_the_best_lines_of_a_page_count_and_not_the_first():
+    values = np.full((1, 1, 352, 352), 0.01, np.float32)
+    for row, column in np.ndindex(11, 11):  # COCO scores 100, and the best are in the last row.
+        values[0, 0, 32 * row + 12 : 32 * row + 20, 32 * column + 8 : 32 * column + 24] = 0.6 + 0.03 * row
+    model, page = fixed_model({"y": values}, (352, 352)), picture("page/a.png", size=(352, 352))
+    boxes = np.array([line["box"] for line in run(model, page, "--head", "dbnet")[0]["detections"]]) / 352
+    assert len(boxes) == 121
+    Path("page/a.txt").write_text(
+        "".join(f"0 {(x1 + x2) / 2} {(y1 + y2) / 2} {x2 - x1} {y2 - y1}\n" for x1, y1, x2, y2 in boxes[-11:])
+    )
+    assert evaluate(model, "page", "--head", "dbnet")["map50_95"] == pytest.approx(1)

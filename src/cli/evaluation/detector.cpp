@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "cli/evaluation/evaluation.h"
@@ -27,6 +28,9 @@ std::map<int, ClassInPicture> split_by_class(const Sample& sample, const Result&
     return classes.try_emplace(number, ClassInPicture{number, sample.id, result.size}).first->second;
   };
   for (const Detection& found : result.detections) of(found.class_id).detections.push_back(&found);
+  // Lines of text come in reading order.
+  for (auto& [number, seen] : classes)
+    std::ranges::stable_sort(seen.detections, std::greater{}, &Detection::score);
   for (const auto& [number, truths] : sample.truths) {
     for (Truth& truth : of(number).truths = truths) {
       if (has_fractions) scale_to_pixels(truth, result.size);
