@@ -38,7 +38,8 @@ bool apply_to_model(const Setting& setting, ModelEntry& model) {
          apply_option(setting, &model.gallery);
 }
 
-/// A flag changes the galleries that a cascade has, wherever the file names them. False if it has none.
+/// A flag changes the galleries that a run has, wherever the file names them. False if the setting is no
+/// gallery's, or if neither this model nor any that follows it has one.
 bool apply_to_galleries(const Setting& setting, ModelEntry& model) {
   bool applied = !model.gallery.folder.empty() && apply_option(setting, &model.gallery);
   for (ModelEntry& next : model.then) applied |= apply_to_galleries(setting, next);
@@ -171,8 +172,9 @@ void apply_to_run(const Setting& setting, RunFile& run) {
   bool known = apply_option(setting, &run.options);
   known |= run.models.empty() && apply_to_model(setting, no_model);
   known |= apply_option(setting, &run.source_defaults);
-  for (ModelEntry& model : run.models)
-    known |= apply_to_galleries(setting, model) || apply_to_model(setting, model);
+  bool has_gallery = false;
+  for (ModelEntry& model : run.models) has_gallery |= apply_to_galleries(setting, model);
+  for (ModelEntry& model : run.models) known |= has_gallery || apply_to_model(setting, model);
   for (SourceEntry& source : run.sources) {
     apply_option(setting, &source.options);
     if (setting.name() == "conf") source.options.thresholds.erase("");  // The flag beats a source's key.

@@ -183,3 +183,17 @@ def test_alignment_keeps_a_turned_face_like_itself(faces):
         return cosine(*(result["detections"][0]["then"][0]["embedding"] for result in results))
 
     assert similarity("true") > max(0.9, similarity("false") + 0.15)
+
+
+@pytest.mark.usefixtures("people")
+def test_flags_change_the_gallery_of_a_run_and_leave_its_other_models_alone():
+    Path("run.toml").write_text(
+        '[[model]]\nname = "plain"\npath = "colour.onnx"\ntask = "raw"\n'
+        '[[model]]\nname = "named"\npath = "colour.onnx"\ngallery = "people"\n'
+    )
+    picture("others/Bob.png", RED)
+    arguments = ["run", "--config", "run.toml", picture("a.png", RED)]
+    for flags, names in ((["--min-similarity", 0], 3), (["--gallery", "others"], 1)):
+        plain, named = lines_of(inferry(*arguments, *flags).stdout)
+        assert "classes" not in plain
+        assert len(named["classes"]) == names
