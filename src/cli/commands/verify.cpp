@@ -45,7 +45,7 @@ VerifyOptions options_of(const Arguments& arguments) {
 
 std::string line(std::string name, const std::string& text) {
   std::ranges::replace(name, '_', ' ');
-  return fmt::format("{:<16}{}\n", name, printable(text));
+  return fmt::format("{:<15} {}\n", name, printable(text));
 }
 
 std::string as_text(const Verification::LayerComparison& layers) {

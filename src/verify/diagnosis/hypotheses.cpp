@@ -89,13 +89,15 @@ void add_normalisations(const Recipe& now, const Recipe& reference, Hypotheses& 
     tried.push_back(needed);
     const float ratio = needed.deviation[0] / given.deviation[0];
     const auto [cause, fault] = fault_of(given, needed, right);
+    // A picture that a model makes is read in its input's range, which hides most of even a gross fault.
+    const bool is_subtle = (ratio > 0.05F && ratio < 20) || now.task == TaskKind::image;
     all.push_back(
         {{cause,
           fmt::format("The normalisation {}: the target gets values from {}, and needs them from {}.", fault,
                       given.range(), needed.range()),
           as_flags(needed.keys())},
          {.picture = needed.keys()},
-         ratio > 0.05F && ratio < 20});
+         is_subtle});
   }
 }
 
