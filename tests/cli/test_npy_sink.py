@@ -98,3 +98,12 @@ def test_a_write_that_fails_leaves_the_earlier_result():
     assert "x.npy" in error_of("run", "-m", "depth.onnx", big, "-o", "out/x.npy", preexec_fn=limit)
     assert list(Path("out").iterdir()) == [Path("out/x.npy")]
     assert red_in("out/x.npy") == 10
+
+
+def test_a_cascade_is_refused_as_one():
+    finder = fixed_model({"y": np.float32([[[0, 0, 10, 10, 0.9, 0]]])}, path="finder.onnx")
+    arguments = ["run", "-m", finder, "--head", "end2end", "--then", depth_model(), picture()]
+    error = error_of(*arguments, "-o", "x.npy", status=2)
+    assert "cascade" in error
+    assert "--task raw" not in error
+    inferry(*arguments, "-o", "x.jsonl")

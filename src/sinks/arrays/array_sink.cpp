@@ -25,6 +25,12 @@ void check_array_models(const std::string& path, const Models& models) {
   }
   const auto gives_array = [](const ModelSlot& slot) { return may_hold_array(slot.recipe->task.value()); };
   if (std::ranges::none_of(models, gives_array)) {
+    if (!models[0].model->followers().empty()) {
+      fail_usage(
+          "{}: it takes one array for each picture, and not what a cascade makes of each object; write the "
+          "results to a .jsonl file",
+          path);
+    }
     fail_usage(
         "{}: it takes a map, an embedding or one tensor, but the model's task is {}; write its results to a "
         ".jsonl file, or its tensor with --task raw",
