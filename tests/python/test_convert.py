@@ -102,6 +102,14 @@ def test_int8_leaves_the_tail_in_floats_and_carries_the_recipe():
     )
 
 
+def test_int8_keeps_the_runtimes_chatter_out_of_the_log():
+    model = onnx.load(tiny_yolo())
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32([1]), "unused"))
+    onnx.save(model, "model.onnx")
+    said = convert("model.onnx", "--to", "int8", "--calibrate", photos(), "--samples", 2).stderr
+    assert all(line.startswith("inferry: ") for line in said.splitlines()), said
+
+
 def test_int8_feeds_other_inputs_and_calibrates_from_video():
     text = """g (float16[N,16,16,3] x, float16[1] gain) => (float16[N,3] y) <float16[3,3] w = {15360,0,0,0,15360,0,0,0,15360}> {
         mean = ReduceMean<axes = [1, 2], keepdims = 0>(x)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnxruntime import quantization
+from onnxruntime import quantization, set_default_logger_severity
 
 from inferry._convert import files, graph, opset
 from inferry._convert.job import Job, about, for_checking, picture_input, predict, tensor_for
@@ -71,6 +71,8 @@ def _quantize(job: Job, model: onnx.ModelProto, feeds: Iterator[Feed], choices: 
     source, target = job.scratch / "float.onnx", job.scratch / "int8.onnx"
     onnx.save(onnx.shape_inference.infer_shapes(model), source)
     logging.getLogger().setLevel(logging.ERROR)  # The quantizer advises on steps that do not apply.
+    if not logger.isEnabledFor(logging.DEBUG):
+        set_default_logger_severity(3)  # Errors. Its sessions would list each unused initializer.
     try:
         quantization.quantize_static(
             source,
