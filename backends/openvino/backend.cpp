@@ -46,7 +46,9 @@ void check_fits_32_bits(const ov::Tensor& tensor) {
 class Context : public runtime::Context {
  public:
   Context(ov::InferRequest request, std::vector<ov::Output<const ov::Node>> inputs)
-      : request_(std::move(request)), inputs_(std::move(inputs)) {}
+      : request_(std::move(request)),
+        output_count_(request_.get_compiled_model().outputs().size()),
+        inputs_(std::move(inputs)) {}
 
   void bind_input(std::size_t index, const Tensor& tensor) override {
     if (inputs_[index].get_node() == nullptr) return;
@@ -62,6 +64,7 @@ class Context : public runtime::Context {
   void execute() override {
     for (const auto& [index, tensor] : bound_inputs_) check_fits_32_bits(tensor);
     with_plain_errors([&] { request_.infer(); });
+    check_no_map_vanished();
     // It silently shrinks a bound tensor that is too large for a dynamic output.
     for (auto& [index, tensor] : bound_outputs_) {
       if (tensor.get_shape() == bound_shapes_[index]) continue;
@@ -79,6 +82,19 @@ class Context : public runtime::Context {
   }
 
  private:
+  /// Where a dynamic graph's shapes do not broadcast, it gives maps without rows and columns, and no error.
+  void check_no_map_vanished() {
+    const auto is_empty = [](const auto& bound) { return bound.second.get_size() == 0; };
+    if (std::ranges::any_of(bound_inputs_, is_empty)) return;
+    for (std::size_t index = 0; index < output_count_; ++index) {
+      if (bound_outputs_.contains(index)) continue;
+      const ov::Shape shape = request_.get_output_tensor(index).get_shape();
+      if (shape.size() >= 4 && shape[0] > 0 && std::ranges::count(shape, 0U) >= 2)
+        fail("output {} came out as {}, so the graph does not accept this input's shape", index,
+             shape.to_string());
+    }
+  }
+
   static ov::Tensor wrap(const Tensor& tensor) {
     const ov::Shape shape(tensor.shape.begin(), tensor.shape.end());
     const ov::element::Type type = element_types.at(static_cast<std::size_t>(tensor.type));
@@ -86,6 +102,7 @@ class Context : public runtime::Context {
   }
 
   ov::InferRequest request_;
+  std::size_t output_count_;
   std::vector<ov::Output<const ov::Node>> inputs_;
   std::map<std::size_t, ov::Tensor> bound_inputs_;
   std::map<std::size_t, ov::Tensor> bound_outputs_;

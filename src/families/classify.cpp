@@ -45,7 +45,7 @@ bool confirm_scores(const ModelFacts& facts, bool is_linear, Match& match) {
     match.doubt =
         fmt::format("they are joined from {} layers, so they may be separate heads, such as age and gender",
                     facts.origins(output).size());
-  } else if (values.size() >= 8 && std::ranges::min(values) >= 0 &&
+  } else if ((values.size() >= 8 || std::ranges::max(values) > 30) && std::ranges::min(values) >= 0 &&
              !facts.comes_from(output, "GlobalAveragePool")) {
     match.doubt = "none is negative, as some logits would be, so they may be coordinates";
   } else if (may_be_centred_landmarks(values)) {
@@ -71,7 +71,9 @@ void weigh_scores(const ModelFacts& facts, const Recipe& stated, const Tensor& o
   // So few, or as many as ImageNet has, are no embedding and no landmarks.
   const bool is_usual_count = match.classes < 8 || match.classes == 1000 || match.classes == 1001;
   const bool is_one_layer = is_linear && facts.origins(output).size() == 1;
-  if (!is_activated && !is_labelled && !(is_one_layer && is_usual_count))
+  // A list of one detection has six or seven numbers.
+  const bool may_be_row = match.classes == 6 || match.classes == 7;
+  if (!is_activated && !is_labelled && (may_be_row || !(is_one_layer && is_usual_count)))
     match.confirm = [&facts, is_linear](Match& self) { return confirm_scores(facts, is_linear, self); };
 }
 

@@ -30,7 +30,7 @@ bool slice_fastestv2(Blocks& blocks, std::int64_t anchors) {
     };
     // With one anchor, those are YOLOX's.
     if (slices.size() != 3 || anchors == 1 || !is_one(anchors) || !is_one(4 * anchors)) return false;
-    std::ranges::stable_partition(slices, [&](const Slice& slice) {
+    std::stable_partition(slices.begin(), slices.end(), [&](const Slice& slice) {
       return slice.channels == anchors || slice.channels == 4 * anchors;
     });
   }

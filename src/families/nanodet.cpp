@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "config/recipe_keys.h"
+#include "families/decoding/distributions.h"
 #include "families/grids/bins.h"
 
 namespace inferry::families {

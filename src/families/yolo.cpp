@@ -215,7 +215,8 @@ class Choice {
     }
     const auto head = [&](std::size_t i) { return guesses_[i].form.head; };
     std::ranges::stable_sort(left_, {}, head);
-    left_.erase(std::ranges::unique(left_, {}, head).begin(), left_.end());
+    const auto is_same = [&](std::size_t a, std::size_t b) { return head(a) == head(b); };
+    left_.erase(std::unique(left_.begin(), left_.end(), is_same), left_.end());
   }
 
   const ModelFacts& facts_;

@@ -93,6 +93,8 @@ def segmenter():
 
 def poser(count=17):
     points = np.random.default_rng(3).uniform([[2], [2], [0]], [[62], [62], [1]], (count, 3, 84))
+    # At this small size, 20 channels of 84 cells are also 84 channels of 20.
+    Path("model.toml").write_text('head = "yolov8"')
     return planted(["person"], points.reshape(-1, 84), {"task": "pose", "kpt_shape": f"[{count}, 3]"})
 
 

@@ -97,3 +97,25 @@ def test_an_engine_of_open_size_is_not_compiled_again(data):
     done = inferry("run", "-m", "rec.ferry", picture(size=(200, 30)))
     assert "text" in lines_of(done.stdout)[0]
     assert "warning" not in done.stderr
+
+
+@each_runtime
+def test_shapes_that_do_not_broadcast_are_an_error_and_no_empty_map(runtime):
+    model = save_model("""g (float[1,3,H,W] x) => (float[1,3,A,B] y) <float[4] scales = {1, 1, 4, 4}> {
+        fine = MaxPool<kernel_shape = [8, 8], strides = [8, 8]>(x)
+        coarse = MaxPool<kernel_shape = [4, 4], strides = [4, 4]>(fine)
+        enlarged = Resize(coarse, , scales)
+        y = Add(fine, enlarged) }""")
+    np.save("x.npy", np.ones((1, 3, 50, 110), np.float32))
+    error = error_of("run", "-m", model, "-r", runtime, "--strict", "--task", "raw", "x.npy")
+    assert "no runtime could" in error
+
+
+def test_a_list_of_one_detection_is_no_classifier():
+    model = save_model("""g (float[1,3,640,640] x) => (float[1,7] y)
+        <float[1,7] row = {0, 100, 120, 300, 400, 5, 0.9}, float zero = {0}> {
+        mean = ReduceMean<keepdims = 0>(x)
+        nothing = Mul(mean, zero)
+        y = Add(row, nothing) }""")
+    (found,) = run(model, picture(size=(640, 640)))[0]["detections"]
+    assert (found["class"], found["box"]) == (5, [100, 120, 300, 400])

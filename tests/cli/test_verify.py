@@ -98,6 +98,9 @@ QUICK = {"swapped channels", "divides again", "reads NHWC", "second sigmoid", "s
 def test_a_fault_in_the_graph_is_named(yolo, bus, fault):
     plant, cause, cure = PLANTED[fault]
     arguments = [plant(Graph(yolo)).save(), "--reference", yolo, bus, "--as-exported"]
+    if fault == "divides again":  # inferry sees that in the graph, unless a recipe says otherwise.
+        assert verify(*arguments, agrees=True)["agreement"] > 0.99
+        Path(arguments[0]).with_suffix(".toml").write_text("mean = 0\nstd = 255\n")
     report = verify(*arguments, agrees=False)
     assert causes(report) == [cause]
     if cure:

@@ -181,7 +181,7 @@ def test_python_knows_the_names_that_the_library_takes_from_a_folder():
 
 def test_eval_knows_them_too():
     listed = re.search(
-        r"std::array pictures\{.*?\}", (ROOT / "src/cli/evaluation/dataset.cpp").read_text(), re.DOTALL
+        r"std::array extensions\{.*?\}", (ROOT / "src/cli/evaluation/pictures.cpp").read_text(), re.DOTALL
     )[0]
     assert set(re.findall(r'"(\.\w+)"', listed)) == _media.IMAGES - _media.VIDEOS
 

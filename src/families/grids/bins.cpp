@@ -91,28 +91,15 @@ bool cut_scores_from_bins(Attempt& attempt) {
     }
   }
   if (classes < 1 || !may_be_bins(channels - classes)) return false;
+  // A YOLO's maps start with offsets, which may lie from 0 to 1 as well.
+  const bool is_unusual_map =
+      attempt.blocks[0].slices[0].is_map() && channels - classes != usual_bin_channels;
+  if (!is_sharp && is_unusual_map && !attempt.is_trusted) return false;
   for (Block& block : attempt.blocks) {
     const Slice whole = block.slices[0];
     block.slices = {whole.range(0, classes), whole.range(classes, channels - classes)};
   }
   return true;
-}
-
-Box distances_of(const Matrix& bins, std::int64_t row, bool are_raw) {
-  const std::int64_t count = bins.channels / 4;
-  const auto mean = [&](int side) {
-    const Matrix own = bins.channel_range(side * count, count);
-    const float greatest = kernels::peak_of(own, row).value;
-    float total = 0;
-    float weighted = 0;
-    for (std::int64_t bin = 0; bin < count; ++bin) {
-      const float weight = are_raw ? std::exp(own.at(row, bin) - greatest) : own.at(row, bin);
-      total += weight;
-      weighted += weight * static_cast<float>(bin);
-    }
-    return weighted / total;
-  };
-  return {mean(0), mean(1), mean(2), mean(3)};
 }
 
 }  // namespace inferry::families::grids

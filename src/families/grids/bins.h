@@ -20,7 +20,4 @@ bool order_scores_and_bins(Attempt& attempt);
 /// For blocks of one slice: cuts it where the scores end and the bins begin, if anything tells where that is.
 bool cut_scores_from_bins(Attempt& attempt);
 
-/// The means of the four distributions, in strides.
-Box distances_of(const Matrix& bins, std::int64_t row, bool are_raw);
-
 }  // namespace inferry::families::grids

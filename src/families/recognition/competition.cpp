@@ -67,7 +67,7 @@ void settle_labels(const ModelFacts& facts, std::size_t classes, Recipe& recipe)
 /// The flag that picks this match from the others.
 std::string flag_of(const Match& match, const std::vector<Match>& all) {
   const Recipe& its = match.defaults;
-  const std::string task = fmt::format("--task {}", task_info(its.task.value()).name);
+  std::string task = fmt::format("--task {}", task_info(its.task.value()).name);
   if (!its.head) return task;
   const auto has_its_head = [&](const Match& other) { return other.defaults.head == its.head; };
   return fmt::format("--head {}{}", to_string(*its.head),
@@ -79,10 +79,10 @@ std::string flag_of(const Match& match, const std::vector<Match>& all) {
   std::vector<std::string> counts;
   for (const Match& match : tied) {
     flags.push_back(flag_of(match, tied));
-    counts.push_back(match.classes > 0 ? std::to_string(match.classes) : "any number of");
+    if (match.classes > 0) counts.push_back(std::to_string(match.classes));
   }
-  fail("{} fit more than one kind of model, with {} classes{}; choose with {}", name_outputs(facts),
-       join(counts, " or "),
+  fail("{} fit more than one kind of model{}{}; choose with {}", name_outputs(facts),
+       counts.size() == tied.size() ? fmt::format(", with {} classes", join(counts, " or ")) : "",
        stated.labels.empty() ? "" : fmt::format(" (there are {} labels)", fitted(stated.labels, 0).size()),
        join(flags, " or "));
 }

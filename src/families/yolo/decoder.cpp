@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "core/error.h"
+#include "families/decoding/distributions.h"
 #include "kernels/peaks.h"
 
 namespace inferry::families {
@@ -10,22 +11,6 @@ namespace {
 
 using kernels::Matrix;
 using yolo::BoxCoding;
-
-/// From a cell's centre to one side of its box, in strides: the mean of a softmax over distances.
-float distance(const Matrix& boxes, std::int64_t cell, int side) {
-  const std::int64_t bins = boxes.channels / 4;
-  if (bins == 1) return boxes.at(cell, side);
-  const Matrix logits = boxes.channel_range(side * bins, bins);
-  const float greatest = kernels::peak_of(logits, cell).value;
-  float total = 0;
-  float weighted = 0;
-  for (std::int64_t bin = 0; bin < bins; ++bin) {
-    const float weight = std::exp(logits.at(cell, bin) - greatest);
-    total += weight;
-    weighted += weight * static_cast<float>(bin);
-  }
-  return weighted / total;
-}
 
 }  // namespace
 
@@ -37,9 +22,10 @@ Box YoloDecoder::box_from_grid(const Level& level, std::int64_t cell, bool logit
   const auto value = [&](int channel) { return level.boxes.at(cell, channel); };
 
   if (form_.head == Head::yolov8) {
-    const auto side = [&](int index) { return distance(level.boxes, cell, index); };
-    return {(x + 0.5F - side(0)) * stride, (y + 0.5F - side(1)) * stride, (x + 0.5F + side(2)) * stride,
-            (y + 0.5F + side(3)) * stride};
+    const Box to =
+        level.boxes.channels == 4 ? box_in(level.boxes, cell, true) : distances_of(level.boxes, cell, true);
+    return {(x + 0.5F - to.x1) * stride, (y + 0.5F - to.y1) * stride, (x + 0.5F + to.x2) * stride,
+            (y + 0.5F + to.y2) * stride};
   }
   if (form_.head == Head::yolox) {
     return from_centre((x + value(0)) * stride, (y + value(1)) * stride, std::exp(value(2)) * stride,

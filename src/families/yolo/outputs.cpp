@@ -67,10 +67,10 @@ Positions outputs_of_parts(const ModelFacts& facts, const Positions& among, std:
 }
 
 bool is_grid(const Shape& shape, Size size) {
-  for (int stride = 4; stride <= 128; stride *= 2) {
+  for (int stride = 4; stride <= 128 && !shape.empty(); stride *= 2) {
     const std::array<std::int64_t, 2> cells{(size.height + stride - 1) / stride,
                                             (size.width + stride - 1) / stride};
-    if (!std::ranges::search(std::span(shape).subspan(1), cells).empty()) return true;
+    if (std::search(shape.begin() + 1, shape.end(), cells.begin(), cells.end()) != shape.end()) return true;
   }
   return false;
 }

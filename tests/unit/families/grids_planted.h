@@ -79,7 +79,7 @@ struct Model : Planted {
   /// Opens it, and again with its complete recipe as an engine file does, which must change and announce
   /// nothing.
   Result open_twice(const Recipe& stated = {}) {
-    const Result first = open(stated);
+    Result first = open(stated);
     const std::string complete = recipe.to_toml();
     const test::LogCapture log;
     EXPECT_EQ(open(recipe).to_json(), first.to_json());
