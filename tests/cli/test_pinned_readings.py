@@ -29,9 +29,9 @@ def observe(data, name):
     result = outcome("run", "-m", model, data / "images/bus.jpg")
     result.pop("source", None)
     # The last digits differ between processors, and with them the weaker results and a mask's runs.
-    for field in {"detections", "classes"} & result.keys():
+    for field in {"detections", "classes", "segments", "embedding"} & result.keys():
         result[field] = result[field][:1]
-    for found in result.get("detections", []):
+    for found in result.get("detections", result.get("segments", [])):
         found.get("mask", {}).pop("counts", None)
     return {"model": name, "recipe": recipe, "steps": inspected.get("specialisation"), "result": result}
 
