@@ -45,7 +45,7 @@ bool confirm_scores(const ModelFacts& facts, bool is_linear, Match& match) {
     match.doubt =
         fmt::format("they are joined from {} layers, so they may be separate heads, such as age and gender",
                     facts.origins(output).size());
-  } else if ((values.size() >= 8 || std::ranges::max(values) > 30) && std::ranges::min(values) >= 0 &&
+  } else if (values.size() >= (std::ranges::max(values) > 30 ? 4 : 8) && std::ranges::min(values) >= 0 &&
              !facts.comes_from(output, "GlobalAveragePool")) {
     match.doubt = "none is negative, as some logits would be, so they may be coordinates";
   } else if (may_be_centred_landmarks(values)) {

@@ -51,19 +51,19 @@ void doze() {
 
 const testing::ExitedWithCode as_asked(own_status);
 
-TEST(StragglersDeathTest, ExitWaitsForASlowThread) {
+TEST(AbandonedThreadsDeathTest, ExitWaitsForASlowThread) {
   EXPECT_EXIT(exit_during([] { compute_for(300ms); }, 1h), as_asked, "finished");
 }
 
-TEST(StragglersDeathTest, ExitHaltsAThreadThatComputesForEverAndRunsItsHandlers) {
+TEST(AbandonedThreadsDeathTest, ExitHaltsAThreadThatComputesForEverAndRunsItsHandlers) {
   EXPECT_EXIT(exit_during([] { compute_for(1h); }, 10ms), as_asked, "halted");
 }
 
-TEST(StragglersDeathTest, ExitDoesNotWaitForAThreadThatSleeps) {
+TEST(AbandonedThreadsDeathTest, ExitDoesNotWaitForAThreadThatSleeps) {
   EXPECT_EXIT(exit_during(doze, 1h), as_asked, "halted");
 }
 
-TEST(StragglersDeathTest, ExitWaitsLongerForAThreadThatIsDeafToSignals) {
+TEST(AbandonedThreadsDeathTest, ExitWaitsLongerForAThreadThatIsDeafToSignals) {
   const auto exit_with_signals_blocked = [] {
     sigset_t all;
     sigfillset(&all);
