@@ -105,13 +105,14 @@ TEST(Pipeline, ABlockedSinkHoldsBackTheReader) {
   Feed feed = pipeline.add_feed("a");
   pipeline.start();
   const std::jthread reader([&] {
-    for (int i = 0; i < 2000; ++i) feed.push(row(i));
+    for (int i = 0; i < 4000; ++i) feed.push(row(i));
     feed.close();
   });
   std::this_thread::sleep_for(300ms);
-  EXPECT_LT(pipeline.stats().sources[0].read, 600);
+  // Two workers may leave 384 rows undelivered, and as many more behind a row that one of them is slow with.
+  EXPECT_LT(pipeline.stats().sources[0].read, 2 * 384 + 512);
   unblock.set_value();
-  expect_counts(pipeline.wait().sources[0], 2000, 0, 0);
+  expect_counts(pipeline.wait().sources[0], 4000, 0, 0);
 }
 
 TEST(Pipeline, ALiveFeedNeverWaitsAndReleasesWhatItDrops) {
