@@ -10,7 +10,7 @@ CONFIGURE := cmake -S . -G Ninja --log-level=NOTICE
 FOR_TESTS := -DINFERRY_BUILD_TESTS=ON -DINFERRY_WERROR=ON
 UNOPTIMISED := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-g1
 
-.PHONY: all demo test test-all test-threads test-memory test-memory-all test-arm64 fuzz bench lint format clean test-build
+.PHONY: all demo release test test-all test-threads test-memory test-memory-all test-arm64 fuzz bench lint format clean test-build
 .NOTPARALLEL:
 
 all:
@@ -31,6 +31,11 @@ $(TEXT_MODEL)/vocab.txt:
 	.deps/venv/bin/hf download --quiet Xenova/all-MiniLM-L6-v2 onnx/model_quantized.onnx --local-dir $(TEXT_MODEL)
 	.deps/venv/bin/hf download --quiet Xenova/all-MiniLM-L6-v2 vocab.txt --local-dir $(TEXT_MODEL)
 
+# TENSORRT names a folder of TensorRT's headers for each major version that the release is to serve.
+release:
+	@scripts/setup.sh release $(if $(TENSORRT),cuda)
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) scripts/release.sh $(TENSORRT)
+
 test-build:
 	@scripts/setup.sh test python qnn
 	$(CONFIGURE) -B build $(FOR_TESTS)
@@ -40,8 +45,8 @@ test: test-build $(DEMO_MODEL) $(TEXT_MODEL)/vocab.txt test-threads
 	ctest --test-dir build --output-on-failure -j $(JOBS)
 	$(PYTHON) -m pytest -m "not slow" -n $$(($(JOBS) * 2)) --dist worksteal  # Many mostly wait for servers.
 
-test-all: test test-memory-all test-arm64
-	@scripts/setup.sh peers browser rknn ray packages
+test-all: test test-memory-all test-arm64 release
+	@scripts/setup.sh peers browser rknn ray packages systems
 	$(PYTHON) -m pytest -m slow
 
 # The pipeline and plugins under ThreadSanitizer.

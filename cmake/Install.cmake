@@ -7,12 +7,27 @@ set_target_properties(inferry_cli rknn_infer PROPERTIES INSTALL_RPATH "$ORIGIN/$
 if(SKBUILD)  # A wheel holds no links, so the library would be in it under each of its three names.
   set_property(TARGET inferry PROPERTY VERSION)
   set_property(TARGET inferry PROPERTY SOVERSION)
+elseif(INFERRY_RELEASE)  # Its wheels take the file that the soname names.
+  set_property(TARGET inferry PROPERTY VERSION)
 endif()
 install(TARGETS inferry inferry_plugin EXPORT inferry)
 install(TARGETS inferry_cli rknn_infer)
 install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+foreach(name IN LISTS inferry_pinned)
+  install(DIRECTORY ${inferry_libraries}/licenses/${name} DESTINATION ${CMAKE_INSTALL_DOCDIR}/third-party)
+endforeach()
 install(EXPORT inferry NAMESPACE inferry:: FILE inferryConfig.cmake DESTINATION ${package_dir})
+
+# The font of labels. Where the system that builds has none, that of the system that runs is used.
+find_path(INFERRY_FONT_ROOT fonts/truetype/dejavu/DejaVuSans.ttf PATHS ${INFERRY_DEPS}/font/usr/share /usr/share
+  NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
+if(INFERRY_FONT_ROOT)
+  file(COPY ${INFERRY_FONT_ROOT}/fonts/truetype/dejavu/DejaVuSans.ttf DESTINATION ${PROJECT_BINARY_DIR}/lib/inferry/fonts)
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/inferry/fonts DESTINATION ${CMAKE_INSTALL_LIBDIR}/inferry)
+  install(FILES ${INFERRY_FONT_ROOT}/doc/fonts-dejavu-core/copyright
+    DESTINATION ${CMAKE_INSTALL_DOCDIR}/third-party/dejavu OPTIONAL)
+endif()
 
 # The build folder is a package too, so a plugin can be built without installing.
 export(EXPORT inferry NAMESPACE inferry:: FILE lib/cmake/inferry/inferryConfig.cmake)

@@ -23,9 +23,15 @@ once() {
   echo "$wanted" >"$stamp"
 }
 
+# Those of the named packages that this release of the system has.
+offered_by_apt() { apt-cache pkgnames | grep -Fxf <(printf '%s\n' "$@") || true; }
+
+# Usage: apt_install [--if-offered] PACKAGE...
 apt_install() {
+  local is_optional=false
+  if [ "$1" = --if-offered ]; then is_optional=true && shift; fi
   if ! command -v dpkg-query >/dev/null; then
-    say "no apt here; make sure that you have the equivalents of: $*"
+    $is_optional || say "no apt here; make sure that you have the equivalents of: $*"
     return
   fi
   local package missing=() sudo=()
@@ -33,10 +39,15 @@ apt_install() {
     [ "$(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -cx installed)" -gt 0 ] ||
       missing+=("$package")
   done
+  # With no lists of packages yet, apt knows only those that are installed.
+  if $is_optional && [ ${#missing[@]} -gt 0 ] && [ -n "$(apt-get indextargets)" ]; then
+    mapfile -t missing < <(offered_by_apt "${missing[@]}")
+  fi
   [ ${#missing[@]} -gt 0 ] || return 0
   [ "$(id -u)" -eq 0 ] || sudo=(sudo)
   say "installing ${missing[*]}"
   "${sudo[@]}" apt-get update -qq
+  if $is_optional; then mapfile -t missing < <(offered_by_apt "${missing[@]}"); fi
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
@@ -113,15 +124,17 @@ fetch_onnxruntime_headers() {
   rm -rf "$scratch"
 }
 
+# What a system lacks of these, or has only in too old a version, CMake builds from its pinned source.
 libraries=(
   libavcodec-dev libavdevice-dev libavformat-dev libavutil-dev libswresample-dev libswscale-dev
-  libcli11-dev libcurl4-openssl-dev libfmt-dev libfontconfig-dev libfreetype-dev libhwy-dev
+  libcli11-dev libcurl4-openssl-dev libfmt-dev libfreetype-dev libhwy-dev
   libjpeg-dev libmicrohttpd-dev libmosquitto-dev libonnx-dev libprotobuf-dev libssl-dev libtomlplusplus-dev
   libxxhash-dev libyaml-cpp-dev libzip-dev nlohmann-json3-dev
 )
 
 setup_build() {
-  apt_install ca-certificates ccache cmake curl fonts-dejavu-core g++ ninja-build pkg-config python3-venv "${libraries[@]}"
+  apt_install ca-certificates ccache cmake curl fonts-dejavu-core g++ make ninja-build pkg-config python3-venv xz-utils
+  apt_install --if-offered "${libraries[@]}"
   setup_runtimes
 }
 

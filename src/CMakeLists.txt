@@ -1,8 +1,8 @@
 # A layer may include and link only what it USES, directly or through those. docs/architecture.md has the picture.
 inferry_add_layer(core LIBRARIES fmt::fmt Threads::Threads PkgConfig::xxhash)
-inferry_add_layer(io USES core LIBRARIES ${CMAKE_DL_LIBS} CURL::libcurl PkgConfig::crypto PkgConfig::zip)
+inferry_add_layer(io USES core LIBRARIES ${CMAKE_DL_LIBS} PkgConfig::curl PkgConfig::openssl PkgConfig::zip)
 inferry_add_layer(config USES io LIBRARIES nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus PkgConfig::yaml)
-inferry_add_layer(graph USES config LIBRARIES onnx)
+inferry_add_layer(graph USES config LIBRARIES onnx_library)
 inferry_add_layer(kernels USES core LIBRARIES PkgConfig::highway)
 inferry_add_layer(runtime USES graph)
 inferry_add_layer(media USES config kernels LIBRARIES JPEG::JPEG PkgConfig::ffmpeg PkgConfig::fonts)

@@ -13,7 +13,7 @@ add_library(test_support STATIC support/support.cpp ${PROJECT_SOURCE_DIR}/src/gr
 # Linking that layer would give the tests of the shared library a second log; the new name keeps clear of it.
 target_compile_definitions(test_support PRIVATE onnx_from_text=own_onnx_from_text)
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC inferry_private_headers GTest::gmock GTest::gtest_main fmt::fmt PRIVATE onnx)
+target_link_libraries(test_support PUBLIC inferry_private_headers GTest::gmock GTest::gtest_main fmt::fmt PRIVATE onnx_library)
 
 inferry_add_module(fake_backend ${modules}/backends fake support/fake_backend.cpp)
 inferry_add_module(probe_plugin ${modules} probe support/probe_plugin.cpp)
