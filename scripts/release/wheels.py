@@ -36,6 +36,13 @@ def add_package(root: Path, installation: Path, module: Path, data: Path) -> Non
         shutil.move(package / "share" / shell, data / "share" / shell)
 
 
+def add_licences(folder: Path, nanobind: Path) -> None:
+    [own] = nanobind.glob("*.dist-info/licenses")
+    shutil.copytree(own, folder)
+    header = (nanobind / "nanobind/ext/robin_map/include/tsl/robin_map.h").read_text()
+    (folder / "LICENSE-robin_map").write_text(header[: header.index("*/")] + "*/\n")
+
+
 def describe(info: Path, tag: str) -> None:
     metadata = info / "METADATA"
     # ONNX Runtime is inside, and its maker's wheel would overwrite a Jetson's onnxruntime-gpu.
@@ -52,8 +59,7 @@ def main(machine: str, installation: Path, modules: Path, nanobind: Path, output
             info = root / prepare_metadata_for_build_wheel(scratch)
             describe(info, f"{python}-{abi}-manylinux_2_31_{machine}")
             add_package(root, installation, module, info.with_suffix(".data") / "data")
-            [licences] = nanobind.glob("*.dist-info/licenses")
-            shutil.copytree(licences, root / "inferry/share/doc/inferry/third-party/nanobind")
+            add_licences(root / "inferry/share/doc/inferry/third-party/nanobind", nanobind)
             check(machine, root / "inferry")
             subprocess.run([sys.executable, "-m", "wheel", "pack", "--dest-dir", output, root], check=True)
 

@@ -2,6 +2,9 @@
 release=$deps/release
 source scripts/libraries/sources.sh
 
+# As `once`, and again when the pinned source changes. Usage: once_with_source NAME STAMP STEP...
+once_with_source() { once "${@:2}" "$(places_of "$1")"; }
+
 make_toolchain() {
   say "installing the release's compilers"
   rm -rf "$release/toolchain"
@@ -40,8 +43,8 @@ make_old_stdcxx() {
 
 setup_architecture() {
   local machine=$1 platform=$2 version wheel
-  once "release-$machine-stdc++" make_old_stdcxx "$machine"
-  once "release-$machine-font" unpack_source font "$release/$machine/font"
+  once_with_source "stdc++-$machine" "release-$machine-stdc++" make_old_stdcxx "$machine"
+  once_with_source font "release-$machine-font" unpack_source font "$release/$machine/font"
   for wheel in onnxruntime openvino; do
     once "release-$machine-$wheel" unpack_wheel_into "$release/$machine" "$wheel" \
       --platform "manylinux_2_28_$machine" --platform "manylinux_2_35_$machine"
@@ -59,15 +62,15 @@ setup_release() {
   apt_install binutils file perl
   once release-toolchain make_toolchain nasm=2.16.03 gxx_linux-{64,aarch64}=14.3.0 sysroot_linux-{64,aarch64}=2.28
   once release-nanobind unpack_wheel_into "$release" nanobind
-  once release-tools pip_install scikit-build-core==0.11.6 wheel==0.45.1
+  once release-tools pip_install scikit-build-core==1.2.1 wheel==0.48.0
   setup_architecture x86_64 linux-64
   setup_architecture aarch64 linux-aarch64
 
   # Debian has no source of these two, which Ubuntu 20.04 and 24.04 need.
   once release-ffmpeg-4 take_from_conda linux-64 ffmpeg=4.2=h167e202_0 include "$release/ffmpeg/4"
   once release-ffmpeg-6 take_from_conda linux-64 ffmpeg=6.0.0=lgpl_hff7ba3f_4 include "$release/ffmpeg/6"
-  once release-ffmpeg-7 take_ffmpeg_headers ffmpeg "$release/ffmpeg/7"
+  once_with_source ffmpeg release-ffmpeg-7 take_ffmpeg_headers ffmpeg "$release/ffmpeg/7"
   for major in 5 8 9; do
-    once "release-ffmpeg-$major" take_ffmpeg_headers "ffmpeg-$major" "$release/ffmpeg/$major"
+    once_with_source "ffmpeg-$major" "release-ffmpeg-$major" take_ffmpeg_headers "ffmpeg-$major" "$release/ffmpeg/$major"
   done
 }
