@@ -20,6 +20,7 @@ include(cmake/Layers.cmake)
 
 add_subdirectory(src)
 add_subdirectory(backends)
+add_subdirectory(codecs/ffmpeg)
 add_subdirectory(plugins/ops)
 add_subdirectory(plugins/rknn_template)
 if(NOT PROJECT_IS_TOP_LEVEL)  # Whoever builds only their own program needs what the library loads, too.

@@ -5,7 +5,7 @@ inferry_add_layer(config USES io LIBRARIES nlohmann_json::nlohmann_json tomlplus
 inferry_add_layer(graph USES config LIBRARIES onnx)
 inferry_add_layer(kernels USES core LIBRARIES PkgConfig::highway)
 inferry_add_layer(runtime USES graph)
-inferry_add_layer(media USES config kernels LIBRARIES JPEG::JPEG PkgConfig::ffmpeg PkgConfig::fonts)
+inferry_add_layer(media USES config kernels LIBRARIES JPEG::JPEG PkgConfig::fonts)
 inferry_add_layer(families REGISTRY USES graph kernels)
 inferry_add_layer(predict USES families runtime)
 inferry_add_layer(pipeline ONE_UNIT USES media predict)

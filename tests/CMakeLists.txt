@@ -39,8 +39,8 @@ endfunction()
 
 # The layers' own archives, which have what the shared library hides.
 get_property(layers GLOBAL PROPERTY inferry_layers)
-add_suite(unit ${layers})
-add_dependencies(unit_tests bundled_ops)
+add_suite(unit ffmpeg_parts ${layers})
+add_dependencies(unit_tests bundled_ops codecs)
 
 add_subdirectory(fuzz)
 

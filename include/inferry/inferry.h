@@ -6,6 +6,7 @@
 #include "inferry/devices.h"
 #include "inferry/draw.h"
 #include "inferry/error.h"
+#include "inferry/ffmpeg_status.h"
 #include "inferry/log.h"
 #include "inferry/matching.h"
 #include "inferry/model.h"

@@ -1,9 +1,5 @@
 #include "media/provenance.h"
 
-extern "C" {
-#include <libavutil/crc.h>
-}
-
 #include "core/digest.h"
 #include "core/error.h"
 #include "io/byte_stream.h"
@@ -32,13 +28,20 @@ std::size_t header_size(std::string_view picture) {
   return is_png(picture) ? png_header_size : jpeg_header_size;
 }
 
+std::uint32_t png_checksum(std::string_view chunk) {
+  std::uint32_t crc = ~0U;
+  for (const unsigned char byte : chunk) {
+    crc ^= byte;
+    for (int bit = 0; bit < 8; ++bit) crc = crc >> 1U ^ ((crc & 1U) != 0 ? 0xEDB88320U : 0);
+  }
+  return ~crc;
+}
+
 /// A COM segment or a tEXt chunk.
 std::string comment_in(std::string_view picture, const std::string& text) {
   if (!is_png(picture)) return "\xFF\xFE" + big_endian(text.size() + 2, 2) + text;
   const std::string chunk = std::string("tEXtComment\0"sv) + text;
-  const std::uint32_t crc = av_crc(av_crc_get_table(AV_CRC_32_IEEE_LE), ~0U,
-                                   reinterpret_cast<const std::uint8_t*>(chunk.data()), chunk.size());
-  return big_endian(chunk.size() - 4, 4) + chunk + big_endian(~crc, 4);
+  return big_endian(chunk.size() - 4, 4) + chunk + big_endian(png_checksum(chunk), 4);
 }
 
 bool is_as_written(const std::string& picture, Provenance provenance) {

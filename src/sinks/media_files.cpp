@@ -3,8 +3,10 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "media/drawing/annotate.h"
+#include "media/module/media.h"
 #include "media/pictures/image.h"
-#include "media/tracks/video_writer.h"
+#include "media/provenance.h"
+#include "media/video_size.h"
 #include "sinks/media_files/media_names.h"
 #include "sinks/media_files/retention.h"
 
@@ -171,8 +173,9 @@ class MediaSink : public Sink {
                .file = names_.for_video(result, stream),
                .is_segment = retention_ && stream.is_live(),
                .start = result.time};
-      video.writer = std::make_unique<media::VideoWriter>(
-          video.file, video.size, stream.is_live() ? Provenance::recording : Provenance::result);
+      video.writer = media::codecs().write_mp4(
+          video.file, video.size,
+          media::mark_box(stream.is_live() ? Provenance::recording : Provenance::result));
     }
     Frame frame = annotated(result, video.size);
     frame.time = origin.still ? video.frames / stills_a_second : result.time;
@@ -197,6 +200,7 @@ bool is_media(const Location& sink, const Models& /*models*/) {
 void claim_media(const Location& sink, const SinkContext& context) {
   if (names_a_folder(sink.text)) return context.guard.check_folder(sink.text);
   context.guard.name(sink.text);
+  if (extension_of(sink.text) == ".mp4" || extension_of(sink.text) == ".png") about(sink.text, media::codecs);
   const auto lacks_events = [](const StreamInfo* stream) { return !stream->options().events; };
   if (!context.liveness.is_live() &&
       (extension_of(sink.text) == ".mp4" || std::ranges::any_of(context.streams, lacks_events)))

@@ -1,10 +1,11 @@
+#include "media/rtsp/rtsp.h"
+
 #include <condition_variable>
 #include <deque>
 #include <utility>
 
 #include "media/drawing/annotate.h"
-#include "media/rtsp/rtsp_writer.h"
-#include "media/tracks/video_writer.h"
+#include "media/video_size.h"
 #include "sinks/common/preview.h"
 #include "sinks/common/sender_thread.h"
 #include "sinks/common/slugs.h"
@@ -77,7 +78,8 @@ class Publication {
   bool send(const Result& overlay) {
     const Size size = media::video_size_for(annotated_size(overlay));
     try {
-      if (!writer_ || size != size_) writer_.emplace(url_, size_ = size, &stop_);
+      if (size != std::exchange(size_, size)) writer_.reset();  // A server takes one publisher at a time.
+      if (!writer_) writer_ = media::publish(url_, size, &stop_);
       Frame rgb = annotated(overlay, size);
       rgb.time = overlay.time;
       writer_->write(rgb);
@@ -103,7 +105,7 @@ class Publication {
   bool closed_ = false;
 
   // The thread's.
-  std::optional<media::RtspWriter> writer_;
+  std::unique_ptr<media::VideoWriter> writer_;
   Size size_;
   Backoff backoff_;
   Clock::time_point next_attempt_;
@@ -180,7 +182,7 @@ bool is_rtsp(const Location& sink, const Models& /*models*/) {
 }
 
 void check_rtsp(const Location& sink, const SinkContext& /*context*/) {
-  media::RtspWriter::check_url(parse_url(sink.text));
+  media::check_publishing(parse_url(sink.text));
 }
 
 }  // namespace

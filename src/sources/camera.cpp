@@ -3,9 +3,8 @@
 
 #include "core/error.h"
 #include "core/log.h"
-#include "media/cameras/camera_input.h"
-#include "media/cameras/camera_reader.h"
-#include "media/cameras/recording_reader.h"
+#include "media/module/media.h"
+#include "media/pictures/image.h"
 #include "pipeline/setup/stream_planner.h"
 
 namespace inferry::pipeline {
@@ -72,7 +71,7 @@ class CameraSource : public Source {
 
  private:
   void connect() {
-    auto input = std::make_unique<media::CameraInput>(camera_, timeout_, context_.stop);
+    auto input = media::codecs().connect(camera_, timeout_, context_.stop);
     // Its pictures would pass for the present, and its end for the camera's.
     if (was_live_ && input->is_recording())
       fail("it gives a recording or a single picture in place of its stream; check the camera");
@@ -81,23 +80,24 @@ class CameraSource : public Source {
     if (recorded_) {
       unread_ = std::move(input);
     } else {
-      reader_.emplace(std::move(input), context_.decoding,
-                      std::bind_front(&Heartbeat::beat, context_.heartbeat));
+      reader_ = media::codecs().read_live(std::move(input), context_.decoding,
+                                          std::bind_front(&Heartbeat::beat, context_.heartbeat));
     }
   }
 
   ItemPtr read_recorded() {
-    if (std::unique_ptr<media::CameraInput> input = std::move(unread_)) {
+    if (std::unique_ptr<media::CameraConnection> input = std::move(unread_)) {
       if (!plays_live_) context_.on_recording();
       context_.connection->up();  // Not before, or it would count as a camera that has answered.
       if (!input->picture().empty()) {
-        ItemPtr item = make_item({.input = {.picture = media::read_picture(*input)}, .still = true});
+        ItemPtr item =
+            make_item({.input = {.picture = media::read_picture(input->picture())}, .still = true});
         // Cameras have an address for snapshots, which is easily taken for that of their stream.
         log::warning("{}: it gave a single picture; to watch a camera, name its stream",
                      context_.connection->name());
         return item;
       }
-      recording_.emplace(std::move(input), context_.decoding);
+      recording_ = media::codecs().read_recording(std::move(input), context_.decoding);
     }
     std::optional<Frame> frame = recording_ ? recording_->next() : std::nullopt;
     return frame ? make_item({.input = {.picture = std::move(*frame)}, .frame = count_++}) : nullptr;
@@ -133,9 +133,9 @@ class CameraSource : public Source {
   const SourceContext context_;
   Backoff backoff_;
   Timeline timeline_;
-  std::optional<media::CameraReader> reader_;
-  std::unique_ptr<media::CameraInput> unread_;  // A recording that has just been found.
-  std::optional<media::RecordingReader> recording_;
+  std::unique_ptr<media::CameraReader> reader_;
+  std::unique_ptr<media::CameraConnection> unread_;  // A recording that has just been found.
+  std::unique_ptr<media::VideoReader> recording_;
   std::int64_t count_ = 0;
   bool was_lost_ = false;
   bool was_live_ = false;
@@ -162,6 +162,8 @@ bool plan_camera(const Location& source, StreamPlanner& planner) {
   if (planner.common.input_kind != InputKind{})
     fail_usage("{}: a camera gives pictures, and the model takes sound or text; pipe that in as \"-\"",
                camera->shown);
+  // Calling again and again would not bring an FFmpeg.
+  about(planner.common.options.name.empty() ? camera->shown : planner.common.options.name, media::codecs);
   StreamPlan& stream =
       planner.add_stream(camera->shown, [camera](const StreamPlan& own, const SourceContext& context) {
         return std::make_unique<CameraSource>(*camera, own.options, context);

@@ -44,6 +44,11 @@ def inferry(*arguments, **options):
     return call(INFERRY, *arguments, **options)
 
 
+def preload(name):
+    call("cc", "-shared", "-fPIC", "-o", f"{name}.so", ROOT / f"tests/cli/{name}.c", "-ldl")
+    return str(Path(f"{name}.so").resolve())
+
+
 def lines_of(text):
     return [json.loads(line) for line in text.splitlines()]
 

@@ -17,7 +17,17 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from helpers import ROOT, call, colour_model, counters, error_of, ffmpeg, inferry, picture, run, video
+from helpers import (
+    colour_model,
+    counters,
+    error_of,
+    ffmpeg,
+    inferry,
+    picture,
+    preload,
+    run,
+    video,
+)
 from servers import PASSWORD, certificate, footage, free_port, site_fixture, spot_model, visits  # noqa: F401
 
 
@@ -246,6 +256,8 @@ def test_https_needs_a_certificate_that_is_trusted(site, monkeypatch):
     watcher.wait_for(lambda: "SSL_CERT_FILE" in watcher.log())
     monkeypatch.setenv("SSL_CERT_FILE", "camera.pem")
     assert len(run(colour_model(), url)) == 1
+    playlist = ffmpeg("-i", video(), "-g", 10, "-hls_time", 0.4, "-hls_list_size", 0, "clip.m3u8")
+    assert len(run(colour_model(), url.replace("picture.png", playlist))) == 20
 
 
 def test_redirects_and_playlists_lead_to_no_other_server_or_file(site):
@@ -279,11 +291,6 @@ def test_redirects_and_playlists_lead_to_no_other_server_or_file(site):
         elsewhere.accept()
 
 
-def preload(name):
-    call("cc", "-shared", "-fPIC", "-o", f"{name}.so", ROOT / f"tests/cli/{name}.c", "-ldl")
-    return str(Path(f"{name}.so").resolve())
-
-
 def test_a_v4l2_camera_may_be_plugged_in_late_and_again(site):
     camera = "v4l2:webcam?size=64x48&format=yuyv422"
     watcher = site.watch("-m", colour_model(), camera, LD_PRELOAD=preload("fake_v4l2"))
@@ -313,7 +320,7 @@ def test_hardware_that_fails_before_its_first_picture_loses_no_frame(site, monke
     model, clip = colour_model(), video()
     wanted = inferry("run", "-m", model, clip).stdout
     url = f"http://{web_camera(site)[1]}/{clip}"
-    monkeypatch.setenv("LD_PRELOAD", preload("fake_decoder"))
+    monkeypatch.setenv("LD_PRELOAD", preload("fake_codecs"))
     assert "it is decoded by" in inferry("run", "-m", model, url, "--live", "--max-frames", 1).stderr
     assert "it is decoded by" not in inferry("run", "-m", model, url).stderr
     for decoder in ("v4l2", "software"):

@@ -10,6 +10,7 @@
 #include "cli/terminal/json.h"
 #include "inferry/device_check.h"
 #include "inferry/error.h"
+#include "inferry/ffmpeg_status.h"
 
 namespace inferry::cli {
 namespace {
@@ -37,8 +38,32 @@ Json as_json(const std::vector<RuntimeStatus>& all) {
   return list;
 }
 
+Json as_json(const FfmpegStatus& ffmpeg) {
+  return {{"origin", ffmpeg.origin},
+          {"version", ffmpeg.version},
+          {"folder", ffmpeg.folder},
+          {"usable", ffmpeg.usable},
+          {"problem", ffmpeg.problem},
+          {"passed_over", ffmpeg.passed_over},
+          {"features", as_json(ffmpeg.features)}};
+}
+
 std::string row(const std::string& name, bool usable, const std::string& about) {
   return fmt::format("  {:<18} {:<4} {}\n", name, usable ? "yes" : "no", printable(about));
+}
+
+std::string rows(const std::vector<DeviceStatus>& all) {
+  std::string text;
+  for (const DeviceStatus& each : all)
+    text += row(each.name, each.usable, each.usable ? each.description : each.problem);
+  return text;
+}
+
+std::string as_text(const FfmpegStatus& ffmpeg) {
+  if (!ffmpeg.usable) return row("ffmpeg", false, ffmpeg.problem);
+  std::string text = row(ffmpeg.origin, true, fmt::format("FFmpeg {}, in {}", ffmpeg.version, ffmpeg.folder));
+  for (const std::string& cause : ffmpeg.passed_over) text += row("passed over", false, cause);
+  return text + rows(ffmpeg.features);
 }
 
 std::string as_text() {
@@ -51,10 +76,8 @@ std::string as_text() {
                                 : device.problem);
     }
   }
-  text += "\nDecoders\n";
-  for (const DeviceStatus& decoder : decoders())
-    text += row(decoder.name, decoder.usable, decoder.usable ? decoder.description : decoder.problem);
-  return text;
+  text += "\nFFmpeg, for all media but JPEG files\n" + as_text(ffmpeg_status());
+  return text + "\nDecoders\n" + rows(decoders());
 }
 
 /// The system and the board, and nothing that names the machine or its user.
@@ -143,8 +166,10 @@ int execute_devices(const Arguments& given) {
   if (!given.has("--json")) {
     print(as_text());
   } else {
-    print_json(
-        {{"version", version()}, {"runtimes", as_json(runtimes())}, {"decoders", as_json(decoders())}});
+    print_json({{"version", version()},
+                {"runtimes", as_json(runtimes())},
+                {"ffmpeg", as_json(ffmpeg_status())},
+                {"decoders", as_json(decoders())}});
   }
   return 0;
 }

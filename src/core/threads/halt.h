@@ -33,9 +33,9 @@ namespace detail {
 using Clock = std::chrono::steady_clock;
 
 /// Where a thread may hold a lock that the application's exit handlers need: the allocator's, stdio's, ours.
-inline constexpr std::array<std::string_view, 9> libraries_with_locks{
-    "/libc.so",    "/libpthread",  "/ld-linux",    "/libstdc++", "/libgcc_s",
-    "/libinferry", "/libjemalloc", "/libtcmalloc", "linux-vdso"};
+inline constexpr std::array<std::string_view, 10> libraries_with_locks{
+    "/libc.so",    "/libpthread",     "/ld-linux",    "/libstdc++",   "/libgcc_s",
+    "/libinferry", "/codecs/ffmpeg-", "/libjemalloc", "/libtcmalloc", "linux-vdso"};
 
 // What the signal's handler shares with the exiting thread.
 inline std::array<std::array<std::uintptr_t, 2>, 32> code_with_locks;

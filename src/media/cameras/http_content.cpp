@@ -1,16 +1,17 @@
 #include "media/cameras/http_content.h"
 
 #include "io/bytes.h"
+#include "io/net/http_reader.h"
 #include "media/content.h"
 #include "media/pictures/picture_format.h"
 
 namespace inferry::media {
 namespace {
 
-fs::path name_of(const HttpInput& http) { return http.address().substr(0, http.address().find('?')); }
+fs::path name_of(const HttpReader& http) { return http.address().substr(0, http.address().find('?')); }
 
 /// Pictures that follow each other are a video, unless a file's name says that it is one picture.
-bool is_one_picture(HttpInput& http, PictureFormat format) {
+bool is_one_picture(HttpReader& http, PictureFormat format) {
   constexpr std::size_t most_bytes = 256'000'000;
   const bool is_named = http.size() && has_image_extension(name_of(http));
   const bool may_be_video = !is_named && format != PictureFormat::tiff && format != PictureFormat::heif;
@@ -26,7 +27,7 @@ bool is_one_picture(HttpInput& http, PictureFormat format) {
 }
 
 /// A live MP4 comes in fragments, which its index announces. Any other was whole before it was sent.
-bool is_whole_mp4(HttpInput& http) {
+bool is_whole_mp4(HttpReader& http) {
   constexpr std::uint64_t most_bytes = std::uint64_t{32} << 20U;
   if (slice(http.peek(8), 4, 4) != "ftyp") return false;
   for (std::uint64_t at = 0; at < most_bytes;) {
@@ -45,7 +46,7 @@ bool is_whole_mp4(HttpInput& http) {
 
 }  // namespace
 
-HttpContent sniff_content(HttpInput& http) {
+HttpContent sniff_content(HttpReader& http) {
   if (http.content_type().starts_with("multipart/")) return HttpContent::pictures;
   if (http.peek(magic_size).starts_with("#EXTM3U")) return HttpContent::playlist;
   if (http.content_type().starts_with("text/html")) return HttpContent::page;
@@ -54,11 +55,10 @@ HttpContent sniff_content(HttpInput& http) {
   if (format && is_one_picture(http, *format)) return HttpContent::picture;
   if (!http.size() && !is_whole_mp4(http)) return HttpContent::unknown;
   http.take_as_file();
-  http.allow_seeking();
   return HttpContent::file;
 }
 
-bool is_offered_as_media(const HttpInput& http) {
+bool is_offered_as_media(const HttpReader& http) {
   const std::string& type = http.content_type();
   if (http.size() == 0 && !http.has_date()) return false;
   if (type.starts_with("video/") || type.starts_with("image/")) return true;

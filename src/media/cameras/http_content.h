@@ -1,6 +1,8 @@
 #pragma once
 
-#include "media/cameras/http_input.h"
+namespace inferry {
+class HttpReader;
+}
 
 namespace inferry::media {
 
@@ -8,9 +10,9 @@ namespace inferry::media {
 enum class HttpContent { page, playlist, pictures, picture, file, unknown };
 
 /// What an answer holds, by its headers and its first bytes, which stay unread.
-HttpContent sniff_content(HttpInput& http);
+HttpContent sniff_content(HttpReader& http);
 
 /// Whether the server offers it as a picture or a video. Cameras also answer a stream's address with excuses.
-bool is_offered_as_media(const HttpInput& http);
+bool is_offered_as_media(const HttpReader& http);
 
 }  // namespace inferry::media

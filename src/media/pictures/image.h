@@ -8,6 +8,9 @@ namespace inferry::media {
 /// Decodes a picture of any format, by its content.
 Frame read_image(ByteStream stream);
 
+/// Likewise, from the bytes of its file.
+Frame read_picture(std::string_view file);
+
 /// As JPEG or PNG, by the name's extension.
 std::string encode_image(const fs::path& name, const Frame& rgb);
 

@@ -5,8 +5,6 @@
 #include <span>
 #include <string_view>
 
-#include "inferry/frame.h"
-
 namespace inferry::media {
 
 /// The tags of a TIFF file's first page. EXIF data is such a file too.
@@ -62,8 +60,5 @@ class TiffTags {
   std::string_view entries_;
   std::size_t next_page_ = 0;
 };
-
-/// As stored. Empty unless it is a grey or colour TIFF with JPEG compression, which FFmpeg would give blank.
-std::optional<Frame> decode_jpeg_tiff(std::string_view file);
 
 }  // namespace inferry::media

@@ -1,11 +1,20 @@
 #include "media/rtsp/rtsp.h"
 
-#include <utility>
-
 #include "core/error.h"
 #include "io/net/redaction.h"
 
 namespace inferry::media {
+namespace {
+
+Trust trust_in(const Url& url) {
+  const auto options = query_of(url.path);
+  const auto file = options.find("ca_file");
+  if (file == options.end()) return {};
+  if (url.scheme != "rtsps") fail_usage("ca_file is for TLS; start the URL with rtsps://");
+  return Trust::of(file->second);
+}
+
+}  // namespace
 
 std::string rtsp_address(const Url& url) {
   add_secrets(url.secrets);
@@ -20,42 +29,18 @@ std::string rtsp_address(const Url& url) {
   return url.address().insert(url.scheme.size() + 3, login + "@");
 }
 
-std::string RtspGuard::reach(const Url& url, const Trust& trust) {
-  const std::string direct = rtsp_address(url);
-  return url.scheme == "rtsps" ? relay_.emplace(url, trust, watchdog_).address() : direct;
+void check_publishing(const Url& url) {
+  rtsp_address(url);
+  about(url.shown, [&] {
+    trust_in(url);
+    codecs();
+  });
 }
 
-void RtspGuard::attach(AVFormatContext& format) {
-  format.protocol_whitelist = av_strdup("tcp");
-  if (format.protocol_whitelist == nullptr) throw std::bad_alloc();
-  unconnected_ = &format;
-  // FFmpeg has no option against redirects, to which it takes the password along. But it first calls this
-  // while it makes its connection, and no further one gets past an empty list.
-  const auto interrupt = [](void* opaque) {
-    auto& self = *static_cast<RtspGuard*>(opaque);
-    if (AVFormatContext* connecting = std::exchange(self.unconnected_, nullptr))
-      connecting->protocol_whitelist[0] = '\0';
-    return self.watchdog_.expired() ? 1 : 0;
-  };
-  format.interrupt_callback = {interrupt, this};
-}
-
-std::string describe_network_status(int status, const Watchdog& watchdog) {
-  if (watchdog.timed_out()) return watchdog.describe_timeout();
-  if (logged_error_holds("not on whitelist"))
-    return "it leads to another address, which is not followed; name that one if you trust it";
-  if (logged_error_holds("Failed to resolve")) return "its host is unknown; check the name";
-  switch (status) {
-    case AVERROR_HTTP_UNAUTHORIZED:
-    case AVERROR_HTTP_FORBIDDEN: return "the login was refused; check the user and the password";
-    case AVERROR_HTTP_NOT_FOUND: return "the server has no such stream; check the path";
-    case AVERROR(ECONNREFUSED): return "the connection was refused; check the host and the port";
-    case AVERROR(EPIPE):
-    case AVERROR_EOF: return "the connection was closed";
-    default:
-      take_logged_error();  // The status alone says enough, and the same at each attempt.
-      return describe_status(status);
-  }
+std::unique_ptr<VideoWriter> publish(const Url& url, Size size, const std::atomic<bool>* stop) {
+  Url server = url;
+  server.path = without_option(url.path, "ca_file");
+  return codecs().write_rtsp(server, trust_in(url), size, stop);
 }
 
 }  // namespace inferry::media

@@ -1,15 +1,15 @@
 #include "sources/files/readers.h"
 
+#include <cmath>
 #include <utility>
 
 #include "core/error.h"
 #include "core/text.h"
 #include "core/unicode.h"
 #include "media/content.h"
+#include "media/module/media.h"
 #include "media/npy.h"
 #include "media/pictures/image.h"
-#include "media/tracks/audio_reader.h"
-#include "media/tracks/video_reader.h"
 #include "sources/files/listing.h"
 
 namespace inferry::pipeline {
@@ -38,18 +38,19 @@ class SingleSource : public Source {
 class VideoSource : public Source {
  public:
   VideoSource(ByteStream stream, const SourceContext& context)
-      : is_file_(stream.size().has_value()), reader_(std::move(stream), context.decoding) {}
+      : is_file_(stream.size().has_value()),
+        reader_(media::codecs().read_video(std::move(stream), context.decoding)) {}
 
   ItemPtr read() override {
-    std::optional<Frame> frame = reader_.next();
+    std::optional<Frame> frame = reader_->next();
     return frame ? make_item({.input = {.picture = std::move(*frame)}, .frame = count_++}) : nullptr;
   }
-  std::int64_t expected() const override { return reader_.expected_frames(); }
+  std::int64_t expected() const override { return reader_->expected_frames(); }
   bool is_recording() const override { return is_file_; }
 
  private:
   bool is_file_;
-  media::VideoReader reader_;
+  std::unique_ptr<media::VideoReader> reader_;
   std::int64_t count_ = 0;
 };
 
@@ -59,13 +60,13 @@ class AudioSource : public Source {
   AudioSource(ByteStream stream, const AudioWindows& windows, const SourceContext& context)
       : is_file_(stream.size().has_value()),
         windows_(windows),
-        reader_(std::move(stream), windows.sample_rate, context.decoding),
+        reader_(media::codecs().read_audio(std::move(stream), windows.sample_rate, context.decoding)),
         overlap_(std::max(windows.window - windows.hop, 0)),
         samples_(overlap_) {}
 
   ItemPtr read() override {
     const std::size_t span = overlap_ + windows_.hop;
-    while (more_ && samples_.size() < span) more_ = reader_.read(samples_);
+    while (more_ && samples_.size() < span) more_ = reader_->read(samples_);
     if (samples_.size() <= overlap_) return nullptr;
     samples_.resize(std::max(samples_.size(), span));
     const Tensor window = Tensor::allocate({.shape = {windows_.window}});
@@ -75,14 +76,14 @@ class AudioSource : public Source {
     return make_item({.input = {.tensors = {window}, .time = time}, .frame = count_++});
   }
   std::int64_t expected() const override {
-    return std::llround(reader_.expected_seconds() * windows_.sample_rate / windows_.hop);
+    return std::llround(reader_->expected_seconds() * windows_.sample_rate / windows_.hop);
   }
   bool is_recording() const override { return is_file_; }
 
  private:
   bool is_file_;
   AudioWindows windows_;
-  media::AudioReader reader_;
+  std::unique_ptr<media::AudioReader> reader_;
   std::size_t overlap_;
   std::vector<float> samples_;
   bool more_ = true;

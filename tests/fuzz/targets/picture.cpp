@@ -2,6 +2,7 @@
 #include "core/data/frame.h"
 #include "fuzz/target.h"
 #include "media/pictures/jpeg.h"
+#include "media/pictures/jpeg_tiff.h"
 #include "media/pictures/picture_format.h"
 #include "media/pictures/picture_tags.h"
 #include "media/pictures/tiff.h"

@@ -1,8 +1,8 @@
-#include "media/ffmpeg/decoder.h"
+#include "ffmpeg/decoding/decoder.h"
 
 #include <gmock/gmock.h>
 
-namespace inferry::media {
+namespace inferry::media::ffmpeg {
 namespace {
 
 /// Raw frames of one grey pixel, timed in tenths of a second.
@@ -75,4 +75,4 @@ TEST(Decoder, FindsFaultWithATrackOfNoFrames) {
 }
 
 }  // namespace
-}  // namespace inferry::media
+}  // namespace inferry::media::ffmpeg

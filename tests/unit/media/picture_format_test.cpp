@@ -6,6 +6,7 @@
 #include <random>
 
 #include "inferry/error.h"
+#include "media/pictures/jpeg_tiff.h"
 #include "media/pictures/picture_tags.h"
 #include "media/pictures/tiff.h"
 

@@ -1,0 +1,68 @@
+#include "ffmpeg/decoding/decoder.h"
+
+#include <fmt/format.h>
+
+namespace inferry::media::ffmpeg {
+
+using namespace std::string_view_literals;
+
+Decoder::Decoder(const AVFormatContext& container, const AVStream& track, const Decoding& decoding)
+    : codec_(track, decoding),
+      tick_(av_q2d(track.time_base)),
+      is_video_(track.codecpar->codec_type == AVMEDIA_TYPE_VIDEO),
+      is_transport_stream_(container.iformat->name == "mpegts"sv || container.iformat->name == "hls"sv) {}
+
+void Decoder::note_damage(std::string cause) {
+  if (damage_.empty()) damage_ = std::move(cause);
+}
+
+void Decoder::note_flags(const AVPacket& packet) {
+  const bool is_key = (packet.flags & AV_PKT_FLAG_KEY) != 0;
+  if (packets_++ == 0) starts_at_key_ = is_key;
+  // Where transport streams were joined, their counters jump just before a key frame, and nothing is missing.
+  if (is_transport_stream_ && is_key && incomplete_at_ && packets_ - *incomplete_at_ <= 2)
+    incomplete_at_.reset();
+  if ((packet.flags & AV_PKT_FLAG_CORRUPT) != 0 && !incomplete_at_ && (starts_at_key_ || frames_ > 0))
+    incomplete_at_ = packets_;
+}
+
+void Decoder::send(AVPacket* packet) {
+  draining_ = packet == nullptr;
+  if (!draining_ && is_video_) note_flags(*packet);
+  take_logged_error();
+  if (const int status = codec_.send(packet); status < 0) note_damage(describe_status(status));
+}
+
+const AVFrame* Decoder::next(PacketSource& packets) {
+  constexpr int most_errors_in_a_row = 64;
+  for (int errors = 0; !packets.stopped();) {
+    const int status = codec_.receive(*frame_);
+    if (status >= 0) {
+      // A recording of a stream starts between key frames, which is no fault.
+      if (frames_++ == 0 && !starts_at_key_) damage_.clear();
+      if (frame_->decode_error_flags != 0) note_damage(fmt::format("frame {} has errors", frames_ - 1));
+      return frame_.get();
+    }
+    if (status != AVERROR(EAGAIN) && status != AVERROR_EOF) {
+      note_damage(describe_status(status));
+      if (++errors < most_errors_in_a_row) continue;  // Good frames may wait behind a bad one.
+    }
+    if (draining_) break;
+    errors = 0;
+    send(packets.read());
+  }
+  if (incomplete_at_) note_damage("a frame is incomplete");
+  if (frames_ == 0) note_damage("it has no frames");
+  packets.check_whole(frames_, damage_);
+  return nullptr;
+}
+
+double Decoder::advance_time(double frame_rate) {
+  const double expected = frames_ > 1 ? time_ + 1 / frame_rate : 0;
+  if (frame_->best_effort_timestamp == AV_NOPTS_VALUE) return time_ = expected;
+  const double stamp = static_cast<double>(frame_->best_effort_timestamp) * tick_;
+  if (!origin_ || stamp - *origin_ < time_) origin_ = stamp - expected;
+  return time_ = stamp - *origin_;
+}
+
+}  // namespace inferry::media::ffmpeg

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+#include <functional>
+
+#include "ffmpeg/ffmpeg.h"
+#include "inferry/frame.h"
+
+namespace inferry::media::ffmpeg {
+
+/// The best first.
+inline constexpr std::array video_encoders{"libx264", "libopenh264", "mpeg4"};
+
+std::string describe_lack_of_h264();
+
+/// RGB pictures to H.264, or to MPEG-4 where FFmpeg has no such encoder.
+class VideoEncoder {
+ public:
+  static constexpr int ticks_per_second = 60000;  // MPEG-4 allows no more than 65535.
+  static constexpr int nominal_frame_rate = 25;
+
+  /// The sides of `size` must be even.
+  explicit VideoEncoder(Size size);
+
+  /// Adds the track that the packets are for.
+  void add_track(AVFormatContext& format) const;
+
+  /// Takes RGB of the encoder's size, to be shown at its `time`; or null, at the end.
+  void encode(const Frame* rgb, const std::function<void(AVPacket& packet)>& take);
+
+ private:
+  void fill(const Frame& rgb);
+
+  Owned<AVCodecContext> codec_;
+  Owned<SwsContext> scaler_;
+  Owned<AVFrame> yuv_;
+  std::int64_t origin_ = 0;
+  std::int64_t last_pts_ = -1;
+  std::int64_t key_pts_ = 0;
+};
+
+}  // namespace inferry::media::ffmpeg
