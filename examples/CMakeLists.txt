@@ -1,7 +1,7 @@
 # This is also a project of its own: cmake -S examples -B build -DCMAKE_PREFIX_PATH=where/inferry/is/installed
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 3.16)
 project(inferry_examples LANGUAGES C CXX)
-if(PROJECT_IS_TOP_LEVEL)
+if(NOT TARGET inferry::inferry)
   find_package(inferry REQUIRED)
 else()
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,6 +1,6 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 3.16)
 project(tutorial LANGUAGES CXX)
-if(PROJECT_IS_TOP_LEVEL)
+if(NOT TARGET inferry::inferry)
   find_package(inferry REQUIRED)
 endif()
 add_library(tutorial MODULE hswish.cpp)

@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view cmake_lists = R"(cmake_minimum_required(VERSION 3.22)
+constexpr std::string_view cmake_lists = R"(cmake_minimum_required(VERSION 3.16)
 project(@NAME@ LANGUAGES CXX)
 
 # The hint is the inferry that wrote this file; -DCMAKE_PREFIX_PATH=... chooses another.
