@@ -13,7 +13,7 @@ find_package(tomlplusplus REQUIRED)
 
 pkg_check_modules(crypto REQUIRED IMPORTED_TARGET libcrypto>=1.1.1)
 pkg_check_modules(ffmpeg REQUIRED IMPORTED_TARGET libavcodec libavformat libavutil libswresample libswscale)
-pkg_check_modules(fonts REQUIRED IMPORTED_TARGET fontconfig freetype2)
+pkg_check_modules(fonts REQUIRED IMPORTED_TARGET freetype2)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy>=1.0.3)
 pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71)
 pkg_check_modules(mosquitto REQUIRED IMPORTED_TARGET libmosquitto>=2)

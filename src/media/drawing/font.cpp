@@ -1,63 +1,48 @@
 #include "media/drawing/font.h"
 
-#include <fontconfig/fontconfig.h>
 #include <ft2build.h>
 #include FT_FREETYPE_H
 
 #include <map>
 #include <mutex>
-#include <span>
 #include <utility>
 
 #include "core/log.h"
+#include "io/plugins/module.h"
+#include "media/drawing/system_fonts.h"
 
 namespace inferry::media {
-namespace {
 
-class Fonts {
- public:
-  Fonts() {
-    FcPattern* wanted = FcNameParse(reinterpret_cast<const FcChar8*>("sans-serif:scalable=true"));
-    FcConfigSubstitute(nullptr, wanted, FcMatchPattern);
-    FcDefaultSubstitute(wanted);
-    FcResult result = FcResultNoMatch;
-    sorted_ = FcFontSort(nullptr, wanted, FcTrue, nullptr, &result);
-    FcPatternDestroy(wanted);
-    FT_Init_FreeType(&library_);
+struct Fonts::State {
+  /// Null unless the font can be drawn at any size.
+  FT_Face open(const FontFile& font) {
+    const auto [entry, is_new] = faces.try_emplace({font.path, font.index});
+    FT_Face& face = entry->second;
+    if (is_new && FT_New_Face(library.get(), font.path.c_str(), font.index, &face) != 0) face = nullptr;
+    return face != nullptr && FT_IS_SCALABLE(face) ? face : nullptr;
   }
 
-  const Glyph& glyph(char32_t character, int pixels) {
-    const std::lock_guard lock(mutex_);
-    const auto [entry, is_new] = glyphs_.try_emplace({character, pixels});
-    if (is_new) entry->second = render(character, pixels);
-    return entry->second;
+  SystemFonts& system_fonts() {
+    if (!system) system = std::make_unique<SystemFonts>(fontconfig);
+    return *system;
   }
 
- private:
   FT_Face face_with(char32_t character) {
-    if (sorted_ == nullptr) return nullptr;
-    for (FcPattern* font : std::span(sorted_->fonts, sorted_->nfont)) {
-      FcCharSet* characters = nullptr;
-      FcChar8* file = nullptr;
-      int index = 0;
-      if (FcPatternGetCharSet(font, FC_CHARSET, 0, &characters) != FcResultMatch ||
-          FcCharSetHasChar(characters, character) == FcFalse ||
-          FcPatternGetString(font, FC_FILE, 0, &file) != FcResultMatch) {
-        continue;
-      }
-      FcPatternGetInteger(font, FC_INDEX, 0, &index);
-      FT_Face& face = faces_[font];
-      if (face == nullptr) FT_New_Face(library_, reinterpret_cast<const char*>(file), index, &face);
-      if (face != nullptr && FT_IS_SCALABLE(face)) return face;
+    if (FT_Face face = open(first); face != nullptr && FT_Get_Char_Index(face, character) != 0) return face;
+    for (const FontFile& font : system_fonts().with(character)) {
+      if (FT_Face face = open(font)) return face;
     }
     return nullptr;
   }
 
   Glyph render(char32_t character, int pixels) {
     FT_Face face = face_with(character);
-    if (face == nullptr && !std::exchange(warned_, true)) {
-      log::warning("no installed font has the character U+{:04X} of a label; install one, such as {}",
-                   std::uint32_t{character}, character < 0x2000 ? "fonts-dejavu-core" : "fonts-noto-cjk");
+    if (face == nullptr && !std::exchange(has_warned, true)) {
+      log::warning("no installed font has the character U+{:04X} of a label; install {}one, such as {}",
+                   std::uint32_t{character}, system_fonts().can_search() ? "" : "fontconfig and ",
+                   character < 0x0530   ? "fonts-dejavu-core"
+                   : character < 0x2E80 ? "fonts-noto-core"
+                                        : "fonts-noto-cjk");
     }
     if (face == nullptr) face = face_with('?');  // It draws a box for what it lacks.
     if (face == nullptr || FT_Set_Pixel_Sizes(face, 0, pixels) != 0 ||
@@ -74,18 +59,36 @@ class Fonts {
     return glyph;
   }
 
-  std::mutex mutex_;
-  FcFontSet* sorted_ = nullptr;
-  FT_Library library_ = nullptr;
-  std::map<FcPattern*, FT_Face> faces_;
-  std::map<std::pair<char32_t, int>, Glyph> glyphs_;
-  bool warned_ = false;
+  FontFile first;
+  std::string fontconfig;
+  std::mutex mutex;
+  std::unique_ptr<FT_LibraryRec_, decltype(&FT_Done_FreeType)> library{nullptr, FT_Done_FreeType};
+  std::unique_ptr<SystemFonts> system;                   // Most runs never need it.
+  std::map<std::pair<std::string, int>, FT_Face> faces;  // The library owns them.
+  std::map<std::pair<char32_t, int>, Glyph> glyphs;
+  bool has_warned = false;
 };
 
-}  // namespace
+Fonts::Fonts(const fs::path& first, const char* fontconfig) : state_(std::make_unique<State>()) {
+  FT_Library library = nullptr;
+  if (FT_Init_FreeType(&library) != 0) throw std::bad_alloc();
+  state_->library.reset(library);
+  state_->first.path = first.string();
+  state_->fontconfig = fontconfig;
+}
+
+Fonts::~Fonts() = default;
+
+const Glyph& Fonts::glyph(char32_t character, int pixels) {
+  const std::lock_guard lock(state_->mutex);
+  const auto [entry, is_new] = state_->glyphs.try_emplace({character, pixels});
+  if (is_new) entry->second = state_->render(character, pixels);
+  return entry->second;
+}
 
 const Glyph& glyph_for(char32_t character, int pixels) {
-  static auto& fonts = *new Fonts;  // Never destroyed, since the glyphs are handed out by reference.
+  // Never destroyed, since the glyphs are handed out by reference.
+  static auto& fonts = *new Fonts(module_folder() / "fonts/DejaVuSans.ttf", "libfontconfig.so.1");
   return fonts.glyph(character, pixels);
 }
 
