@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "io/net/authorities.h"
 #include "io/net/transfer.h"
 
 namespace inferry {
@@ -56,12 +57,22 @@ HttpResponse http_request(const HttpRequest& request) {
     curl.set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl.set(CURLOPT_XOAUTH2_BEARER, request.token.c_str());
   }
+  const char* own_bundle = nullptr;
   for (const char* variable : {"CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
-    if (const auto bundle = environment(variable)) curl.set(CURLOPT_CAINFO, bundle->c_str());
+    if (const auto bundle = environment(variable)) {
+      curl.set(CURLOPT_CAINFO, bundle->c_str());
+      own_bundle = variable;
+    }
   }
 
   const CURLcode outcome = curl_easy_perform(curl.handle());
   if (exchange.failure) std::rethrow_exception(exchange.failure);
+  if (is_about_trust(outcome)) {
+    const auto problem = own_bundle == nullptr ? Authorities::of_system().problem() : std::nullopt;
+    if (problem) fail("the server's certificate is not trusted, for {}", *problem);
+    fail("the server's certificate is not trusted ({}); name its authority's, in the PEM format, in {}",
+         curl.detail(outcome), own_bundle != nullptr ? own_bundle : "SSL_CERT_FILE");
+  }
   if (outcome != CURLE_OK)
     fail("the download failed ({}); check the connection and try again", curl.detail(outcome));
   exchange.response.status = curl.status();

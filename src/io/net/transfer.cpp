@@ -1,7 +1,7 @@
 #include "io/net/transfer.h"
 
 #include "core/error.h"
-#include "core/text.h"
+#include "io/net/authorities.h"
 
 namespace inferry {
 
@@ -12,7 +12,9 @@ Curl::Curl() {
   set(CURLOPT_ERRORBUFFER, detail_.data());
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_USERAGENT, "inferry/" INFERRY_VERSION);
-  if (const auto file = environment("SSL_CERT_FILE")) set(CURLOPT_CAINFO, file->c_str());
+  const Authorities authorities = Authorities::of_system();
+  set(CURLOPT_CAINFO, authorities.file.empty() ? nullptr : authorities.file.c_str());
+  set(CURLOPT_CAPATH, authorities.folder.empty() ? nullptr : authorities.folder.c_str());
 }
 
 Transfer::Transfer(Trust& trust, const Watchdog& watchdog) : trust_(trust), watchdog_(watchdog) {
@@ -53,6 +55,11 @@ void Transfer::wait() {
 }
 
 void Transfer::fail_with(CURLcode code) const {
+  if (trust_.ca_file.empty() && is_about_trust(code)) {
+    if (const auto problem = Authorities::of_system().problem())
+      fail("its certificate is not trusted, for {}; or name that certificate in ca_file", *problem);
+  }
+  if (code == CURLE_SSL_CACERT_BADFILE) fail("{}; it must hold certificates in the PEM format", detail(code));
   // Only the details of TLS help. The others hold timings, and so would look new at each attempt.
   if (code == CURLE_PEER_FAILED_VERIFICATION) {
     fail(

@@ -11,6 +11,10 @@
 
 namespace inferry {
 
+inline bool is_about_trust(CURLcode code) {
+  return code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
+}
+
 /// An easy handle of libcurl's, with the options that all of inferry's connections share.
 class Curl {
  public:

@@ -5,7 +5,7 @@
 
 namespace inferry {
 
-/// Whose TLS certificates are believed. By default, those of the system's authorities, or of SSL_CERT_FILE.
+/// Whose TLS certificates are believed. By default, those of the system's `Authorities`.
 struct Trust {
   std::string ca_file{};  ///< Its certificates take their place, as authorities.
 

@@ -9,6 +9,7 @@
 
 #include "core/digest.h"
 #include "core/error.h"
+#include "io/net/authorities.h"
 
 namespace inferry::pipeline {
 namespace {
@@ -102,11 +103,12 @@ void MqttClient::configure() {
     if (level == MOSQ_LOG_ERR && complaint.empty()) complaint = text;
   });
   const bool trusts_system = broker_.ca_file.empty();
+  const Authorities trusted = trusts_system ? Authorities::of_system() : Authorities{.file = broker_.ca_file};
+  if (const auto problem = trusted.problem(); trusts_system && problem)
+    fail("its certificate cannot be checked, for {}; or name its authority's in ca_file", *problem);
   const auto no_passphrase = [](char*, int, int, void*) { return 0; };  // OpenSSL would ask at the terminal.
-  if (trusts_system) check(mosquitto_int_option(handle, MOSQ_OPT_TLS_USE_OS_CERTS, 1));
-  // The library takes a client's certificate only beside a file or folder of authorities.
-  check(mosquitto_tls_set(handle, or_null(broker_.ca_file), trusts_system ? "/etc/ssl/certs" : nullptr,
-                          or_null(broker_.cert_file), or_null(broker_.key_file), no_passphrase));
+  check(mosquitto_tls_set(handle, or_null(trusted.file), or_null(trusted.folder), or_null(broker_.cert_file),
+                          or_null(broker_.key_file), no_passphrase));
 }
 
 void MqttClient::send_more() {
