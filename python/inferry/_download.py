@@ -2,6 +2,7 @@
 
 import math
 import re
+import ssl
 import urllib.request
 from http.client import HTTPException, InvalidURL, responses
 from pathlib import Path
@@ -35,6 +36,12 @@ def _cause_of(error: Exception) -> str:
     return "its address is malformed" if isinstance(error, (InvalidURL, ValueError)) else str(error)
 
 
+def _cure_for(error: Exception) -> str:
+    if isinstance(getattr(error, "reason", None), ssl.SSLCertVerificationError):
+        return "install the package ca-certificates, or name the authority's certificate in SSL_CERT_FILE"
+    return "check the address, the connection and the room in TMPDIR"
+
+
 def download(url: str, file: Path, most_bytes: float = math.inf) -> None:
     parts, name = urlsplit(url), without_secrets(url)
     logins = urllib.request.HTTPPasswordMgrWithPriorAuth()
@@ -58,6 +65,4 @@ def download(url: str, file: Path, most_bytes: float = math.inf) -> None:
             if response.length:
                 raise HTTPException(f"it broke off {response.length} bytes before its end")
     except (OSError, HTTPException, ValueError) as error:
-        raise Error(
-            f"{name}: the download failed ({_cause_of(error)}); check the address, the connection and the room in TMPDIR"
-        ) from None
+        raise Error(f"{name}: the download failed ({_cause_of(error)}); {_cure_for(error)}") from None
