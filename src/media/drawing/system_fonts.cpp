@@ -45,7 +45,7 @@ struct Fontconfig {
 }  // namespace
 
 SystemFonts::SystemFonts(const std::string& fontconfig) {
-  const Fontconfig api{dlopen(fontconfig.c_str(), RTLD_NOW | RTLD_LOCAL)};
+  Fontconfig api{dlopen(fontconfig.c_str(), RTLD_NOW | RTLD_LOCAL)};
   if (!api.is_whole) return;
   has_character_ = api.has_character;
 
