@@ -1,7 +1,8 @@
 # The few files of the library that modules need, and that hold no state.
 set(src ${PROJECT_SOURCE_DIR}/src)
 add_library(backend_basics STATIC ${src}/core/data/float16.cpp ${src}/core/data/frame.cpp ${src}/core/data/tensor.cpp
-  ${src}/core/text.cpp ${src}/io/file_identity.cpp ${src}/io/files.cpp ${src}/kernels/color.cpp)
+  ${src}/core/text.cpp ${src}/io/file_identity.cpp ${src}/io/files.cpp ${src}/io/plugins/load_failure.cpp
+  ${src}/kernels/color.cpp)
 target_link_libraries(backend_basics PUBLIC inferry_private_headers fmt::fmt)
 
 add_library(backend_support STATIC

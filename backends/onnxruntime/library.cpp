@@ -1,6 +1,8 @@
 #include "library.h"
 
+#include <algorithm>
 #include <cstdlib>
+#include <cstring>
 
 #include "core/error.h"
 #include "core/text.h"
@@ -9,21 +11,53 @@
 namespace inferry::onnxruntime {
 namespace {
 
-/// A wheel's file has the whole version in its name.
-std::vector<std::string> library_candidates(const runtime::Host& host) {
-  std::vector<std::string> folders = split(environment("INFERRY_LIBRARY_PATH").value_or(""), ":");
-  folders.insert(folders.begin(), host.vendor_folder);
+constexpr const char* library_variable = "INFERRY_ONNXRUNTIME_LIBRARY";
+constexpr std::string_view library_stem = "libonnxruntime.so";
 
-  std::vector<std::string> candidates;
+/// The user's own come before the installation's. A wheel's file has the whole version in its name.
+std::vector<fs::path> library_files(const runtime::Host& host) {
+  std::vector<std::string> folders = split(environment("INFERRY_LIBRARY_PATH").value_or(""), ":");
+  folders.push_back(host.vendor_folder);
+
+  std::vector<fs::path> files;
   std::error_code ignored;
   for (const std::string& folder : folders) {
     for (const auto& entry : fs::directory_iterator(folder, ignored)) {
-      if (entry.path().filename().string().starts_with("libonnxruntime.so"))
-        candidates.push_back(entry.path());
+      if (entry.path().filename().string().starts_with(library_stem))
+        files.push_back(fs::weakly_canonical(entry.path(), ignored));
     }
   }
-  candidates.insert(candidates.end(), {"libonnxruntime.so.1", "libonnxruntime.so"});
-  return candidates;
+  return files;
+}
+
+void require_version(const std::string& version) {
+  const std::string least = fmt::format("1.{}", ORT_API_VERSION);
+  if (strverscmp(version.c_str(), least.c_str()) >= 0) return;
+  fail(
+      "its library is version {}, and inferry was built for {} or later; upgrade it, or build with its "
+      "headers",
+      version, least);
+}
+
+std::string start_library(const char* variable, const std::vector<std::string>& names) {
+  const backends::VendorLibrary library(
+      variable, names, "install ONNX Runtime, or set INFERRY_ONNXRUNTIME_LIBRARY to its library");
+  const OrtApiBase* base = backends::Function<const OrtApiBase*()>(library, "OrtGetApiBase")();
+  std::string version = base->GetVersionString();
+  require_version(version);  // Asked for an interface that it lacks, it would print a complaint.
+  const OrtApi* api = base->GetApi(ORT_API_VERSION);
+  if (api == nullptr)
+    fail("{} lacks version {} of the interface; upgrade it", library.path().string(), ORT_API_VERSION);
+  Ort::InitApi(api);
+  return version;
+}
+
+/// One whose name says that it is too old stays unloaded, for it could never be unloaded again.
+std::string start_file(const fs::path& file) {
+  const std::string name = file.filename();
+  if (name.starts_with(library_stem) && std::ranges::count(name, '.') > 2)
+    require_version(name.substr(library_stem.size() + 1));
+  return start_library(nullptr, {file});
 }
 
 }  // namespace
@@ -32,20 +66,22 @@ std::string load_library(const runtime::Host& host) {
   // Official builds report to Microsoft from the moment that they start, unless this is set.
   setenv("ORT_DISABLE_TELEMETRY", "1", 0);
 
-  const backends::VendorLibrary library(
-      "INFERRY_ONNXRUNTIME_LIBRARY", library_candidates(host),
-      "install ONNX Runtime, or set INFERRY_ONNXRUNTIME_LIBRARY to its library");
-  const OrtApiBase* base = backends::Function<const OrtApiBase*()>(library, "OrtGetApiBase")();
-  std::string version = base->GetVersionString();
-  const OrtApi* api = base->GetApi(ORT_API_VERSION);
-  if (api == nullptr) {
-    fail(
-        "its library is version {}, and inferry was built for 1.{} or later; upgrade it, or build with its "
-        "headers",
-        version, ORT_API_VERSION);
+  std::string first_failure;
+  for (const fs::path& file : environment(library_variable) ? std::vector<fs::path>{} : library_files(host)) {
+    try {
+      return start_file(file);
+    } catch (const Error& error) {
+      host.log(LogLevel::debug, "onnxruntime",
+               fmt::format("{} is passed over: {}", file.string(), error.what()));
+      if (first_failure.empty()) first_failure = error.what();
+    }
   }
-  Ort::InitApi(api);
-  return version;
+  try {
+    return start_library(library_variable, {"libonnxruntime.so.1", "libonnxruntime.so"});
+  } catch (const Error&) {
+    if (first_failure.empty()) throw;
+    throw Error(first_failure);
+  }
 }
 
 Ort::Env create_environment(const runtime::Host& host) {

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "io/plugins/load_failure.h"
 #include "onnxruntime/session.h"
 #include "support/vendor_library.h"
 
@@ -23,7 +24,8 @@ constexpr bool is_simulated = false;
 fs::path find_provider() {
   const backends::VendorLibrary library(
       "INFERRY_QNN_LIBRARY", {"libonnxruntime_providers_qnn.so"},
-      "run `pip install onnxruntime-qnn`, and set INFERRY_QNN_LIBRARY to that file in the package");
+      cure_by_wheel(
+          "run `pip install onnxruntime-qnn`, and set INFERRY_QNN_LIBRARY to that file in the package"));
   return fs::absolute(library.path());
 }
 

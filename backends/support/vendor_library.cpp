@@ -5,24 +5,25 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "io/plugins/load_failure.h"
 
 namespace inferry::backends {
 
 VendorLibrary::VendorLibrary(const char* variable, const std::vector<std::string>& names,
                              std::string_view cure) {
   const std::optional<std::string> chosen = variable != nullptr ? environment(variable) : std::nullopt;
-  std::string first_failure;
+  std::string failure;
   for (const std::string& name : chosen ? std::vector{*chosen} : names) {
     handle_ = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
     if (handle_ != nullptr) break;
-    if (first_failure.empty()) first_failure = dlerror();
+    // A file that is there and does not load tells more than one that is absent.
+    const std::string message = dlerror();
+    if (failure.empty() || (absent_library(failure) == names[0] && absent_library(message) != name))
+      failure = message;
   }
-  if (handle_ == nullptr && chosen) fail("{}; correct {}", first_failure, variable);
-  if (handle_ == nullptr) {
-    // The loader's words matter only where the file is there, and something else is wrong.
-    const bool is_absent = first_failure.starts_with(names[0] + ": cannot open");
-    fail("{}; {}", is_absent ? names[0] + " was not found" : first_failure, cure);
-  }
+  if (handle_ == nullptr)
+    fail("{}",
+         explain_load_failure(failure, chosen ? fmt::format("correct {}", variable) : std::string(cure)));
   link_map* loaded = nullptr;
   path_ = dlinfo(handle_, RTLD_DI_LINKMAP, &loaded) == 0 ? loaded->l_name : names[0];
 }

@@ -8,7 +8,9 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "io/cpu_budget.h"
+#include "io/plugins/load_failure.h"
 #include "io/plugins/module.h"
+#include "io/plugins/shared_library.h"
 #include "runtime/cache.h"
 
 namespace inferry::runtime {
@@ -40,6 +42,7 @@ std::unique_ptr<Backend> load(const std::string& runtime) {
   const auto modules = installed_modules();
   const auto file = modules.find(runtime);
   if (file == modules.end()) fail("{}", facts_of(runtime).when_missing);
+  if (const char* cure = facts_of(runtime).wheel_cure) require_loadable(file->second, cure_by_wheel(cure));
   const auto tables = Module(file->second).tables<BackendTable>(BackendTable::id);
   if (tables.empty()) fail("{} belongs to another version of inferry; install again", file->second.string());
   return tables[0]->create({log::write, log::progress, cache::load, cache::store,

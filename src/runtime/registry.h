@@ -26,6 +26,7 @@ struct RuntimeFacts {
   bool is_last_resort = false;         ///< Its device "cpu" follows whatever was asked for.
   bool is_reference = false;           ///< Its CPU defines ONNX's results, and runs what a provider leaves.
   const char* when_missing = "its backend is gone; install inferry again";
+  const char* wheel_cure = nullptr;  ///< If its module is linked to a library that a wheel of its maker has.
 
   bool reads(Format format) const { return format == Format::onnx ? reads_onnx : format == own_format; }
 };

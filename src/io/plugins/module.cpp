@@ -5,30 +5,10 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "io/plugins/shared_library.h"
 
 namespace inferry {
 namespace {
-
-/// The file in $INFERRY_LIBRARY_PATH that the loader's message says is missing; empty if there is none.
-fs::path missing_library(const std::string& message) {
-  const fs::path name = message.substr(0, message.find(':'));
-  for (const std::string& folder : split(environment("INFERRY_LIBRARY_PATH").value_or(""), ":")) {
-    if (!name.has_parent_path() && is_file(folder / name)) return folder / name;
-  }
-  return {};
-}
-
-/// A running process cannot extend the loader's search path, but a library that is loaded already satisfies
-/// whoever needs it. That is how a module finds a runtime in a Python wheel.
-void* open_library(const fs::path& file, int flags) {
-  for (fs::path tried;;) {
-    if (void* library = dlopen(fs::absolute(file).c_str(), flags)) return library;
-    const std::string message = dlerror();
-    const fs::path missing = missing_library(message);
-    if (missing.empty() || missing == std::exchange(tried, missing)) fail("cannot load it: {}", message);
-    if (dlopen(missing.c_str(), RTLD_NOW | RTLD_LOCAL) == nullptr) fail("cannot load it: {}", dlerror());
-  }
-}
 
 const inferry_plugin* load_entry(const fs::path& file, Module::Scope scope) {
   void* library = open_library(file, RTLD_NOW | (scope == Module::Scope::global ? RTLD_GLOBAL : RTLD_LOCAL));
