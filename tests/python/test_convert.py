@@ -152,7 +152,18 @@ def test_wrong_requests(arguments, status, said):
 def test_a_python_without_the_package_is_named(monkeypatch):
     monkeypatch.delenv("PYTHONPATH")
     monkeypatch.setenv("INFERRY_PYTHON", sys.executable)
-    assert "pip install" in error_of("convert", "-m", colour_model(), "--to", "dlc")
+    assert "pip install 'inferry[convert]'" in error_of("convert", "-m", colour_model(), "--to", "dlc")
+
+
+@pytest.mark.parametrize("package", ["onnx", "onnxruntime"])
+def test_a_package_of_the_extra_that_is_absent_is_named(monkeypatch, package):
+    Path("site").mkdir()
+    Path("site/sitecustomize.py").write_text(f"import sys; sys.modules[{package!r}] = None")
+    monkeypatch.setenv("PYTHONPATH", str(Path("site").resolve()), prepend=":")
+    monkeypatch.setenv("INFERRY_PYTHON", sys.executable)
+    error = error_of("convert", "-m", colour_model(), "--to", "int8", "--calibrate", picture())
+    assert f"needs the package {package}; " in error
+    assert error.endswith("pip install 'inferry[convert]'")
 
 
 def test_rknn_gets_a_cut_graph_plain_pixels_and_the_recipe(toolkit, monkeypatch):

@@ -34,8 +34,13 @@ class _Console(logging.Handler):
 
 def _convert(given: dict[str, list[str]]) -> bool:
     request = Request.of(given)
-    if find_spec("onnx") is None:
-        raise Error(f"convert needs the package onnx; install it with: {sys.executable} -m pip install onnx")
+    # The library has an ONNX Runtime of its own, but the quantizer is part of the Python package.
+    for package in ["onnx", "onnxruntime"] if request.to == "int8" else ["onnx"]:
+        if find_spec(package) is None:
+            raise Error(
+                f"convert needs the package {package}; "
+                f"install it with: {sys.executable} -m pip install 'inferry[convert]'"
+            )
     from inferry._convert.job import Job
 
     with tempfile.TemporaryDirectory(prefix="inferry-") as scratch:

@@ -14,8 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* cure =
-    "install it from inferry's source folder with: pip install '.[convert]'; INFERRY_PYTHON names another "
-    "Python";
+    "install its wheel with: pip install 'inferry[convert]'; INFERRY_PYTHON names another Python";
 
 // The first line keeps the user's own files from standing in for modules.
 constexpr const char* program = R"(import sys; sys.path = [folder for folder in sys.path if folder]
