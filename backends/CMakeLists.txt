@@ -11,10 +11,8 @@ add_library(backend_support STATIC
 target_include_directories(backend_support PUBLIC .)
 target_link_libraries(backend_support PUBLIC backend_basics ${CMAKE_DL_LIBS})
 
-if(CMAKE_CUDA_COMPILER)
-  find_package(CUDAToolkit REQUIRED)
-  add_library(cuda_kernels STATIC cuda/kernels.cu)
-  target_link_libraries(cuda_kernels PUBLIC backend_support CUDA::cudart_static)
+if(TARGET cuda_driver)
+  inferry_add_kernels(cuda_kernels cuda/kernels.cu cuda/launch.cpp)
 endif()
 
 # Each folder with a CMakeLists.txt is a backend.

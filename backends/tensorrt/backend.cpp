@@ -1,7 +1,7 @@
 #include "builder.h"
 #include "core/error.h"
 #include "core/text.h"
-#include "cuda/kernels.h"
+#include "cuda/driver.h"
 #include "engine.h"
 #include "op_adapter.h"
 
@@ -14,25 +14,13 @@ std::optional<int> index_of(const std::string& device) {
   return device.starts_with("gpu.") ? parse_number<int>(device.substr(4)) : std::nullopt;
 }
 
-std::string explain(cudaError_t status) {
-  int driver = 0;
-  cudaDriverGetVersion(&driver);
-  if (driver == 0)
-    return "there is no NVIDIA driver; install it, or give a container the GPU with --gpus all or --runtime "
-           "nvidia";
-  if (status == cudaErrorInsufficientDriver)
-    return fmt::format("the NVIDIA driver serves CUDA {}, and inferry was built with {}; update the driver",
-                       driver / 1000, CUDART_VERSION / 1000);
-  return fmt::format("CUDA finds no GPU ({}); check nvidia-smi and CUDA_VISIBLE_DEVICES",
-                     cudaGetErrorString(status));
-}
-
 class Backend : public runtime::Backend {
  public:
   explicit Backend(const runtime::Host& host) : library_(*new Library(host)) {
-    if (library_.major_version() != NV_TENSORRT_MAJOR)
-      fail("its library is version {}, and inferry was built for {}; build inferry with this one's headers",
-           library_.version(), NV_TENSORRT_MAJOR);
+    // The headers call what older releases lack.
+    if (library_.major_version() != NV_TENSORRT_MAJOR || library_.minor_version() < NV_TENSORRT_MINOR)
+      fail("its library is version {}, and this inferry was built for {}.{} or later; upgrade it",
+           library_.version(), NV_TENSORRT_MAJOR, NV_TENSORRT_MINOR);
     register_op_adapter(library_);
   }
 
@@ -46,25 +34,23 @@ class Backend : public runtime::Backend {
   bool has_op(const std::string& type) override { return library_.has_plugin(type); }
 
   std::vector<std::string> device_names() const override {
-    int count = 0;
     std::vector<std::string> names{"gpu"};
-    for (int i = 1; cudaGetDeviceCount(&count) == cudaSuccess && i < count; ++i)
-      names.push_back(fmt::format("gpu.{}", i));
+    try {
+      for (int i = 1; i < cuda::gpu_count(); ++i) names.push_back(fmt::format("gpu.{}", i));
+    } catch (const std::runtime_error&) {  // `device` tells why.
+    }
     return names;
   }
 
   /// Without a GPU, TensorRT starts all the same, and crashes when it loads a plan. So CUDA is asked first.
   DeviceStatus device(const std::string& name) const override {
-    int count = 0;
-    if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess)
-      return {.name = name, .problem = explain(status)};
-    const int index = index_of(name).value_or(-1);
-    cudaDeviceProp gpu{};
-    if (index < 0 || index >= count || cudaGetDeviceProperties(&gpu, index) != cudaSuccess)
-      return no_such_device(name);
-    return {.name = name,
-            .description = fmt::format("{}, compute capability {}.{}", gpu.name, gpu.major, gpu.minor),
-            .usable = true};
+    try {
+      const int index = index_of(name).value_or(-1);
+      if (index >= cuda::gpu_count() || index < 0) return no_such_device(name);
+      return {.name = name, .description = cuda::describe_gpu(index), .usable = true};
+    } catch (const std::runtime_error& error) {
+      return {.name = name, .problem = error.what()};
+    }
   }
 
   std::unique_ptr<runtime::Executable> compile(const runtime::CompileRequest& request) override {
@@ -73,7 +59,7 @@ class Backend : public runtime::Backend {
         {"level", "max", "max_batch", "min", "opt", "preprocess", "timing_cache", "workspace"});
     const bool preprocesses = options.word("preprocess", {"gpu", "cpu"}) != "cpu";
     const int gpu = index_of(request.device).value();
-    cuda::check(cudaSetDevice(gpu), "choosing the GPU");
+    cuda::select_gpu(gpu);
     const OpScope ops(request.kernels, *request.ops);
     library_.logger.forget_errors();
     if (request.format != runtime::Format::onnx || request.is_saved)

@@ -64,7 +64,7 @@ class Context final : public runtime::Context {
   }
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
-  ~Context() override { cudaStreamSynchronize(stream_.get()); }
+  ~Context() override { stream_.drain(); }
 
   void lend_input(std::size_t index, Tensor& tensor) override {
     select_gpu();
@@ -127,7 +127,7 @@ class Context final : public runtime::Context {
 
  private:
   /// The current GPU belongs to the thread, and a session may move between threads.
-  void select_gpu() const { cuda::check(cudaSetDevice(engine_.gpu), "choosing the GPU"); }
+  void select_gpu() const { cuda::select_gpu(engine_.gpu); }
 
   /// Only the stored planes cross the bus. A copy from ordinary memory has read its source when it returns.
   void upload_picture(cuda::PictureJob& job) {
@@ -140,9 +140,7 @@ class Context final : public runtime::Context {
     for (cuda::StoredPlane& plane : job.planes) {
       const std::size_t row = row_size(plane);
       if (row == 0) continue;
-      cuda::check(cudaMemcpy2DAsync(next, row, plane.data, plane.stride, row, plane.down.length,
-                                    cudaMemcpyHostToDevice, stream_.get()),
-                  "copying a picture");
+      cuda::upload_rows(next, plane.data, plane.stride, row, plane.down.length, stream_.get());
       plane.data = next;
       plane.stride = static_cast<std::ptrdiff_t>(row);
       next += row * plane.down.length;
@@ -200,7 +198,7 @@ class Context final : public runtime::Context {
 }  // namespace
 
 std::unique_ptr<runtime::Context> Engine::create_context() {
-  cuda::check(cudaSetDevice(gpu), "choosing the GPU");
+  cuda::select_gpu(gpu);
   return std::make_unique<Context>(*this);
 }
 

@@ -53,8 +53,8 @@ Library::Library(const runtime::Host& given)
                         NV_TENSORRT_MAJOR)) {}
 
 std::string Library::version() const {
-  return fmt::format("{}.{}.{}.{}", major_version(), number("getInferLibMinorVersion"),
-                     number("getInferLibPatchVersion"), number("getInferLibBuildVersion"));
+  return fmt::format("{}.{}.{}.{}", major_version(), minor_version(), number("getInferLibPatchVersion"),
+                     number("getInferLibBuildVersion"));
 }
 
 nv::IPluginRegistry& Library::registry() const {

@@ -40,6 +40,7 @@ class Library {
   explicit Library(const runtime::Host& given);
 
   int major_version() const { return number("getInferLibMajorVersion"); }
+  int minor_version() const { return number("getInferLibMinorVersion"); }
   std::string version() const;
 
   nv::IPluginRegistry& registry() const;

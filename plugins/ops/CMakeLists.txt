@@ -5,8 +5,9 @@ set_target_properties(bundled_ops PROPERTIES UNITY_BUILD OFF)  # Highway include
 target_link_libraries(bundled_ops PRIVATE inferry::plugin PkgConfig::highway)
 install(TARGETS bundled_ops DESTINATION ${CMAKE_INSTALL_LIBDIR}/inferry)
 
-if(CMAKE_CUDA_COMPILER)
-  target_sources(bundled_ops PRIVATE kernels.cu)
+if(TARGET cuda_driver)
+  inferry_add_kernels(ops_kernels kernels.cu launch.cpp)
+  target_link_libraries(bundled_ops PRIVATE ops_kernels)
   target_compile_definitions(bundled_ops PRIVATE INFERRY_WITH_CUDA)
 endif()
 

@@ -76,9 +76,8 @@ inline constexpr int deform_tile = 64;
 /// Computes up to `deform_tile` pixels from `first` on.
 void deform_conv(const DeformConv& conv, int first);
 
-// These only launch. They return null, or CUDA's words for what went wrong.
-const char* activate_on_gpu(Activation kind, float alpha, const float* x, float* y, std::size_t count,
-                            void* stream);
-const char* deform_conv_on_gpu(const DeformConv& conv, float* columns, void* stream);
+// These only launch. Failures throw.
+void activate_on_gpu(Activation kind, float alpha, const float* x, float* y, std::size_t count, void* stream);
+void deform_conv_on_gpu(const DeformConv& conv, float* columns, void* stream);
 
 }  // namespace inferry::ops

@@ -15,10 +15,6 @@ using op::Shapes;
 using op::Value;
 using Ints = std::vector<std::int64_t>;
 
-[[maybe_unused]] void check_launch(const char* error) {
-  if (error != nullptr) throw std::runtime_error(error);
-}
-
 template <Activation Kind>
 struct Elementwise {
   static float alpha_of(const Node& node) { return Kind == Activation::leaky_relu ? node.real("alpha") : 0; }
@@ -33,8 +29,8 @@ struct Elementwise {
 
 #ifdef INFERRY_WITH_CUDA
   void cuda(const Node& node) const {
-    check_launch(activate_on_gpu(Kind, alpha_of(node), node.input(0).data(), node.output().data(),
-                                 node.output().size(), node.cuda_stream()));
+    activate_on_gpu(Kind, alpha_of(node), node.input(0).data(), node.output().data(), node.output().size(),
+                    node.cuda_stream());
   }
 #endif
 
@@ -164,8 +160,7 @@ struct Dcn {
 
   void cuda(const Node& node) const {
     for (std::ptrdiff_t index = 0; index < node.inputs()[0].shape[0]; ++index) {
-      check_launch(deform_conv_on_gpu(picture(node, index), static_cast<float*>(node.workspace()),
-                                      node.cuda_stream()));
+      deform_conv_on_gpu(picture(node, index), static_cast<float*>(node.workspace()), node.cuda_stream());
     }
   }
 #endif

@@ -30,10 +30,6 @@ Floats seeded(std::size_t count, float reach) {
   return values;
 }
 
-void must(const char* error) {
-  if (error != nullptr) throw std::runtime_error(error);
-}
-
 class Bench {
  public:
   Bench() {
@@ -44,7 +40,7 @@ class Bench {
     std::printf("a copy moves %.0f GB/s\n", bandwidth_ / 1e9);
   }
 
-  cudaStream_t stream() const { return stream_.get(); }
+  CUstream stream() const { return stream_.get(); }
   bool passed() const { return passed_; }
 
   template <class T>
@@ -96,7 +92,7 @@ void check_elementwise(Bench& bench) {
                          {"hard swish", ops::Activation::hard_swish}}) {
     ops::activate(op.second, 0.1F, x.data(), wanted.data(), x.size());
     bench.compare(op.first, wanted, 1e-5F, 8 * x.size(), [&](float* y) {
-      must(ops::activate_on_gpu(op.second, 0.1F, on_gpu, y, x.size(), bench.stream()));
+      ops::activate_on_gpu(op.second, 0.1F, on_gpu, y, x.size(), bench.stream());
     });
   }
   std::ranges::transform(x, wanted.begin(), [](float value) { return Float16::from(value).to_float(); });
@@ -147,7 +143,7 @@ void check_deform_conv(Bench& bench) {
   float* columns = bench.upload(Floats(9 * wanted.size()));
   bench.compare("deformable convolution", wanted, 1e-3F, bytes, [&](float* y) {
     conv.y = y;
-    must(ops::deform_conv_on_gpu(conv, columns, bench.stream()));
+    ops::deform_conv_on_gpu(conv, columns, bench.stream());
   });
 }
 
@@ -192,12 +188,13 @@ void check_preprocess(Bench& bench) {
 }  // namespace
 
 int main() try {
-  cudaDeviceProp gpu{};
-  if (const cudaError_t status = cudaGetDeviceProperties(&gpu, 0); status != cudaSuccess) {
-    std::printf("skipped, for there is no GPU: %s\n", cudaGetErrorString(status));
+  try {
+    std::printf("%s: ", cuda::describe_gpu(0).c_str());
+  } catch (const std::runtime_error& error) {
+    std::printf("skipped: %s\n", error.what());
     return skipped;
   }
-  std::printf("%s: ", gpu.name);
+  cuda::select_gpu(0);
   Bench bench;
   check_elementwise(bench);
   check_deform_conv(bench);
