@@ -48,6 +48,10 @@ class FfmpegMedia final : public Media {
     return std::make_unique<RecordingReader>(as_input(std::move(connection)), decoding);
   }
 
+  int longest_side() const override {
+    static const int side = h264_encoder() != nullptr ? 16384 : 8190;  // The limits of x264 and of MPEG-4.
+    return side;
+  }
   std::unique_ptr<VideoWriter> write_mp4(const fs::path& path, Size size,
                                          std::string_view mark) const override {
     return open_mp4(path, size, mark);

@@ -14,11 +14,8 @@ DeviceStatus feature(const char* name, const char* description, bool is_there, s
 }
 
 DeviceStatus h264_output() {
-  for (const char* name : video_encoders) {
-    const AVCodec* encoder = avcodec_find_encoder_by_name(name);
-    if (encoder != nullptr && encoder->id == AV_CODEC_ID_H264)
-      return {"h264-output", fmt::format("Video is written as H.264, by {}", name), true};
-  }
+  if (const char* name = h264_encoder())
+    return {"h264-output", fmt::format("Video is written as H.264, by {}", name), true};
   return {.name = "h264-output", .problem = describe_lack_of_h264()};
 }
 

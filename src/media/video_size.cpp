@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "media/module/media.h"
+
 namespace inferry::media {
 
 Size video_size_for(Size picture) {
-  constexpr double longest_side = 16384;  // x264's limit.
+  const double longest_side = codecs().longest_side();
   const double scale =
       std::min({1.0, longest_side / std::max(picture.width, picture.height),
                 std::sqrt(static_cast<double>(max_video_pixels) / picture.width / picture.height)});

@@ -141,10 +141,12 @@ def test_without_an_h264_encoder_video_is_mpeg4_with_one_warning(monkeypatch):
     with monkeypatch.context() as without:
         without.setenv("LD_PRELOAD", preload("fake_codecs"))
         log = inferry("run", "-m", model, clip, shutil.copy(clip, "other.mp4"), "-o", "seen/").stderr
+        inferry("run", "-m", model, picture(size=(16380, 16)), "-o", "wide.mp4")
         (lack,) = [each for each in devices()["ffmpeg"]["features"] if not each["usable"]]
     assert lack["name"] == "h264-output"
     assert log.count(f"warning: {lack['problem']}") == 1
     assert "Video: mpeg4" in call("ffprobe", "seen/clip.mp4").stderr
+    assert " 8190x8" in call("ffprobe", "wide.mp4").stderr
     assert frames_in("seen/clip.mp4") == frames_in("seen/other.mp4") == 20
     best, poor = (
         np.fromfile(ffmpeg("-i", name, "grey.yuv"), np.uint8) for name in ("best.mp4", "seen/clip.mp4")

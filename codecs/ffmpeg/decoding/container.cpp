@@ -17,7 +17,11 @@ std::string choose_demuxer(AVIOContext& io, std::string_view head) {
     return "mpegts";
   constexpr std::array<std::string_view, 6> playlists{"hls", "dash", "concat", "sdp", "imf", "vobsub"};
   decltype(av_find_input_format("")) demuxer = nullptr;  // FFmpeg 5 made it const.
-  if (av_probe_input_buffer(&io, &demuxer, "", nullptr, 0, 0) < 0) return "";
+  if (av_probe_input_buffer(&io, &demuxer, "", nullptr, 0, 0) < 0) {
+    // FFmpeg knows DASH only if it was built with libxml2.
+    if (head.starts_with('<') && head.find("<MPD") != std::string_view::npos) fail_on_playlist();
+    return "";
+  }
   const std::string name = demuxer->name;
   if (std::ranges::count(playlists, name) > 0) fail_on_playlist();
   if (name == "svg_pipe") fail("it is an SVG drawing, which inferry cannot read; convert it to PNG");
@@ -50,6 +54,12 @@ void look_ahead(AVFormatContext& format) {
 }
 
 double frame_rate_of(AVFormatContext& format, AVStream& track) {
+#if LIBAVCODEC_VERSION_MAJOR >= 61
+  // For a clip too short to be measured, FFmpeg would guess the rate of its fields.
+  const AVCodecParameters& codec = *track.codecpar;
+  const bool is_mpeg = codec.codec_id == AV_CODEC_ID_MPEG1VIDEO || codec.codec_id == AV_CODEC_ID_MPEG2VIDEO;
+  if (is_mpeg && track.avg_frame_rate.num == 0 && codec.framerate.num > 0) return av_q2d(codec.framerate);
+#endif
   const double rate = av_q2d(av_guess_frame_rate(&format, &track, nullptr));
   return rate > 0 ? rate : 25;
 }

@@ -92,9 +92,7 @@ AVPacket* Demuxer::read() {
   // A demuxer that skips damage, or meets an early end, often says so only in the log.
   if (damage_.empty()) damage_ = take_demuxer_error();
   if (status < 0 && status != AVERROR_EOF && damage_.empty()) damage_ = describe_status(status);
-  if (status < 0) return nullptr;
-  truncation_.note(*packet_);
-  return packet_.get();
+  return status >= 0 && truncation_.note(*packet_) ? packet_.get() : nullptr;
 }
 
 void Demuxer::check_whole(std::int64_t frames, const std::string& damage) const {

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "io/bytes.h"
+#include "media/pictures/picture_format.h"
 
 namespace inferry::media::ffmpeg {
 namespace {
@@ -90,6 +91,13 @@ bool is_open_jpeg(std::string_view packet) {
   return end == std::string_view::npos || packet.substr(end + 2).starts_with("\xFF\xD8");
 }
 
+/// FFmpeg 5 holds such a packet back, and FFmpeg 7 does not.
+bool is_open_gif(std::string_view packet) {
+  constexpr std::size_t header_size = 13;
+  std::string file(packet.starts_with("GIF8") ? 0 : header_size, '\0');
+  return count_pictures(file.append(packet).append(";"), PictureFormat::gif) == PictureCount::less_than_one;
+}
+
 bool ends_within_ogg_page(AVIOContext& io, std::int64_t size) {
   constexpr int longest_page = 65307;
   const std::string tail = bytes_at(io, std::max<std::int64_t>(size - longest_page, 0), longest_page);
@@ -102,17 +110,21 @@ bool ends_within_ogg_page(AVIOContext& io, std::int64_t size) {
 
 }  // namespace
 
-Truncation::Truncation(std::string_view head) : stated_size_(stated_size(head)) {}
+Truncation::Truncation(std::string_view head)
+    : stated_size_(stated_size(head)), is_gif_(picture_format_of(head) == PictureFormat::gif) {}
 
-void Truncation::note(const AVPacket& packet) {
+bool Truncation::note(const AVPacket& packet) {
+  has_stump_ = is_gif_ && is_open_gif(bytes_of(packet));
   last_is_open_jpeg_ = is_open_jpeg(bytes_of(packet));
-  if (packet.pos < 0) return;
-  last_start_ = packet.pos;
-  last_end_ = packet.pos + packet.size;
+  if (packet.pos >= 0) {
+    last_start_ = packet.pos;
+    last_end_ = packet.pos + packet.size;
+  }
+  return !has_stump_;
 }
 
 bool Truncation::is_cut(AVFormatContext& format, std::int64_t size) const {
-  if (static_cast<std::uint64_t>(size) < stated_size_) return true;
+  if (has_stump_ || static_cast<std::uint64_t>(size) < stated_size_) return true;
   const std::string_view name = format.iformat->name;
   if (name.starts_with("mov")) {
     return ends_within_box(*format.pb, size) ||

@@ -47,7 +47,8 @@ int significant_bits_of_png(std::string_view file) {
   const std::vector<Part> chunks = png_chunks(file);
   const bool is_grey = (number_at(find_part(chunks, "IHDR").value_or(""), 9, 1, ByteOrder::big) & 2U) == 0;
   int most = 0;
-  for (const char bits : find_part(chunks, "sBIT").value_or("").substr(0, is_grey ? 1 : 3))
+  const std::string_view stated = find_part(chunks, "sBIT").value_or("");
+  for (const char bits : stated.substr(0, is_grey ? 1 : 3))
     most = std::max<int>(most, static_cast<unsigned char>(bits));
   return most;
 }

@@ -1,5 +1,6 @@
 #include "ffmpeg/writing/video_encoder.h"
 
+#include <array>
 #include <atomic>
 #include <cmath>
 
@@ -8,6 +9,8 @@
 
 namespace inferry::media::ffmpeg {
 namespace {
+
+constexpr std::array video_encoders{"libx264", "libopenh264", "mpeg4"};  // The best first.
 
 Owned<AVCodecContext> open_encoder(Size size) {
   for (const char* name : video_encoders) {
@@ -29,6 +32,10 @@ Owned<AVCodecContext> open_encoder(Size size) {
       av_opt_set(codec->priv_data, "preset", "superfast", 0);
       av_opt_set(codec->priv_data, "tune", "zerolatency", 0);
       av_opt_set(codec->priv_data, "forced-idr", "1", 0);
+    } else if (encoder->id == AV_CODEC_ID_MPEG4) {
+      // Its control of the bit rate starts so coarsely that flat colours are off.
+      codec->flags |= AV_CODEC_FLAG_QSCALE;
+      codec->global_quality = 4 * FF_QP2LAMBDA;
     } else {
       codec->bit_rate = std::int64_t{6} * size.width * size.height;
     }
@@ -44,6 +51,14 @@ Owned<AVCodecContext> open_encoder(Size size) {
 
 }  // namespace
 
+const char* h264_encoder() {
+  for (const char* name : video_encoders) {
+    const AVCodec* encoder = avcodec_find_encoder_by_name(name);
+    if (encoder != nullptr && encoder->id == AV_CODEC_ID_H264) return name;
+  }
+  return nullptr;
+}
+
 std::string describe_lack_of_h264() {
   return fmt::format(
       "{} has no H.264 encoder, so video is written as MPEG-4 Part 2, which browsers do not play; {}",
@@ -52,6 +67,7 @@ std::string describe_lack_of_h264() {
 
 VideoEncoder::VideoEncoder(Size size) : codec_(open_encoder(size)) {
   yuv_ = allocate_picture(AV_PIX_FMT_YUV420P, size.width, size.height);
+  yuv_->quality = codec_->global_quality;
   scaler_ = own(sws_getContext(size.width, size.height, AV_PIX_FMT_RGB24, size.width, size.height,
                                AV_PIX_FMT_YUV420P, SWS_BILINEAR, nullptr, nullptr, nullptr));
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <functional>
 
 #include "ffmpeg/ffmpeg.h"
@@ -8,9 +7,8 @@
 
 namespace inferry::media::ffmpeg {
 
-/// The best first.
-inline constexpr std::array video_encoders{"libx264", "libopenh264", "mpeg4"};
-
+/// Its name, or null if this FFmpeg has none.
+const char* h264_encoder();
 std::string describe_lack_of_h264();
 
 /// RGB pictures to H.264, or to MPEG-4 where FFmpeg has no such encoder.

@@ -110,6 +110,9 @@ class Media {
   virtual std::unique_ptr<VideoReader> read_recording(std::unique_ptr<CameraConnection> connection,
                                                       const Decoding& decoding) const = 0;
 
+  /// Of a video that is written.
+  virtual int longest_side() const = 0;
+
   /// `mark` is a box that is put after the header.
   virtual std::unique_ptr<VideoWriter> write_mp4(const fs::path& path, Size size,
                                                  std::string_view mark) const = 0;
