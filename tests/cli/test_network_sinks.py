@@ -198,7 +198,8 @@ def test_annotated_video_is_published_and_again_after_the_server_was_away(site):
         server = site.rtsp_server(port)
         watcher.wait_for(lambda: watcher.metric("sink_up") == 1)
         call(
-            *["ffmpeg", "-v", "error", "-y", "-rtsp_transport", "tcp", "-i"],
+            # MPEG-4, which stands in for H.264, is grey until a key frame comes.
+            *["ffmpeg", "-v", "error", "-y", "-rtsp_transport", "tcp", "-skip_frame", "nokey", "-i"],
             f"rtsp://127.0.0.1:{port}/boxes",
             "-frames:v",
             1,
