@@ -6,7 +6,7 @@
 namespace inferry {
 
 /// The result's picture as upright RGB in new memory, with the result drawn on it. A `map` takes the
-/// picture's place, at its own size.
+/// picture's place, at its own size; that of a later model of a cascade, its crop's.
 INFERRY_API Frame draw(const Result& result);
 
 }  // namespace inferry

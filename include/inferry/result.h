@@ -67,6 +67,8 @@ struct PixelMap {
   Tensor values{};  ///< Dense float32: [height, width], or [height, width, 3] in RGB from 0 to 1.
   float min = 0;
   float max = 0;
+  /// In a cascade, where it lies in the whole picture: four of x and y, clockwise from its own top left.
+  std::vector<std::array<float, 2>> corners{};
 
   Size size() const { return {static_cast<int>(values.shape.at(1)), static_cast<int>(values.shape.at(0))}; }
 };

@@ -74,6 +74,8 @@ class PixelMap:
     max: float
     values: NDArray[np.float32] = field(repr=False)
     """[height, width], or [height, width, 3] in RGB."""
+    corners: NDArray[np.float32] | None = field(default=None, repr=False)
+    """In a cascade, where it lies in the whole picture, as [4, 2], clockwise from its own top left."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -287,7 +289,8 @@ def _tensor(tensor: Json) -> NDArray[Any]:
 
 
 def _map(size: Json, maps: Maps) -> PixelMap:
-    return PixelMap(size["width"], size["height"], size["min"], size["max"], next(maps))
+    corners = _floats(size.get("corners"))
+    return PixelMap(size["width"], size["height"], size["min"], size["max"], next(maps), corners)
 
 
 def _findings(line: Json, maps: Maps) -> Json:

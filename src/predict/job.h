@@ -31,7 +31,7 @@ struct Job {
   /// If set, a cascade passes over the objects for which it is false, since nobody will see them.
   std::function<bool(const Detection&)> is_wanted{};
 
-  /// Set while the input is a warped crop. It gives the job the whole picture, and its result in those
+  /// Set while the input is an object's crop. It gives the job the whole picture, and its result in those
   /// pixels.
   std::function<void(Job&)> unwarp{};
 };

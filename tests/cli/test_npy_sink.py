@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from helpers import colour_model, error_of, fixed_model, inferry, picture, run, save_model, values_of, video
 from map_models import IMAGENET, depth_model
@@ -100,10 +101,23 @@ def test_a_write_that_fails_leaves_the_earlier_result():
     assert red_in("out/x.npy") == 10
 
 
-def test_a_cascade_is_refused_as_one():
-    finder = fixed_model({"y": np.float32([[[0, 0, 10, 10, 0.9, 0]]])}, path="finder.onnx")
-    arguments = ["run", "-m", finder, "--head", "end2end", "--then", depth_model(), picture()]
-    error = error_of(*arguments, "-o", "x.npy", status=2)
-    assert "cascade" in error
-    assert "--task raw" not in error
-    inferry(*arguments, "-o", "x.jsonl")
+def test_a_cascade_gives_an_array_for_each_object_and_follower():
+    rows = np.float32([[[0, 0, 10, 20, 0.9, 0], [30, 30, 60, 60, 0.8, 0]]])
+    scene = Image.open(picture(colour=(10, 0, 0)))
+    scene.paste((20, 0, 0), (25, 25, 64, 64))
+    scene.save("picture.png")
+    fixed_model({"y": np.float32([[3, 4]])}, path="vector.onnx")
+    Path("vector.toml").write_text('task = "embed"')
+    leader = [fixed_model({"y": rows}, path="finder.onnx"), "--head", "end2end", "picture.png"]
+    run(*leader, "--then", depth_model(), "--then", "vector.onnx", "--then", colour_model(), "-o", "npy:out/")
+    assert {file.name: np.load(file).shape for file in Path("out").iterdir()} == {
+        "picture-0-depth.npy": (20, 10),
+        "picture-0-vector.npy": (2,),
+        "picture-1-depth.npy": (30, 30),
+        "picture-1-vector.npy": (2,),
+    }
+    assert [red_in(f"out/picture-{index}-depth.npy") for index in (0, 1)] == [10, 20]
+    run(*leader, "--then", "depth.onnx", "-o", "x.npy")
+    assert [red_in(name) for name in ("x.npy", "x-2.npy")] == [10, 20]
+    error = error_of("run", "-m", *leader, "--then", "model.onnx", "-o", "y.npy", status=2)
+    assert "no model of the cascade gives any" in error

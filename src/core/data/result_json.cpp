@@ -101,13 +101,16 @@ void write(JsonWriter& json, const Segment& segment) {
   json.raw("}");
 }
 
-void write(JsonWriter& json, const PixelMap& map) {
-  json.raw(R"({"width": )").number(map.size().width).raw(R"(, "height": )").number(map.size().height);
-  json.raw(R"(, "min": )").number(map.min).raw(R"(, "max": )").number(map.max).raw("}");
-}
-
 void write(JsonWriter& json, const std::array<float, 2>& corner) {
   json.list(corner, [&](float value) { json.rounded(value, 100); });
+}
+
+void write(JsonWriter& json, const PixelMap& map) {
+  json.raw(R"({"width": )").number(map.size().width).raw(R"(, "height": )").number(map.size().height);
+  json.raw(R"(, "min": )").number(map.min).raw(R"(, "max": )").number(map.max);
+  if (!map.corners.empty())
+    json.raw(R"(, "corners": )").list(map.corners, [&](const auto& corner) { write(json, corner); });
+  json.raw("}");
 }
 
 /// For a result, or for a crop of a cascade. A field that the task has is written even if it is empty.

@@ -152,6 +152,12 @@ void draw_result(const Result& result, const Frame& rgb) {
                     rgb.size};
   std::vector<const Detection*> objects;
   gather(result.detections, objects);
+  // Maps hide what is under them, so they come first, and the best object's on top.
+  for (auto object = objects.rbegin(); object != objects.rend(); ++object) {
+    for (const Detection::Crop& crop : (*object)->then) {
+      if (crop.map) inlay(*crop.map, scale.from, rgb);
+    }
+  }
   tint_segments(painter, result.segments);
   for (const Detection* object : objects) {
     if (object->mask) painter.tint(*object->mask, color_of(object->class_id));

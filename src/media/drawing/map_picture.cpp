@@ -1,10 +1,12 @@
 #include "media/drawing/map_picture.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/data/frame.h"
 #include "core/data/tensor.h"
 #include "core/error.h"
+#include "kernels/warp.h"
 #include "media/drawing/painter.h"
 
 namespace inferry::media {
@@ -32,6 +34,22 @@ std::uint8_t byte_of(float fraction) {
   return fraction > 0 ? static_cast<std::uint8_t>(std::lrint(std::min(fraction, 1.0F) * 255)) : 0;
 }
 
+/// The pixels of a picture of that size that the box around a crop touches.
+Rect hull_of(const kernels::Warp& crop, Size picture) {
+  const auto [width, height] = crop.size;
+  const std::array corners{crop.origin, crop.to_picture(width, 0), crop.to_picture(width, height),
+                           crop.to_picture(0, height)};
+  const auto span = [&](auto coordinate, double length) {
+    const auto [low, high] = std::ranges::minmax(corners, {}, coordinate);
+    const double start = std::clamp(std::floor(coordinate(low)), 0.0, length);
+    const double end = std::clamp(std::ceil(coordinate(high)), start, length);
+    return std::pair{static_cast<int>(start), static_cast<int>(end - start)};
+  };
+  const auto [x, columns] = span([](kernels::Warp::Point corner) { return corner.real(); }, picture.width);
+  const auto [y, rows] = span([](kernels::Warp::Point corner) { return corner.imag(); }, picture.height);
+  return {x, y, columns, rows};
+}
+
 }  // namespace
 
 Frame picture_of(const PixelMap& map) {
@@ -55,6 +73,42 @@ Frame picture_of(const PixelMap& map) {
     }
   }
   return rgb;
+}
+
+void inlay(const PixelMap& map, Size source, const Frame& rgb) {
+  using Place = kernels::Warp::Point;
+  if (map.corners.size() != 4) return;
+  const auto corner = [&](std::size_t i) {
+    return Place(1.0 * map.corners[i][0] * rgb.size.width / source.width,
+                 1.0 * map.corners[i][1] * rgb.size.height / source.height);
+  };
+  const Place top = corner(1) - corner(0);
+  const Place left = corner(3) - corner(0);
+  const double area = std::abs((std::conj(top) * left).imag());
+  if (!std::isfinite(area) || area < 1) return;
+  const Frame picture = picture_of(map);
+  const Size size = picture.size;
+  const kernels::Warp crop{size, corner(0), top / (1.0 * size.width), left / (1.0 * size.height)};
+  const Rect hull = hull_of(crop, rgb.size);
+  if (hull.width == 0 || hull.height == 0) return;
+
+  // Seen from the map, the hull is a crop of it.
+  const Place start(hull.x, hull.y);
+  const Place origin = crop.to_crop(start);
+  const kernels::Warp back{{hull.width, hull.height},
+                           origin,
+                           crop.to_crop(start + Place(1, 0)) - origin,
+                           crop.to_crop(start + Place(0, 1)) - origin};
+  const Frame turned = kernels::warp_picture(picture, back);
+  for (int y = 0; y < hull.height; ++y) {
+    const std::uint8_t* from = pixels_of(turned) + y * turned.planes[0].stride;
+    std::uint8_t* to = pixels_of(rgb) + (hull.y + y) * rgb.planes[0].stride + std::ptrdiff_t{3} * hull.x;
+    for (int x = 0; x < hull.width; ++x, from += 3, to += 3) {
+      const Place at = back.to_picture(x + 0.5, y + 0.5);
+      if (at.real() >= 0 && at.real() < size.width && at.imag() >= 0 && at.imag() < size.height)
+        std::copy_n(from, 3, to);
+    }
+  }
 }
 
 }  // namespace inferry::media

@@ -8,4 +8,7 @@ namespace inferry::media {
 /// yellow at its greatest, on a scale of even lightness steps.
 Frame picture_of(const PixelMap& map);
 
+/// Draws that picture between the map's corners, which are in pixels of `source`, on RGB of any size.
+void inlay(const PixelMap& map, Size source, const Frame& rgb);
+
 }  // namespace inferry::media

@@ -9,9 +9,14 @@
 namespace inferry::pipeline {
 namespace {
 
-bool may_hold_array(TaskKind task) {
+/// Whether it or any model that follows it does. A follower's several tensors are passed over.
+bool gives_array(predict::LoadedModel& model) {
+  const predict::Plan& plan = model.plan();
+  const TaskKind task = plan.recipe.task.value();
   return has_field(task, ResultField::map) || has_field(task, ResultField::embedding) ||
-         has_field(task, ResultField::outputs);
+         (has_field(task, ResultField::outputs) && plan.read_outputs.size() == 1) ||
+         std::ranges::any_of(model.followers(),
+                             [](const auto& next) { return gives_array(*next.loaded_model); });
 }
 
 void check_array_models(const std::string& path, const Models& models) {
@@ -23,11 +28,10 @@ void check_array_models(const std::string& path, const Models& models) {
     fail_usage("{}: it holds one array, but the model has {} outputs; pick one with --outputs", path,
                plan.read_outputs.size());
   }
-  const auto gives_array = [](const ModelSlot& slot) { return may_hold_array(slot.recipe->task.value()); };
-  if (std::ranges::none_of(models, gives_array)) {
+  if (std::ranges::none_of(models, [](const ModelSlot& slot) { return gives_array(*slot.model); })) {
     if (!models[0].model->followers().empty()) {
       fail_usage(
-          "{}: it takes one array for each picture, and not what a cascade makes of each object; write the "
+          "{}: it takes a map, an embedding or one tensor, and no model of the cascade gives any; write the "
           "results to a .jsonl file",
           path);
     }
@@ -37,14 +41,37 @@ void check_array_models(const std::string& path, const Models& models) {
         path, task_info(models[0].recipe->task.value()).name);
   }
   for (const ModelSlot& slot : models) {
-    if (!gives_array(slot)) log::info("{}: it gets nothing of {}, which gives no array", path, slot.name);
+    if (!gives_array(*slot.model))
+      log::info("{}: it gets nothing of {}, which gives no array", path, slot.name);
   }
 }
 
-Tensor array_of(const Result& result) {
-  if (result.map) return result.map->values;
-  if (!result.outputs.empty()) return result.outputs[0];
-  return Tensor::wrap(result.embedding, {std::ssize(result.embedding)});
+struct ResultArray {
+  std::string
+      object;  ///< Of a crop's: for each level of the cascade, "-", the object's index, "-" and the model.
+  Tensor values;
+};
+
+/// For a result, or for a crop of a cascade. They come in the order of the JSON, and share its memory.
+template <class Findings>
+void gather_arrays(const Findings& found, const std::string& object, std::vector<ResultArray>& arrays) {
+  for (std::size_t i = 0; i < found.detections.size(); ++i) {
+    for (const Detection::Crop& crop : found.detections[i].then)
+      gather_arrays(crop, fmt::format("{}-{}-{}", object, i, crop.model), arrays);
+  }
+  if (found.map) {
+    arrays.push_back({object, found.map->values});
+  } else if (has_field(found.task, ResultField::outputs) && found.outputs.size() == 1) {
+    arrays.push_back({object, found.outputs[0]});
+  } else if (!found.embedding.empty()) {
+    arrays.push_back({object, Tensor::wrap(found.embedding, {std::ssize(found.embedding)})});
+  }
+}
+
+std::vector<ResultArray> arrays_in(const Result& result) {
+  std::vector<ResultArray> arrays;
+  gather_arrays(result, "", arrays);
+  return arrays;
 }
 
 class ArraySink : public Sink {
@@ -68,15 +95,16 @@ class ArraySink : public Sink {
   }
 
   bool takes_result(const Result& result, const StreamInfo& /*stream*/) const override {
-    return may_hold_array(result.task);
+    return !arrays_in(result).empty();
   }
   bool takes_events() const override { return false; }
 
   void write(const Result& result, const Origin& origin) override {
     if (origin.is_listed) guard_.expect_more_inputs();
-    if (!takes_result(result, origin.stream)) return;
-    media::write_npy(names_.for_array(result, origin.stream, origin.still), array_of(result),
-                     origin.stream.is_live() ? media::Provenance::recording : media::Provenance::result);
+    for (const auto& [object, values] : arrays_in(result)) {
+      media::write_npy(names_.for_array(result, origin.stream, origin.still, object), values,
+                       origin.stream.is_live() ? media::Provenance::recording : media::Provenance::result);
+    }
   }
 
  private:

@@ -81,11 +81,13 @@ fs::path MediaNames::for_video(const Result& result, const StreamInfo& stream) {
       stream.is_live() ? OutputGuard::Taking::create : OutputGuard::Taking::replace);
 }
 
-fs::path MediaNames::for_array(const Result& result, const StreamInfo& stream, bool is_still) {
-  const std::string frame = is_folder_ && !is_still ? fmt::format("-{:06}", result.frame) : "";
-  return guard_.claim_numbered(wanted(result, stream, frame, ".npy"), stream.is_live()
-                                                                          ? OutputGuard::Taking::new_name
-                                                                          : OutputGuard::Taking::replace);
+fs::path MediaNames::for_array(const Result& result, const StreamInfo& stream, bool is_still,
+                               const std::string& object) {
+  std::string detail = is_folder_ && !is_still ? fmt::format("-{:06}", result.frame) : "";
+  if (is_folder_ && !object.empty()) detail += file_part(object);
+  return guard_.claim_numbered(wanted(result, stream, detail, ".npy"), stream.is_live()
+                                                                           ? OutputGuard::Taking::new_name
+                                                                           : OutputGuard::Taking::replace);
 }
 
 fs::path MediaNames::for_event(const Result& result, const StreamInfo& stream) {

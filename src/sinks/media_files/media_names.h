@@ -16,8 +16,9 @@ class MediaNames {
 
   fs::path for_picture(const Result& result, const StreamInfo& stream);
   fs::path for_video(const Result& result, const StreamInfo& stream);
-  /// In a folder, a frame of a video has its number in its name.
-  fs::path for_array(const Result& result, const StreamInfo& stream, bool is_still);
+  /// In a folder, a frame of a video has its number in its name, and `object` ends it.
+  fs::path for_array(const Result& result, const StreamInfo& stream, bool is_still,
+                     const std::string& object);
   fs::path for_event(const Result& result, const StreamInfo& stream);
 
   /// A folder keeps a PNG a PNG, and has JPEGs of all else.
