@@ -41,7 +41,7 @@ void hand_over(PendingCrop& crop, const std::string& name) {
 
 }  // namespace
 
-void Predictor::check_leader(const Plan& leader, const std::string& leader_name) const {
+void Predictor::check_leader(const Plan& leader, const std::string& leader_name) {
   const std::string& name = cascade_->name;
   const TaskKind task = leader.recipe.task.value();
   if (!leader.unread.empty()) throw UsageError(leader.unread);
@@ -63,6 +63,24 @@ void Predictor::check_leader(const Plan& leader, const std::string& leader_name)
   if (!plan.unread.empty()) throw UsageError(plan.unread);
   if (picture_port(plan.ports) == nullptr && !plan.task.prepares)
     fail_usage("{} takes no picture, so it cannot look at crops; run it as a model of its own", name);
+  reads_text_ = has_field(plan.recipe.task.value(), ResultField::text);
+}
+
+void Predictor::run_followers(std::span<Job* const> jobs) {
+  // Recognisers run last, since any other follower may tell that a line is upside down.
+  for (const bool are_recognisers : {false, true}) {
+    for (Predictor& follower : followers_) {
+      if (follower.reads_text_ == are_recognisers) follower.follow(jobs);
+    }
+  }
+  if (std::ranges::is_sorted(followers_, {}, &Predictor::reads_text_)) return;
+  const auto place_as_given = [&](const Detection::Crop& crop) {
+    const auto is_its = [&](const LoadedModel::Follower& one) { return one.options.name == crop.model; };
+    return std::ranges::find_if(loaded_model_.followers(), is_its);
+  };
+  for (Job* job : jobs) {
+    for (Detection& object : job->result.detections) std::ranges::sort(object.then, {}, place_as_given);
+  }
 }
 
 void Predictor::follow(std::span<Job* const> jobs) {

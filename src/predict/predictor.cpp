@@ -100,7 +100,7 @@ Runner& Predictor::runner_for(const runtime::Target& target) {
   std::unique_ptr<Runner>& runner = runners_[&target];
   if (runner) return *runner;
   const Plan* plan = &loaded_model_.plan(target, context_.concurrency);
-  for (const Predictor& follower : followers_) follower.check_leader(*plan, target.artifact->name);
+  for (Predictor& follower : followers_) follower.check_leader(*plan, target.artifact->name);
   if (finds_objects(plan->recipe.task.value()) && plan->recipe.conf > context_.least_conf)
     plan = &loaded_model_.plan(target, context_.concurrency, context_.least_conf);
   runner = plan->make_runner(context_, target, *plan);
@@ -119,7 +119,7 @@ void Predictor::predict(std::span<Job* const> jobs) {
   } catch (const std::exception&) {
     for (Job* job : open) job->error = std::current_exception();
   }
-  for (Predictor& follower : followers_) follower.follow(jobs);
+  run_followers(jobs);
 }
 
 void Predictor::predict_on(Runner& runner, std::vector<Job*>& open) {

@@ -36,7 +36,8 @@ class Predictor {
   void execute(Runner& runner, std::span<const Item> batch);
 
   /// Throws unless this model can follow a leader of that plan.
-  void check_leader(const Plan& leader, const std::string& leader_name) const;
+  void check_leader(const Plan& leader, const std::string& leader_name);
+  void run_followers(std::span<Job* const> jobs);
   /// Adds to the detections of a leader's jobs that have succeeded. A crop that fails makes its job fail.
   void follow(std::span<Job* const> jobs);
 
@@ -44,7 +45,8 @@ class Predictor {
   RunnerContext context_;
   std::map<const runtime::Target*, std::unique_ptr<Runner>> runners_;
   std::list<Predictor> followers_;
-  const CascadeOptions* cascade_ = nullptr;  // Set in a follower.
+  const CascadeOptions* cascade_ = nullptr;  // Set in a follower, like the next.
+  bool reads_text_ = false;
   kernels::Preprocessor preprocessor_;
   std::map<const void*, Rect> last_target_;
   bool has_warned_of_pixels_ = false;

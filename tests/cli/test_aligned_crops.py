@@ -199,21 +199,53 @@ def test_a_crops_segments_are_of_the_whole_picture_and_its_map_is_of_the_crop(de
     masks = {one["class"]: coco_mask.decode(one["mask"]) for one in found["then"][0]["segments"]}
     assert np.array_equal(masks[0] + masks[1], crop)
     assert np.sum(masks[1] != (crop & disc)) < (30 if degrees else 1)
-    assert found["then"][1]["map"] == pytest.approx(
-        {"width": 160, "height": 40, "min": 0, "max": 1}, abs=1e-3
+    depth = found["then"][1]["map"]
+    assert depth.pop("corners") == pytest.approx(corners_of(128, 120, 160, 40, degrees or 0), abs=0.02)
+    assert depth == pytest.approx({"width": 160, "height": 40, "min": 0, "max": 1}, abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["box", "centre of a box", "oriented", "face"])
+def test_a_followers_picture_is_drawn_where_its_crop_lies(photo, kind):
+    fixed_model({"y": np.float32([[[60, 100, 180, 160, 0.9, 0]]])}, (SIDE, SIDE), path="boxes.onnx")
+    boxes = '[[model]]\npath = "boxes.onnx"\nhead = "end2end"\n'
+    leader, keys, corners = {
+        "box": (boxes, "margin = 0.25", corners_of(120, 130, 180, 90, 0)),
+        "centre of a box": (boxes, 'resize = "crop"\ncrop = 1', corners_of(120, 130, 60, 60, 0)),
+        "oriented": (oriented_finder(200, 120, 160, 80, 30), "", None),
+        "face": (face_finder(face_at((125, 120), 25, 1.3)), "align_faces = true", None),
+    }[kind]
+    shape = "float[1,3,160,160]"
+    save_model(f"g ({shape} x) => ({shape} y) <float one = {{1}}> {{ y = Sub(one, x) }}", "negative.onnx")
+    follower = '[[model.then]]\npath = "negative.onnx"\ntask = "image"\nmean = 0\nstd = 255\n'
+    Path("plain.toml").write_text(leader)
+    inferry("run", "--config", "plain.toml", "photo.png", "-o", "plain.png")
+    (found,), _ = cascade(f'sink = "drawn.png"\n{leader}{follower}{keys}')
+    place = np.float32(found["then"][0]["map"]["corners"])
+    assert corners is None or place == pytest.approx(corners, abs=0.01)
+
+    plain, drawn = (np.asarray(Image.open(name), float) for name in ("plain.png", "drawn.png"))
+    depth = np.array(
+        [[cv2.pointPolygonTest(place, (x + 0.5, y + 0.5), True) for x in range(SIDE)] for y in range(SIDE)]
     )
+    assert (drawn == plain)[depth < -0.1].all()
+    inside = (depth > 0.1) & (plain == photo).all(2)  # Where no outline or label is.
+    assert inside.sum() > 2500
+    assert np.abs(drawn - (255 - photo))[inside].mean() < 3
 
 
-@pytest.mark.parametrize(("degrees", "score_of_180"), [(180, 0.97), (0, 0.8), (0, 0.03)])
-def test_a_line_is_turned_for_its_reader_if_it_is_surely_upside_down(data, degrees, score_of_180):
+@pytest.mark.parametrize(
+    ("degrees", "score_of_180", "order"), [(180, 0.97, 1), (180, 0.97, -1), (0, 0.8, 1), (0, 0.03, 1)]
+)
+def test_a_line_is_turned_for_its_reader_if_it_is_surely_upside_down(data, degrees, score_of_180, order):
     page = np.full((SIDE, SIDE, 3), 255, np.uint8)
     cv2.putText(page, "Harbour", (50, 140), cv2.FONT_HERSHEY_SIMPLEX, 1.2, (0, 0, 0), 2, cv2.LINE_AA)
     Image.fromarray(page).rotate(degrees).save("photo.png")
     fixed_model({"y": np.float32([[[40, 104, 216, 152, 0.9, 0]]])}, (SIDE, SIDE), path="boxes.onnx")
     fixed_model({"y": np.float32([[1 - score_of_180, score_of_180]])}, path="direction.onnx")
-    (line,), _ = cascade(
-        '[[model]]\npath = "boxes.onnx"\nhead = "end2end"\n'
-        '[[model.then]]\npath = "direction.onnx"\ntask = "classify"\nlabels = ["0", "180"]\n'
-        f'[[model.then]]\npath = "{data}/models/families/ppocr_rec.onnx"\nsize = "320x48"'
-    )
-    assert line["then"][1]["text"] == "Harbour"
+    followers = [
+        '[[model.then]]\npath = "direction.onnx"\ntask = "classify"\nlabels = ["0", "180"]\n',
+        f'[[model.then]]\npath = "{data}/models/families/ppocr_rec.onnx"\nsize = "320x48"\n',
+    ]
+    (line,), _ = cascade('[[model]]\npath = "boxes.onnx"\nhead = "end2end"\n' + "".join(followers[::order]))
+    direction, reading = line["then"][::order]
+    assert (direction["model"], reading["text"]) == ("direction", "Harbour")

@@ -171,6 +171,18 @@ def test_a_recogniser_is_refused_with_the_true_cause():
     assert run(*arguments, "--task", "text")[0]["text"] == "cde" * 3
 
 
+def test_a_follower_gets_its_dictionary_in_the_way_that_the_error_names():
+    finder = fixed_model({"y": np.float32([[[0, 0, 40, 20, 0.9, 0]]])}, path="finder.onnx")
+    reader = fixed_model({"y": scores_of([0, 0, 1, 0, 2, 0, 0, 0, 0], 4)[None]}, (96, 24), path="rec.onnx")
+    Path("dict.txt").write_bytes(b'a\r\n,\r\n"\r\n')
+    arguments = [finder, "--head", "end2end", "--then", reader, picture()]
+    refusal = error_of("run", "-m", *arguments, "--labels", "dict.txt")
+    assert "rec.onnx: it reads text" in refusal
+    assert 'labels = "FILE" in a .toml' in refusal
+    Path("rec.toml").write_text('labels = "dict.txt"')
+    assert texts_of(run(*arguments)[0]) == ["a,"]
+
+
 def rectangle(centre, width, height, degrees):
     turn = np.exp(1j * math.radians(degrees))
     points = (
