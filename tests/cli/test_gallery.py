@@ -100,6 +100,28 @@ def test_outputs_keep_clear_of_the_photos(output):
     assert {file: file.read_bytes() for file in Path("people").rglob("*") if file.is_file()} == before
 
 
+@pytest.mark.usefixtures("people")
+@pytest.mark.parametrize(
+    "output", ["people/out/", "people/Ada/new/deep/", "people/Eve.jpg", "link/out/", "people/Cy/out/", "./"]
+)
+def test_no_output_becomes_a_photo_of_the_gallery(output):
+    Path("link").symlink_to("people")
+    picture("elsewhere/cy.png", RED)
+    Path("people/Cy").symlink_to("../elsewhere")
+    picture("in/people/a.png")  # Its place under ./ is in the gallery.
+    before = {*Path("people").rglob("*"), *Path("elsewhere").rglob("*")}
+    status = 1 if output == "./" else 2
+    assert "it lies in the gallery" in error_of(*ALONE, "in", "--recursive", "-o", output, status=status)
+    assert {*Path("people").rglob("*"), *Path("elsewhere").rglob("*")} == before
+
+
+@pytest.mark.usefixtures("people")
+def test_what_is_no_photo_may_lie_in_the_gallery_and_pictures_beside_it():
+    inferry(*ALONE, picture("a.png", RED), "-o", "people/seen.jsonl", "-o", "people-out/")
+    assert labels_of(json.loads(Path("people/seen.jsonl").read_text())) == ["Ada"]
+    assert Path("people-out/a.png").exists()
+
+
 def two_objects(path, small, large):
     image = Image.open(picture(path, GREEN))
     image.paste(small, (0, 0, 10, 10))

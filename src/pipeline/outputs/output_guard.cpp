@@ -68,6 +68,28 @@ void OutputGuard::add_input(const fs::path& file) {
     media_folders_.insert(behind_links(file).parent_path().native());
 }
 
+void OutputGuard::add_gallery(const fs::path& folder) {
+  const auto add = [&](const fs::path& path) {
+    if (const std::optional<FileId> id = id_of(path); id && is_folder(path)) galleries_.emplace(*id, folder);
+  };
+  add(folder);
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error))
+    add(entry->path());
+}
+
+void OutputGuard::keep_out_of_galleries(const fs::path& output) const {
+  if (galleries_.empty()) return;
+  for (fs::path above = behind_links(output); above.has_relative_path(); above = above.parent_path()) {
+    const std::optional<FileId> id = id_of(above);
+    if (!id || !galleries_.contains(*id)) continue;
+    fail_usage(
+        "{}: it lies in the gallery {}, which would take the results for its photos at the next run; write "
+        "elsewhere",
+        output.string(), galleries_.at(*id).string());
+  }
+}
+
 void OutputGuard::check_folder(const fs::path& folder) const {
   const std::optional<FileId> id = Place(folder).id;
   if (id &&
@@ -75,11 +97,13 @@ void OutputGuard::check_folder(const fs::path& folder) const {
     fail_usage("{}: it holds inputs of this run, which would be overwritten; write to another folder",
                folder.string());
   }
+  keep_out_of_galleries(folder);
 }
 
 void OutputGuard::check_file(const fs::path& file) const {
   if (is_input(Place(file)))
     fail_usage("{}: it is an input of this run, and would be overwritten; write elsewhere", file.string());
+  if (media::has_image_extension(file)) keep_out_of_galleries(file);
 }
 
 void OutputGuard::name(const fs::path& file) {
@@ -146,6 +170,8 @@ bool OutputGuard::is_free(const fs::path& file, const Place& place) {
 }
 
 fs::path OutputGuard::claim_numbered(const fs::path& file, Taking taking) {
+  // The tree of a recursive source may lead there from a folder above.
+  if (media::has_image_extension(file)) keep_out_of_galleries(file);
   const std::lock_guard lock(mutex_);
   fs::path candidate = file;
   Place place(candidate);

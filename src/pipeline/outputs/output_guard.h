@@ -37,13 +37,16 @@ class OutputGuard {
   /// What `was_read` knows of need not be added.
   void add_input(const fs::path& file);
 
+  /// Any picture that came to lie in it would be one of its photos at the next run.
+  void add_gallery(const fs::path& folder);
+
   /// A piped list may name any file next, so from now on no picture or video that is there is replaced.
   void expect_more_inputs() { expects_more_inputs_ = true; }
 
-  /// Throws if the folder holds a picture or video that is an input.
+  /// Throws if the folder holds a picture or video that is an input, or lies in a gallery.
   void check_folder(const fs::path& folder) const;
 
-  /// Throws if it is an input.
+  /// Throws if it is an input, or a picture in a gallery.
   void check_file(const fs::path& file) const;
 
   /// For a file that the user named as an output. Throws if it is an input, or was named before.
@@ -80,6 +83,7 @@ class OutputGuard {
   };
 
   bool is_input(const Place& place) const;
+  void keep_out_of_galleries(const fs::path& output) const;
   bool may_replace(const fs::path& file) const;
   bool is_free(const fs::path& file, const Place& place);
   bool is_new(const fs::path& file, const Place& place, Taking taking);
@@ -91,7 +95,8 @@ class OutputGuard {
   std::set<std::string> empty_;  // Named files that were there and empty, as mktemp leaves them.
   Places outputs_;
   std::vector<fs::path> replaced_;
-  std::set<std::string> media_folders_;  // As the inputs' paths spell them.
+  std::set<std::string> media_folders_;   // As the inputs' paths spell them.
+  std::map<FileId, fs::path> galleries_;  // Also by their names' folders, which may be links.
   std::map<std::string, int> last_number_;
   std::atomic<bool> expects_more_inputs_ = false;
   bool has_told_of_kept_ = false;

@@ -101,6 +101,7 @@ void add_models(OutputGuard& guard, predict::LoadedModel& loaded_model) {
   }
   if (const predict::Gallery* gallery = loaded_model.gallery()) {
     for (const fs::path& photo : gallery->files) guard.add_input(photo);
+    guard.add_gallery(gallery->options.folder);
   }
   for (const auto& follower : loaded_model.followers()) add_models(guard, *follower.loaded_model);
 }
