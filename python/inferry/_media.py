@@ -1,14 +1,12 @@
-"""The names of the files that inferry takes from a folder. A test holds them to the library's."""
+"""The names of the files that inferry takes from a folder."""
 
 from pathlib import PurePosixPath
 
-IMAGES = frozenset(
-    ".avif .bmp .gif .heic .jfif .jp2 .jpeg .jpg .pbm .pgm .png .pnm .ppm .tga .tif .tiff .webp".split()  # noqa: SIM905
-)
-VIDEOS = frozenset(
-    """.264 .265 .3gp .asf .avi .dav .flv .gif .h264 .h265 .hevc .m2ts .m4v .mjpeg .mjpg .mkv .mov .mp4 .mpeg
-    .mpg .mts .mxf .ogv .ts .vob .webm .wmv .y4m""".split()  # noqa: SIM905
-)
+from inferry._library import native
+
+IMAGES = frozenset([*native.picture_extensions, ".gif"])
+"""A GIF is listed as a video, and may be one picture."""
+VIDEOS = frozenset(native.video_extensions)
 
 
 def suffix_of(name: str) -> str:

@@ -11,6 +11,8 @@ from inferry import Runtime, Stats, TensorInfo
 _Path: TypeAlias = str | os.PathLike[str] | os.PathLike[bytes]
 
 version: str
+picture_extensions: list[str]
+video_extensions: list[str]
 
 def runtimes() -> list[Runtime]: ...
 def kind_of(key: str, /) -> tuple[str, str]: ...

@@ -8,6 +8,7 @@
 
 #include "../../src/core/threads/halt.h"
 #include "binding.h"
+#include "inferry/extensions.h"
 
 namespace inferry::python {
 namespace {
@@ -61,6 +62,12 @@ void translate_to(const char* name) {
       nb::object(nb::module_::import_("inferry._errors").attr(name)).release().ptr());
 }
 
+nb::list as_strings(std::span<const std::string_view> words) {
+  nb::list all;
+  for (const std::string_view word : words) all.append(nb::str(word.data(), word.size()));
+  return all;
+}
+
 nb::list runtime_list() {
   nb::list all;
   for (const RuntimeStatus& runtime : without_gil(runtimes)) {
@@ -100,6 +107,8 @@ NB_MODULE(_native, module) {
   translate_to<inferry::UsageError>("UsageError");  // The last is tried first.
 
   module.attr("version") = std::string(inferry::version());
+  module.attr("picture_extensions") = as_strings(inferry::detail::picture_extensions);
+  module.attr("video_extensions") = as_strings(inferry::detail::video_extensions);
   module.def("without_secrets", [](const std::string& url) { return inferry::without_secrets(url); });
   module.def("runtimes", runtime_list);
   bind_log(module);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "inferry/extensions.h"
 #include "media/pictures/picture_format.h"
 
 namespace inferry::media {
@@ -66,15 +67,11 @@ void fail_on_playlist() {
 }
 
 bool has_image_extension(const fs::path& path) {
-  return has_extension(path, {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pnm",
-                              ".ppm", ".pgm", ".pbm", ".avif", ".heic", ".jp2", ".tga"});
+  return std::ranges::count(detail::picture_extensions, extension_of(path)) > 0;
 }
 
 bool has_video_extension(const fs::path& path) {
-  return has_extension(
-      path, {".mp4", ".m4v", ".mov",  ".mkv",  ".webm", ".avi",  ".ts",  ".mts",  ".mpg",   ".mpeg",
-             ".flv", ".wmv", ".gif",  ".h264", ".264",  ".h265", ".265", ".hevc", ".mjpeg", ".mjpg",
-             ".y4m", ".3gp", ".m2ts", ".mxf",  ".ogv",  ".vob",  ".asf", ".dav"});
+  return std::ranges::count(detail::video_extensions, extension_of(path)) > 0;
 }
 
 bool has_audio_extension(const fs::path& path) {

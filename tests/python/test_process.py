@@ -167,23 +167,19 @@ def test_the_stub_describes_the_native_module():
             declared[node.name] = public(
                 re.match(r"(?:@\w+\s+)?(?:def )?(\w+)", ast.unparse(one))[1] for one in members
             )
-    assert {*declared, "version"} == public(dir(inferry._native))
+    assert {*declared, "version", "picture_extensions", "video_extensions"} == public(dir(inferry._native))
     for name, members in declared.items():
         if members:
             assert members == public(dir(getattr(inferry._native, name)))
 
 
 def test_python_knows_the_names_that_the_library_takes_from_a_folder():
-    source = (ROOT / "src/media/content.cpp").read_text()
-    listed = re.search(r"bool has_image_extension.*bool has_audio_extension", source, re.DOTALL)[0]
-    assert set(re.findall(r'"(\.\w+)"', listed)) == _media.IMAGES | _media.VIDEOS
-
-
-def test_eval_knows_them_too():
-    listed = re.search(
-        r"std::array extensions\{.*?\}", (ROOT / "src/cli/evaluation/pictures.cpp").read_text(), re.DOTALL
-    )[0]
-    assert set(re.findall(r'"(\.\w+)"', listed)) == _media.IMAGES - _media.VIDEOS
+    for suffix in [*_media.IMAGES, *_media.VIDEOS, ".psd", ".json"]:
+        Path(picture("all/a.png.png")).rename(f"all/a{suffix}")
+    taken = {Path(result.source).name for result in inferry.Model(colour_model()).stream("all")}
+    assert taken == {file.name for file in Path("all").iterdir() if _media.is_media_name(file.name)}
+    assert {"a.jpg", "a.mp4"} < taken
+    assert [_media.is_still_name(name) for name in ("A.JPG", "a.gif", "a.mp4")] == [True, False, False]
 
 
 def test_the_package_pins_the_openvino_of_the_set_up():

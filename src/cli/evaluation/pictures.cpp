@@ -9,6 +9,7 @@
 
 #include "cli/terminal/console.h"
 #include "inferry/error.h"
+#include "inferry/extensions.h"
 
 namespace inferry::cli {
 namespace {
@@ -20,10 +21,7 @@ std::string extension_of(const fs::path& file) {
 }
 
 bool is_named_as_picture(const fs::path& file) {
-  // The command sees only the public API, so these repeat the library's.
-  constexpr std::array extensions{".jpg", ".jpeg", ".jfif", ".png", ".bmp",  ".tif",  ".tiff", ".webp",
-                                  ".pnm", ".ppm",  ".pgm",  ".pbm", ".avif", ".heic", ".jp2",  ".tga"};
-  return std::ranges::count(extensions, extension_of(file)) > 0;
+  return std::ranges::count(detail::picture_extensions, extension_of(file)) > 0;
 }
 
 fs::file_type type_at(const fs::path& path) {
