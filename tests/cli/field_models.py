@@ -5,9 +5,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import numpy_helper
-from PIL import Image
 
-from helpers import fixed_model, save_model
+from helpers import fixed_model, photos, save_model
 
 # The output, the nodes, and the shape of the weights.
 GRAPHS = {
@@ -53,9 +52,6 @@ def bar_model(angle, path="obb.onnx"):
     return fixed_model({"y": cells}, path=path)
 
 
-def patchworks(count=8, size=(96, 48)):
-    Path("patchworks").mkdir(exist_ok=True)
-    for index in range(count):
-        blocks = np.random.default_rng(index).integers(0, 255, (3, 6, 3), np.uint8)
-        Image.fromarray(blocks).resize(size).save(f"patchworks/{index}.png")
-    return "patchworks"
+def small_photos(count=8):
+    """Their patches are large enough to survive these models' 32 x 32."""
+    return photos(count, (96, 48), (6, 3))

@@ -109,6 +109,15 @@ def picture(path="picture.png", colour=(200, 100, 50), size=(64, 64)):
     return path
 
 
+def photos(count=24, size=(400, 300), patches=(16, 12)):
+    """A folder of patchworks in random colours."""
+    Path("photos").mkdir(exist_ok=True)
+    for index in range(count):
+        blocks = np.random.default_rng(index).integers(0, 255, (*patches[::-1], 3), np.uint8)
+        Image.fromarray(blocks).resize(size).save(f"photos/{index}.bmp")
+    return "photos"
+
+
 def ffmpeg(*arguments):
     call("ffmpeg", "-v", "error", "-y", *arguments)
     return arguments[-1]

@@ -23,7 +23,7 @@ def steps_of(model, *arguments):
     return json.loads(inferry("inspect", model, "--json", *arguments).stdout)["specialisation"]
 
 
-def tiny_yolo(tail="Identity", shifts=(0, 0, 0), path="model.onnx"):
+def tiny_yolo(tail="Identity", shifts=(0, 0, 0), path="model.onnx", oriented=False):
     """A YOLOv8 of random weights and 3 classes for 384x384, under names that no exporter uses. `tail` spoils its boxes."""
     random = np.random.default_rng(0)
     nodes, weights = [], []
@@ -51,27 +51,39 @@ def tiny_yolo(tail="Identity", shifts=(0, 0, 0), path="model.onnx"):
         )
 
     x, boxes, scores = op("AveragePool", "images", kernel_shape=[4, 4], strides=[4, 4]), [], []
+    angles = []
     for level in range(3):
         x = op("Tanh", conv(x, 8 if level else 3, 8, 3, 2))
         hidden = op("Relu", conv(op("Relu", conv(x, 8, 8, 3)), 8, 8, 3))
         boxes.append(op("Reshape", conv(hidden, 8, 4, 1, bias=3), np.array([1, 4, -1])))
         scores.append(op("Reshape", conv(x, 8, 3, 1, bias=-3), np.array([1, 3, -1])))
+        if oriented:
+            angles.append(op("Reshape", conv(hidden, 8, 1, 1, bias=0), np.array([1, 1, -1])))
     cells = np.float32(
         [(x + 0.5, y + 0.5, s) for s in (8, 16, 32) for y in range(384 // s) for x in range(384 // s)]
     ).T[None]
     sides = op(tail, op("Concat", *boxes, axis=2))
     before, after = (op("Slice", sides, np.array([i]), np.array([i + 2]), np.array([1])) for i in (0, 2))
-    centres = op("Add", op("Mul", op("Sub", after, before), np.float32(0.5)[None]), cells[:, :2])
+    offsets = op("Mul", op("Sub", after, before), np.float32(0.5)[None])
+    if oriented:  # As Ultralytics turns them.
+        share = op("Sub", op("Sigmoid", op("Concat", *angles, axis=2)), np.float32([0.25]))
+        angles = [op("Mul", share, np.float32([np.pi]))]
+        cos, sin = op("Cos", *angles), op("Sin", *angles)
+        dx, dy = (op("Slice", offsets, np.array([i]), np.array([i + 1]), np.array([1])) for i in (0, 1))
+        across = op("Sub", op("Mul", dx, cos), op("Mul", dy, sin))
+        offsets = op("Concat", across, op("Add", op("Mul", dx, sin), op("Mul", dy, cos)), axis=1)
+    centres = op("Add", offsets, cells[:, :2])
     decoded = op("Mul", op("Concat", centres, op("Add", before, after), axis=1), cells[:, 2:])
     output = op(
         "Concat",
         decoded,
         op("Sigmoid", op("Add", op("Concat", *scores, axis=2), np.float32(shifts)[:, None])),
+        *angles,
         axis=1,
     )
     ports = [
         [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)]
-        for name, shape in (("images", [1, 3, 384, 384]), (output, [1, 7, 3024]))
+        for name, shape in (("images", [1, 3, 384, 384]), (output, [1, 7 + oriented, 3024]))
     ]
     onnx.save(
         helper.make_model(

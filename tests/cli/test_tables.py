@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from field_models import GRAPHS, bar_model, model_for, patchworks
+from field_models import GRAPHS, bar_model, model_for, small_photos
 from helpers import error_of, inferry, picture, run, video
 from test_sources_and_sinks import on_a_terminal
 
-PICTURE = "patchworks/0.png"
+PICTURE = "photos/0.bmp"
 
 
 def shown_and_told(model, *arguments):
-    patchworks(1)
+    small_photos(1)
     shown = on_a_terminal("run", "-q", "-m", model, PICTURE, *arguments)
     return [" ".join(line.split()) for line in shown.splitlines()[1:]], run(model, PICTURE, *arguments)[0]
 

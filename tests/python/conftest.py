@@ -7,10 +7,11 @@ import threading
 import pytest
 
 from cli.conftest import _isolated, data, demo_model
+from converting import toolkit
 from helpers import BUILD, colour_model
 from models import COLOURS
 
-__all__ = ["_isolated", "data", "demo_model"]
+__all__ = ["_isolated", "data", "demo_model", "toolkit"]
 
 if not list(BUILD.glob("python/inferry/_native*.so")):
     raise pytest.UsageError(

@@ -12,11 +12,10 @@ import pytest
 from PIL import Image
 
 import inferry
-from field_models import GRAPHS, bar_model, model_for, patchworks
+from field_models import GRAPHS, bar_model, model_for, small_photos
 from helpers import error_of, picture, run
 from helpers import inferry as command
 from inferry._convert import agreement
-from test_convert import toolkit  # noqa: F401
 
 each_task = pytest.mark.parametrize("task", GRAPHS)
 PIXELS = np.random.default_rng(0).integers(0, 256, (32, 32, 3), np.uint8)
@@ -55,7 +54,7 @@ def test_a_map_is_an_array(task):
     for result in results:
         assert result.map.values == pytest.approx(wanted, abs=1e-4)
         assert (result.map.min, result.map.max) == pytest.approx((wanted.min(), wanted.max()), abs=1e-4)
-        assert (result.map.width, result.map.height) == (32, 32)
+        assert (result.map.width, result.map.height, result.map.corners) == (32, 32, None)
         assert repr(result).endswith(f": map {list(wanted.shape)}>")
 
 
@@ -78,7 +77,7 @@ def test_a_line_has_its_score():
 
 @each_task
 def test_the_json_and_the_drawing_are_the_commands(task):
-    model, photo = model_for(task), f"{patchworks(1)}/0.png"
+    model, photo = model_for(task), f"{small_photos(1)}/0.bmp"
     (line,) = run(model, photo, "-o", "-", "-o", "command.png")
     (result,) = inferry.Model(model).stream(photo)
     assert result.to_dict() == pickle.loads(pickle.dumps(result)).to_dict() == line
@@ -98,6 +97,7 @@ def test_an_oriented_box_and_its_crops():
     assert found.corners == pytest.approx(np.c_[turned.real, turned.imag], abs=0.01)
     image, embed, depth, text, semantic = found.then
     assert (image.map.values.ndim, depth.map.values.ndim) == (3, 2)
+    assert depth.map.corners == pytest.approx(found.corners, abs=0.02)
     assert depth.map.values.max() == np.float32(told["then"][2]["map"]["max"])
     assert np.array_equal(embed.embedding, np.float32(told["then"][1]["embedding"]))
     assert (text.text, text.score) == (told["then"][3]["text"], told["then"][3]["score"])
@@ -142,7 +142,7 @@ def test_converts_check_tells_a_healthy_model_from_one_with_swapped_colours(task
     model = inferry.Model(model_for(task))
     for color in ("rgb", "bgr"):
         tally = agreement.Agreement()
-        for photo in Path(patchworks()).iterdir():
+        for photo in Path(small_photos()).iterdir():
             original = model.predict(photo)
             assert agreement.is_telling(original)
             pixels = np.asarray(Image.open(photo))
@@ -167,8 +167,8 @@ def test_converts_check_sees_the_angle():
         pytest.param("text", "lines", marks=pytest.mark.slow),
     ],
 )
-def test_a_model_for_rockchip_is_checked_and_not_cut(task, noun, toolkit, monkeypatch):  # noqa: F811
-    arguments = ["convert", "-m", model_for(task), *toolkit, "--calibrate", patchworks()]
+def test_a_model_for_rockchip_is_checked_and_not_cut(task, noun, toolkit, monkeypatch):
+    arguments = ["convert", "-m", model_for(task), *toolkit, "--calibrate", small_photos()]
     said = command(*arguments, "-o", "good.rknn").stderr
     assert f"8 of 8 {noun} agree" in said
     assert "cut" not in said

@@ -10,9 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from helpers import ROOT, RUNTIMES, call, lines_of, picture
+from helpers import ROOT, RUNTIMES, call, lines_of, photos, picture
 from models import detector, python
-from test_convert import photos
 from test_process import use_in_order
 from test_specialisation import tiny_yolo
 

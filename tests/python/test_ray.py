@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import call, colour_model, lines_of, picture, run, video
-from test_convert import photos
+from helpers import call, colour_model, lines_of, photos, picture, run, video
 from test_specialisation import tiny_yolo
 
 pytestmark = pytest.mark.slow
