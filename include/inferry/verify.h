@@ -23,6 +23,10 @@ struct VerifyOptions {
 
   std::filesystem::path save{};          ///< If set, receives the reference's answers.
   std::filesystem::path worst_folder{};  ///< If set, a folder for the worst pictures, with both results.
+
+  /// For the later models of a cascade, each before those that follow it. One that has none here is compared
+  /// with its part of a saved `reference`, or else with the ONNX model that it is or holds.
+  std::vector<std::filesystem::path> later_references{};
 };
 
 struct INFERRY_API Verification {
@@ -74,6 +78,11 @@ struct INFERRY_API Verification {
   std::vector<Finding> findings{};  ///< Empty if they agree; else the weightiest first.
   std::vector<Sample> worst{};
   std::optional<LayerComparison> layers{};
+
+  /// One for each model that follows this one, whose inputs are the objects that this one's reference finds.
+  /// `agrees` and `findings` take theirs in.
+  std::vector<Verification> then{};
+  std::string name{};  ///< Of such a model.
 
   std::string to_json() const;
 };

@@ -37,7 +37,7 @@ bool fills_a_rectangle(const Mask& mask) {
 PixelMap grid_of(const PixelMap& map) {
   Shape shape = map.values.shape;
   shape[0] = shape[1] = grid_side;
-  PixelMap grid{Tensor::allocate({.shape = shape}), map.min, map.max};
+  PixelMap grid{Tensor::allocate({.shape = shape}), map.min, map.max, map.corners};
   const Size size = map.size();
   const std::int64_t channels = shape.size() > 2 ? shape[2] : 1;
   const float* from = map.values.values<float>().data();

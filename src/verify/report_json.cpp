@@ -15,39 +15,44 @@ Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text
 
 Json as_json(const Verification::Side& side) { return {{"model", side.model}, {"runtime", side.runtime}}; }
 
-}  // namespace
-
-std::string Verification::to_json() const {
-  const Finding first = findings.empty() ? Finding{} : findings[0];
-  Json json{{"agrees", agrees},
-            {"cause", or_null(first.cause)},
-            {"cure", or_null(first.cure)},
-            {"findings", Json::array()},
-            {"target", as_json(target)},
-            {"reference", as_json(reference)},
-            {"inputs", inputs},
-            {"crops", crops},
-            {"failed", failed}};
-  for (const Finding& finding : findings)
+Json as_json(const Verification& report) {
+  const Verification::Finding first = report.findings.empty() ? Verification::Finding{} : report.findings[0];
+  Json json{{"agrees", report.agrees},          {"cause", or_null(first.cause)},
+            {"cure", or_null(first.cure)},      {"findings", Json::array()},
+            {"target", as_json(report.target)}, {"reference", as_json(report.reference)},
+            {"inputs", report.inputs},          {"crops", report.crops},
+            {"failed", report.failed}};
+  for (const auto& finding : report.findings)
     json["findings"].push_back(
         {{"cause", finding.cause}, {"explanation", finding.explanation}, {"cure", finding.cure}});
-  for (const Figure& figure : figures) json[figure.name] = rounded(figure.value);
-  json["tolerance"] = tolerance;
+  for (const auto& figure : report.figures) json[figure.name] = rounded(figure.value);
+  json["tolerance"] = report.tolerance;
   json["limits"] = Json::object();
-  for (const Figure& figure : figures) json["limits"][figure.name] = rounded(figure.limit);
+  for (const auto& figure : report.figures) json["limits"][figure.name] = rounded(figure.limit);
   json["worst"] = Json::array();
-  for (const Sample& sample : worst) {
+  for (const auto& sample : report.worst) {
     json["worst"].push_back({{"source", sample.source},
                              {"frame", sample.frame},
                              {"difference", rounded(sample.difference)},
                              {"error", or_null(sample.error)}});
   }
-  if (layers) {
-    json["layers"] = {
-        {"layer", or_null(layers->layer)}, {"op", or_null(layers->op)}, {"tensor", or_null(layers->tensor)},
-        {"error", layers->error},          {"limit", layers->limit},    {"compared", layers->compared}};
+  if (report.layers) {
+    json["layers"] = {{"layer", or_null(report.layers->layer)},
+                      {"op", or_null(report.layers->op)},
+                      {"tensor", or_null(report.layers->tensor)},
+                      {"error", report.layers->error},
+                      {"limit", report.layers->limit},
+                      {"compared", report.layers->compared}};
   }
-  return json.dump(2, ' ', false, Json::error_handler_t::replace);
+  if (!report.name.empty()) json["name"] = report.name;
+  for (const Verification& next : report.then) json["then"].push_back(as_json(next));
+  return json;
+}
+
+}  // namespace
+
+std::string Verification::to_json() const {
+  return as_json(*this).dump(2, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace inferry

@@ -8,6 +8,7 @@
 #include "media/drawing/annotate.h"
 #include "media/drawing/painter.h"
 #include "media/pictures/image.h"
+#include "predict/cascade/following.h"
 
 namespace inferry::verification {
 namespace {
@@ -29,11 +30,17 @@ Answer with_whole_map(const Answer& answer, Side* side, const Sample& sample) {
   return answer.result.map && side != nullptr ? side->answer(sample, {.whole_map = true}) : answer;
 }
 
-Frame drawn(const Answer& answer, const Frame& picture, float conf, const std::string& title) {
+Frame drawn(const Answer& answer, const Sample& sample, const Frame& picture, float conf,
+            const std::string& title) {
   Result result = answer.result;
-  result.picture = picture;
   std::erase_if(result.detections, [&](const Detection& detection) { return detection.score < conf; });
   result.classes.resize(std::min(result.classes.size(), shown_classes));
+  if (sample.object) {
+    Detection object = *sample.object;
+    object.then = {predict::as_crop(sample.cascade.name, std::move(result))};
+    result = {.detections = {std::move(object)}};
+  }
+  result.picture = picture;
   Frame rgb = annotated(result, drawn_size(picture.upright_size()));
   const media::Painter painter(rgb);
   painter.label(0, rgb.size.height - painter.label_height(),
@@ -62,13 +69,15 @@ void write_side_by_side(const fs::path& folder, std::span<const Case* const> wor
     const Frame picture = sample.load().picture;
     if (picture.empty()) continue;
     const std::string frame = sample.frame > 0 ? fmt::format("_{}", sample.frame) : "";
+    std::string model = sample.object ? "_" + sample.cascade.name : "";
+    std::ranges::replace(model, '/', '_');
     const std::string name =
-        fmt::format("worst{}_{}{}.jpg", ++rank, fs::path(sample.source).stem().string(), frame);
+        fmt::format("worst{}_{}{}{}.jpg", ++rank, fs::path(sample.source).stem().string(), frame, model);
     const Mean& cosine = one->agreement.cosine;  // An embedding has nothing else to show.
     const std::string remark = cosine.weight > 0 ? fmt::format(", cosine {:.3f}", cosine.value()) : "";
-    const Frame left = drawn(with_whole_map(*one->reference, reference.side(), sample), picture, conf,
+    const Frame left = drawn(with_whole_map(*one->reference, reference.side(), sample), sample, picture, conf,
                              "reference, " + reference.record().runtime);
-    const Frame right = drawn(with_whole_map(one->target, &target, sample), picture, conf,
+    const Frame right = drawn(with_whole_map(one->target, &target, sample), sample, picture, conf,
                               "target, " + target.runtime_name() + remark);
     media::write_image(folder / name, joined(left, right));
   }

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from field_models import GRAPHS, bar_model, model_for, patchworks
+from field_models import GRAPHS, bar_model, model_for, small_photos
 from helpers import RUNTIMES, error_of, picture, run
 from surgery import Graph
 from verifying import verify
@@ -37,7 +37,9 @@ def swaps_channels(g):
 
 @each_task
 def test_another_runtime_agrees(task):
-    report = verify(model_for(task), "-r", RUNTIMES[-1], "--precision", "float32", patchworks(), agrees=True)
+    report = verify(
+        model_for(task), "-r", RUNTIMES[-1], "--precision", "float32", small_photos(), agrees=True
+    )
     assert report[FIGURES[task]] == pytest.approx(0 if FIGURES[task] == "map_error" else 1, abs=1e-3)
 
 
@@ -53,7 +55,7 @@ def test_another_runtime_agrees(task):
 def test_a_wrong_flag_is_named_and_its_cure_works(task, flags, cause):
     if (task, cause) == ("image", "wrong_resize"):  # Padding is left out of the picture, so it does no harm.
         flags = "--resize crop"
-    arguments = [model_for(task), patchworks(), *flags.split()]
+    arguments = [model_for(task), small_photos(), *flags.split()]
     report = verify(*arguments, agrees=False)
     assert causes(report) == [cause]
     verify(*arguments, *report["cure"].split(), agrees=True)
@@ -62,9 +64,9 @@ def test_a_wrong_flag_is_named_and_its_cure_works(task, flags, cause):
 @each_task
 def test_faults_are_named_by_a_saved_reference_too(task):
     model = model_for(task)
-    verify(model, patchworks(), "--save", "saved.json", agrees=True)
+    verify(model, small_photos(), "--save", "saved.json", agrees=True)
     assert Path("saved.json").stat().st_size < 2_000_000
-    arguments = ["--reference", "saved.json", "patchworks"]
+    arguments = ["--reference", "saved.json", "photos"]
     verify(model, *arguments, agrees=True)
     report = verify(changed(model, swaps_channels), *arguments, "-o", "worst/", agrees=False)
     assert causes(report) == ["swapped_rgb_bgr"]
@@ -76,7 +78,7 @@ def test_faults_are_named_by_a_saved_reference_too(task):
 def test_other_weights_fail_the_figure(task):
     model = model_for(task)
     target = changed(model, lambda g: g.scale("w", -1))
-    report = verify(target, "--reference", model, patchworks(), "-o", "worst/", agrees=False)
+    report = verify(target, "--reference", model, small_photos(), "-o", "worst/", agrees=False)
     value, limit = report[FIGURES[task]], report["limits"][FIGURES[task]]
     assert value > limit if FIGURES[task] == "map_error" else value < limit
     assert "unknown" in causes(report)
@@ -90,7 +92,17 @@ def test_other_weights_fail_the_figure(task):
 def test_a_normalisation_that_is_built_in_is_named(task):
     model = model_for(task)
     Graph(model).taking_pixels(0, 255).save()
-    arguments = ["--task", task, "--resize", "stretch", "--color", "rgb", "--reference", model, patchworks()]
+    arguments = [
+        "--task",
+        task,
+        "--resize",
+        "stretch",
+        "--color",
+        "rgb",
+        "--reference",
+        model,
+        small_photos(),
+    ]
     labels = ["--labels", "a,b,c,d,e"] if task == "text" else []
     assert causes(verify("target.onnx", *arguments, *labels, agrees=False)) == ["wrong_normalisation"]
 
@@ -98,10 +110,10 @@ def test_a_normalisation_that_is_built_in_is_named(task):
 def test_the_cosine_is_that_of_the_embeddings():
     model = model_for("embed")
     wanted, found = (
-        np.array([line["embedding"] for line in run(model, patchworks(), "--color", order)])
+        np.array([line["embedding"] for line in run(model, small_photos(), "--color", order)])
         for order in ("rgb", "bgr")
     )
-    report = verify(model, "patchworks", "--color", "bgr", agrees=False)
+    report = verify(model, "photos", "--color", "bgr", agrees=False)
     assert report["cosine"] == pytest.approx((wanted * found).sum(1).mean(), abs=1e-4)
 
 
@@ -119,7 +131,13 @@ def test_a_mask_of_one_class_proves_nothing():
 
 
 def test_a_made_picture_hides_no_wrong_range():
-    arguments = [model_for("image"), patchworks(), "--std", 1, "--tolerance", 0.9]
+    arguments = [model_for("image"), small_photos(), "--std", 1, "--tolerance", 0.9]
     report = verify(*arguments, agrees=False)
     assert report["map_error"] < 0.9
     assert causes(report) == ["missing_normalisation"]
+
+
+def test_a_fixed_graph_at_another_size_is_its_own_reference_at_that_size(data):
+    Image.open(data / "images/zidane.jpg").resize((320, 180)).save("faces.png")
+    model = data / "models/families/scrfd_500m_kps.onnx"
+    assert verify(model, "--size", "320x320", "faces.png", agrees=True)["box_overlap"] == 1

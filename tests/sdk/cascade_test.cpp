@@ -47,10 +47,9 @@ TEST_F(Cascade, AChangedRecipeKeepsTheFollowersAndLeavesTheOriginal) {
   EXPECT_EQ(cascade.predict(picture).detections.size(), 2U);
 }
 
-TEST_F(Cascade, ItIsNeitherSavedNorVerifiedAsOneModel) {
+TEST_F(Cascade, ItIsNotSavedAsOneModel) {
   const Model cascade = finder.then(colours);
   EXPECT_THAT(error_of([&] { cascade.save("cascade.ferry"); }), HasSubstr("cascade"));
-  EXPECT_THAT(error_of([&] { verify(cascade, {"picture.jpg"}); }), HasSubstr("cascade"));
 }
 
 }  // namespace

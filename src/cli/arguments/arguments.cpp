@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "inferry/error.h"
+
 namespace inferry::cli {
 
 std::vector<Parameter> library_flags(Level last) {
@@ -47,6 +49,22 @@ void Arguments::apply(RunFile& run) const {
       for (const std::string& value : flag.given) run.set(flag.option->key, value);
     }
   }
+}
+
+RunFile Arguments::configured_run() const {
+  const std::vector<std::string>& files = (*this)["--config"];
+  if (files.size() > 1) throw UsageError("--config: a run has one run file; join them, or give one");
+  RunFile run;
+  run.models.resize(1);
+  run.sources.resize(1);
+  if (!files.empty()) run = RunFile::read(files[0]);
+  if (has("--model")) {
+    if (run.models.size() > 1)
+      throw UsageError(files.back() +
+                       " has several models, so -m cannot tell which to replace; edit the file");
+    run.models[0].paths = model_files();
+  }
+  return run;
 }
 
 RunFile Arguments::run_of(std::vector<std::filesystem::path> model,

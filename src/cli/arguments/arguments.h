@@ -42,6 +42,9 @@ struct Arguments {
   std::vector<std::filesystem::path> model_files() const;
   void apply(RunFile& run) const;
 
+  /// What --config describes, with the model of -m in place of its own. No other flag is applied yet.
+  RunFile configured_run() const;
+
   /// A run of the one model, which takes the run's threads.
   RunFile run_of(std::vector<std::filesystem::path> model,
                  const std::vector<std::string>& sources = {}) const;

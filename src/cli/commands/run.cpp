@@ -14,18 +14,7 @@ namespace {
 
 /// What the command line names replaces what the run file names.
 RunFile describe_run(const Arguments& arguments) {
-  if (arguments["--config"].size() > 1)
-    throw UsageError("--config: a run has one run file; join them, or give one");
-  RunFile run;
-  run.models.resize(1);
-  run.sources.resize(1);
-  if (arguments.has("--config")) run = RunFile::read(arguments["--config"][0]);
-  if (arguments.has("--model")) {
-    if (run.models.size() > 1)
-      throw UsageError(arguments["--config"].back() +
-                       " has several models, so -m cannot tell which to replace; edit the file");
-    run.models[0].paths = arguments.model_files();
-  }
+  RunFile run = arguments.configured_run();
   if (run.models[0].paths.empty())
     throw UsageError("no model is given; name one with -m MODEL, or see `inferry run --help`");
   if (arguments.has("source")) {

@@ -41,6 +41,7 @@ PixelMap grid_from(const Json& stored) {
   if (steps.size() == std::size_t{3} * grid_side * grid_side) shape.push_back(3);
   PixelMap grid{Tensor::allocate({.shape = shape}), number_from(stored.at("min")),
                 number_from(stored.at("max"))};
+  grid.corners = stored.value("corners", grid.corners);
   if (steps.size() != grid.values.element_count()) fail("a map's grid is not whole");
   std::ranges::transform(steps, grid.values.values<float>().begin(), [&](const Json& step) {
     return static_cast<float>(std::lerp(double{grid.min}, double{grid.max}, number_from(step) / grid_steps));
@@ -127,7 +128,25 @@ Record record_from(const Json& stored, const fs::path& file) {
     for (const auto& sample : fault.value().items())
       record.answers[fault.key()][sample.key()] = answer_from(sample.value(), *record.recipe.task);
   }
+  if (!stored.contains("then")) return record;
+  for (const Json& next : stored["then"]) record.then.push_back(record_from(next, file));
   return record;
+}
+
+Json as_json(const Record& record) {
+  Json stored{
+      {"model", record.model},           {"runtime", record.runtime}, {"recipe", record.recipe.to_toml()},
+      {"max_frames", record.max_frames}, {"anchors", record.anchors}, {"overflow", nullptr},
+      {"answers", Json::object()}};
+  if (record.overflow) {
+    const float value = std::min(record.overflow->value, std::numeric_limits<float>::max());
+    stored["overflow"] = {{"layer", record.overflow->layer}, {"value", value}};
+  }
+  for (const auto& [fault, answers] : record.answers) {
+    for (const auto& [sample, answer] : answers) stored["answers"][fault][sample] = as_json(answer);
+  }
+  for (const Record& next : record.then) stored["then"].push_back(as_json(next));
+  return stored;
 }
 
 std::string head_of(const fs::path& file) { return decode_text(File(file, O_RDONLY).read(256)).text; }
@@ -156,21 +175,8 @@ Record read_record(const fs::path& file) {
 }
 
 void write_record(const fs::path& file, const Record& record) {
-  Json stored{{version_key, version},
-              {"model", record.model},
-              {"runtime", record.runtime},
-              {"recipe", record.recipe.to_toml()},
-              {"max_frames", record.max_frames},
-              {"anchors", record.anchors},
-              {"overflow", nullptr},
-              {"answers", Json::object()}};
-  if (record.overflow) {
-    const float value = std::min(record.overflow->value, std::numeric_limits<float>::max());
-    stored["overflow"] = {{"layer", record.overflow->layer}, {"value", value}};
-  }
-  for (const auto& [fault, answers] : record.answers) {
-    for (const auto& [sample, answer] : answers) stored["answers"][fault][sample] = as_json(answer);
-  }
+  Json stored{{version_key, version}};
+  stored.update(as_json(record));
   write_file(file, stored.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 

@@ -76,6 +76,9 @@ Recipe recipe_for(const Artifact& artifact, Side& target, const VerifyOptions& o
                      .plugin_task = stated.plugin_task,
                      .keypoints = stated.keypoints});
   if (takes_any_size(artifact)) fill_from(recipe, {.size = target.recipe().size});
+  // A fixed graph that runs at another size without being specialised can do so as the reference too.
+  if (options.reference.empty() && !target.artifact().engine && !target.is_specialised())
+    fill_from(recipe, {.size = stated.size});
   // Tensors are compared with their namesakes; results with those of the whole model.
   if (!target.is_decoded()) fill_from(recipe, {.outputs = stated.outputs});
   if (options.reference.empty()) fill_from(recipe, input_keys_for_own(stated, artifact));
@@ -106,8 +109,10 @@ std::unique_ptr<Side> open_reference(Side& target, const VerifyOptions& options)
     fill_from(as_target, {.task = target.recipe().task, .head = target.recipe().head});
     return std::make_unique<Side>(loaded_model.with_recipe(as_target));
   } catch (const Error& error) {
-    fail("the reference cannot be run or read; --reference-recipe FILE gives it keys of its own: {}",
-         error.what());
+    fail(
+        "the reference cannot be run or read; a .toml of its name beside it, or for the first model "
+        "--reference-recipe FILE, gives it keys of its own: {}",
+        error.what());
   }
 }
 

@@ -15,6 +15,7 @@ struct Record {
   std::map<std::string, std::map<std::string, Answer>> answers{};
   std::vector<float> anchors{};
   std::optional<Overflow> overflow{};
+  std::vector<Record> then{};  ///< Of the models that follow it in a cascade, in their order.
 };
 
 /// Whether the file holds a record, or at least no model.
@@ -42,7 +43,7 @@ class Reference {
   const Answer* answer(const Sample& sample, const std::string& fault = {}, const Trial& trial = {});
 
   /// The ids of the samples that it has answered so far, with that fault.
-  std::set<std::string> answered(const std::string& fault = {});
+  std::set<std::string> answered(const std::string& fault);
 
   /// Empty unless its head has some.
   const std::vector<float>& anchors();

@@ -45,11 +45,6 @@ std::string id_of(const fs::path& path) {
   return digest_of(File(path, O_RDONLY).read(most) + std::to_string(fs::file_size(path, error)));
 }
 
-/// Whether `index` is among `limit` that are spread evenly over `count`.
-bool is_picked(std::int64_t index, std::int64_t count, std::int64_t limit) {
-  return count <= limit || index * limit % count < limit;
-}
-
 std::vector<fs::path> spread_over(const std::vector<fs::path>& files, int limit) {
   std::vector<fs::path> taken;
   for (std::int64_t i = 0; i < std::ssize(files); ++i) {

@@ -16,6 +16,10 @@ struct Sample {
   std::function<Input()> load{};
   int crop = 0;  ///< Which part of the picture; 0 for the whole.
 
+  /// For a later model of a cascade: each side cuts this object's crop, as the options say.
+  std::optional<Detection> object{};
+  CascadeOptions cascade{};
+
   std::optional<Rect> region(Size picture) const;
 };
 
@@ -28,6 +32,11 @@ inline constexpr std::size_t enough_samples = 8;
 /// and some of them have samples among the `saved` ids, it is those that are taken.
 Samples read_samples(const std::vector<std::string>& sources, const Model& model, int limit,
                      const std::set<std::string>& saved);
+
+/// Whether `index` is among `limit` that are spread evenly over `count`.
+constexpr bool is_picked(std::int64_t index, std::int64_t count, std::int64_t limit) {
+  return count <= limit || index * limit % count < limit;
+}
 
 /// Crops that bring too few pictures up to `enough_samples`.
 Samples crops_of(const Samples& whole);

@@ -4,6 +4,7 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "inferry/task.h"
+#include "predict/cascade/following.h"
 #include "verify/pixels.h"
 
 namespace inferry::verification {
@@ -103,7 +104,9 @@ Answer Side::run(Reader& reader, const Sample& sample, predict::Intervention int
     intervention.on_outputs = [&](std::vector<Tensor>& outputs) { read_by_plugin = copies_of(outputs); };
   predict::Job job{.input = sample.load(), .intervention = &intervention};
   job.region = sample.region(job.input.picture.upright_size());
+  if (sample.object) predict::cut_crop(job, *sample.object, sample.cascade, *plan_);
   reader.predictor.predict(std::array{&job});
+  predict::return_to_whole_picture(job);
   try {
     if (job.error) about(sample.source, [&] { std::rethrow_exception(job.error); });
   } catch (const UsageError&) {
