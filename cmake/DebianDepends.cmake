@@ -1,17 +1,20 @@
 # CPack reads this before it makes each package.
 #
-# A .deb depends on the packages that hold what the library and the command link, at this machine's versions.
+# A .deb from source depends on the packages that hold what the library, the command and the module for FFmpeg link,
+# at this machine's versions.
 # CPack's own search cannot cross-build, and would add vendors' libraries, which the backends can do without.
 if(NOT CPACK_GENERATOR STREQUAL "DEB")
   return()
 endif()
 
 list(GET CPACK_INSTALL_CMAKE_PROJECTS 0 build)
-execute_process(COMMAND ${CMAKE_COMMAND} -E env LC_ALL=C readelf --dynamic ${build}/lib/libinferry.so ${build}/bin/inferry
+file(GLOB codecs ${build}/lib/inferry/codecs/*.so)
+execute_process(
+  COMMAND ${CMAKE_COMMAND} -E env LC_ALL=C readelf --dynamic ${build}/lib/libinferry.so ${build}/bin/inferry ${codecs}
   OUTPUT_VARIABLE tags COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL "Shared library: \\[lib[^]]+\\]" libraries "${tags}")
 list(TRANSFORM libraries REPLACE ".*\\[(.*)\\]" "\\1")
-list(FILTER libraries EXCLUDE REGEX "^libinferry")
+list(FILTER libraries EXCLUDE REGEX "inferry")
 list(REMOVE_DUPLICATES libraries)
 
 set(depends "")

@@ -15,7 +15,7 @@ install(TARGETS inferry_cli rknn_infer)
 install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 foreach(name IN LISTS inferry_pinned)
-  install(DIRECTORY ${inferry_libraries}/licenses/${name} DESTINATION ${CMAKE_INSTALL_DOCDIR}/third-party)
+  install(DIRECTORY ${INFERRY_LIBRARIES}/licenses/${name} DESTINATION ${CMAKE_INSTALL_DOCDIR}/third-party)
 endforeach()
 install(EXPORT inferry NAMESPACE inferry:: FILE inferryConfig.cmake DESTINATION ${package_dir})
 

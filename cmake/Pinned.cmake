@@ -1,6 +1,6 @@
 # Each library is the system's where that is new enough, and is otherwise built from its pinned source.
 set(INFERRY_SOURCES ${INFERRY_DEPS}/sources CACHE PATH "Where the archives of the pinned sources are kept")
-set(inferry_libraries ${INFERRY_DEPS}/libraries)
+set(INFERRY_LIBRARIES ${INFERRY_DEPS}/libraries CACHE PATH "Where the libraries from pinned sources are installed")
 set(inferry_pinned "")
 
 # Builds the pinned sources in `ARGN`, and has the searches that follow find them first.
@@ -14,7 +14,7 @@ function(inferry_pin)
     execute_process(
       COMMAND ${CMAKE_COMMAND} -E env CC=${CMAKE_C_COMPILER} CXX=${CMAKE_CXX_COMPILER} "PATH=${tools}:$ENV{PATH}"
         CMAKE_TOOLCHAIN_FILE=${toolchain} INFERRY_SOURCES=${INFERRY_SOURCES}
-        bash ${PROJECT_SOURCE_DIR}/scripts/libraries.sh ${inferry_libraries} ${name}
+        bash ${PROJECT_SOURCE_DIR}/scripts/libraries.sh ${INFERRY_LIBRARIES} ${name}
       RESULT_VARIABLE failed)
     if(failed)
       message(FATAL_ERROR "inferry could not build ${name}; mend that, or install the system's package of it")
@@ -22,7 +22,7 @@ function(inferry_pin)
     # A later search would take it for the system's, and so never rebuild it.
     set(inferry_pins_${name} ON CACHE INTERNAL "")
   endforeach()
-  list(PREPEND CMAKE_PREFIX_PATH ${inferry_libraries})
+  list(PREPEND CMAKE_PREFIX_PATH ${INFERRY_LIBRARIES})
   list(REMOVE_DUPLICATES CMAKE_PREFIX_PATH)
   set(CMAKE_PREFIX_PATH ${CMAKE_PREFIX_PATH} PARENT_SCOPE)
   set(inferry_pinned ${inferry_pinned} ${ARGN} PARENT_SCOPE)

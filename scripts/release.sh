@@ -10,12 +10,16 @@ out=build/release
 python=.deps/venv/bin/python
 release=$(realpath .deps/release)
 PATH=$PATH:$release/toolchain/bin
-unset CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH LIBRARY_PATH
+unset CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH LIBRARY_PATH TENSORRT_INCLUDE_DIR ONNXRUNTIME_INCLUDE_DIR
+
+cuda=(-DINFERRY_TENSORRT_HEADERS="$tensorrt" -DINFERRY_NVCC="$release/cuda/bin/nvcc"
+  -DCMAKE_CUDA_HOST_COMPILER="$release/toolchain/bin/x86_64-conda-linux-gnu-g++")
+if [ -n "$tensorrt" ]; then cuda+=(-DINFERRY_CUDA=ON); else cuda+=(-DINFERRY_CUDA=OFF); fi
 
 build() {
   local machine=$1 folder=build/release-$1 tree
   cmake -S . -B "$folder" -G Ninja --log-level=NOTICE --toolchain "cmake/release/$machine.cmake" \
-    -DINFERRY_FFMPEG_HEADERS="$(printf '%s\n' "$release"/ffmpeg/* | paste -sd ';')" -DINFERRY_CUDA=OFF
+    -DINFERRY_FFMPEG_HEADERS="$(printf '%s\n' "$release"/ffmpeg/* | paste -sd ';')" "${cuda[@]}"
   cmake --build "$folder"
   rm -rf "$folder/packages"
   (cd "$folder" && cpack)

@@ -13,8 +13,8 @@ try:
     import inferry._native as native
 except ImportError as error:
     raise ImportError(
-        f"inferry's library does not load ({error}). A wheel uses the FFmpeg and other libraries of the "
-        "system that built it; install those that inferry's docs/install.md lists, or build it on this one"
+        f"inferry's library does not load ({error}). A wheel that was built from source uses the libraries "
+        "of the system that built it; install a release's wheel, or build it on this system"
     ) from error
 
 __all__ = ["POLL_SECONDS", "Caller", "call", "forward_log", "logger", "native"]

@@ -40,10 +40,14 @@ class Binary:
         self.file = file
         self.name = file.relative_to(root).as_posix()
         options = ["--wide", "--file-header", "--dynamic", "--version-info", "--dyn-syms"]
-        self.text = subprocess.check_output(["readelf", *options, file], text=True, env=os.environ | {"LC_ALL": "C"})
+        self.text = subprocess.check_output(
+            ["readelf", *options, file], text=True, env=os.environ | {"LC_ALL": "C"}
+        )
         self.needed: list[str] = re.findall(r"\(NEEDED\).*\[(.*)\]", self.text)
         self.rpaths: list[str] = [
-            folder for line in re.findall(r"\(R(?:UN)?PATH\).*\[(.*)\]", self.text) for folder in line.split(":")
+            folder
+            for line in re.findall(r"\(R(?:UN)?PATH\).*\[(.*)\]", self.text)
+            for folder in line.split(":")
         ]
 
     def folder_of(self, rpath: str) -> Path:
@@ -70,7 +74,9 @@ class Binary:
                 yield f"needs {family}_{version}, and the oldest systems have {NEWEST_VERSIONS[family]}"
 
     def foreign_exports(self) -> Iterator[str]:
-        defined = re.findall(r"(?:FUNC|OBJECT|TLS) +(?:GLOBAL|WEAK|UNIQUE) +\w+ +(?:\[.*\] +)?\d+ (\S+)", self.text)
+        defined = re.findall(
+            r"(?:FUNC|OBJECT|TLS) +(?:GLOBAL|WEAK|UNIQUE) +\w+ +(?:\[.*\] +)?\d+ (\S+)", self.text
+        )
         if foreign := [symbol for symbol in defined if not OUR_SYMBOLS.fullmatch(symbol)]:
             yield f"exports {len(foreign)} symbols that are not inferry's, such as {foreign[0]}"
 

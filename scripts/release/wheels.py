@@ -47,7 +47,9 @@ def describe(info: Path, tag: str) -> None:
     metadata = info / "METADATA"
     # ONNX Runtime is inside, and its maker's wheel would overwrite a Jetson's onnxruntime-gpu.
     metadata.write_text(re.sub(r"Requires-Dist: onnxruntime>=.*\n", "", metadata.read_text()))
-    (info / "WHEEL").write_text(f"Wheel-Version: 1.0\nGenerator: inferry\nRoot-Is-Purelib: false\nTag: {tag}\n")
+    (info / "WHEEL").write_text(
+        f"Wheel-Version: 1.0\nGenerator: inferry\nRoot-Is-Purelib: false\nTag: {tag}\n"
+    )
 
 
 def main(machine: str, installation: Path, modules: Path, nanobind: Path, output: Path) -> None:

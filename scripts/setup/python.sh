@@ -27,4 +27,7 @@ setup_ray() {
 setup_packages() {
   setup_python
   apt_install fish git zsh
+  # These two stand in for Ubuntu 22.04.
+  apt_install --if-offered g++-11
+  if command -v g++-11 >/dev/null; then once old-cmake pip_install --upgrade --target "$deps/old-tools" cmake==3.22.6; fi
 }

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -184,6 +185,31 @@ def test_the_deb_cross_builds_for_arm64():
     ]
     done = call(*qemu, "root/usr/bin/inferry", "run", "-m", detector(), picture())
     assert lines_of(done.stdout)[0]["detections"][0]["label"] == "dog"
+
+
+def test_the_tools_of_ubuntu_22_04_and_pinned_sources_for_what_it_lacks():
+    old = ROOT / ".deps/old-tools"
+    if not old.is_dir():
+        pytest.skip("g++ 11 and CMake 3.22 are absent; `scripts/setup.sh packages` installs them")
+    cmake = old / "cmake/data/bin/cmake"
+    assert "version 3.22" in call(cmake, "--version").stdout
+    with checkout() as source:
+        (source / ".deps").symlink_to(ROOT / ".deps")
+        settings = [
+            "-DCMAKE_C_COMPILER=gcc-11",
+            "-DCMAKE_CXX_COMPILER=g++-11",
+            "-DINFERRY_PINNED=fmt;highway;json;onnx;toml",
+            f"-DINFERRY_LIBRARIES={old}/libraries",  # They are kept for the next run.
+            "-DCMAKE_DISABLE_FIND_PACKAGE_nanobind=ON",
+        ]
+        build(cmake, "-S", source, "-B", source / "build", "-G", "Ninja", *settings)
+        build(cmake, "--build", source / "build")
+        build(cmake, "--install", source / "build", "--prefix", "installed")
+    assert_runs_the_main_job("installed/bin/inferry")
+    needed = call("readelf", "--dynamic", "installed/lib/libinferry.so").stdout
+    assert "libcurl" in needed
+    assert not re.search(r"lib(fmt|hwy|onnx|protobuf|toml)", needed)
+    assert Path("installed/share/doc/inferry/third-party/onnx/LICENSE").is_file()
 
 
 def test_fetch_content():
