@@ -6,7 +6,7 @@ target_link_libraries(bundled_ops PRIVATE inferry::plugin PkgConfig::highway)
 install(TARGETS bundled_ops DESTINATION ${CMAKE_INSTALL_LIBDIR}/inferry)
 
 if(TARGET cuda_driver)
-  inferry_add_kernels(ops_kernels kernels.cu launch.cpp)
+  inferry_add_kernels(ops_kernels kernels.cu cuda_launch.cpp)
   target_link_libraries(bundled_ops PRIVATE ops_kernels)
   target_compile_definitions(bundled_ops PRIVATE INFERRY_WITH_CUDA)
 endif()

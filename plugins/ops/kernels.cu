@@ -1,4 +1,4 @@
-// Only the GPU's code. launch.cpp calls it by name, and must state the same parameters.
+// Only the GPU's code. cuda_launch.cpp calls it by name, and must state the same parameters.
 #include "kernels.h"
 
 namespace inferry::ops {
