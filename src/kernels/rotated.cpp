@@ -5,6 +5,8 @@
 #include <span>
 #include <unordered_map>
 
+#include "core/data/quadrilateral.h"
+
 namespace inferry::kernels {
 namespace rotated {
 namespace {
@@ -35,48 +37,14 @@ struct Rectangle {
     return {centre[0] + x * cos - y * sin, centre[1] + x * sin + y * cos};
   }
 
+  Quadrilateral outline() const { return {corner(0), corner(1), corner(2), corner(3)}; }
+
   Point to_own(const Point& point) const {
     const double x = point[0] - centre[0];
     const double y = point[1] - centre[1];
     return {x * cos + y * sin, y * cos - x * sin};
   }
 };
-
-struct Polygon {
-  std::array<Point, 20> points{};  // Even where rounding makes it concave, a cut adds only half as many.
-  std::size_t count = 0;
-
-  /// The part where `sign` times that coordinate is at most `limit`.
-  Polygon cut(int axis, double sign, double limit) const {
-    Polygon kept;
-    for (std::size_t i = 0; i < count; ++i) {
-      const Point& from = points[i];
-      const Point& to = points[(i + 1) % count];
-      const double before = limit - sign * from[axis];
-      const double after = limit - sign * to[axis];
-      if (before >= 0) kept.points[kept.count++] = from;
-      if ((before >= 0) == (after >= 0)) continue;
-      const double part = before / (before - after);
-      kept.points[kept.count++] = {from[0] + part * (to[0] - from[0]), from[1] + part * (to[1] - from[1])};
-    }
-    return kept;
-  }
-
-  double area() const {
-    double twice = 0;
-    for (std::size_t i = 0; i < count; ++i)
-      twice += points[i][0] * points[(i + 1) % count][1] - points[i][1] * points[(i + 1) % count][0];
-    return std::abs(twice) / 2;
-  }
-};
-
-double iou_of(const Rectangle& a, const Rectangle& b) {
-  Polygon common;
-  for (int i = 0; i < 4; ++i) common.points[common.count++] = a.to_own(b.corner(i));
-  for (const int axis : {0, 1}) common = common.cut(axis, 1, a.half[axis]).cut(axis, -1, a.half[axis]);
-  const double shared = common.area();
-  return shared / (a.area() + b.area() - shared);
-}
 
 struct Entry {
   Rectangle rectangle;
@@ -176,7 +144,7 @@ class Tree {
       if (query.marks[entry.index]) continue;
       const Extent its = Extent::of(entry);
       if (its.may_overlap(query.entry, query.max_iou) &&
-          iou_of(query.entry.rectangle, entry.rectangle) > query.max_iou) {
+          iou_of_outlines(query.entry.rectangle.outline(), entry.rectangle.outline()) > query.max_iou) {
         query.marks[entry.index] = true;
       } else {
         rest = rest.with(its);

@@ -1,59 +1,29 @@
 #include "inferry/matching.h"
 
 #include <cmath>
+#include <optional>
 #include <tuple>
+
+#include "core/data/quadrilateral.h"
 
 namespace inferry {
 namespace {
 
-using Outline = std::vector<std::array<double, 2>>;
-
-/// Positive if its corners go clockwise in a picture.
-double signed_area(const Outline& corners) {
-  double twice = 0;
-  for (std::size_t i = 0; i < corners.size(); ++i) {
-    const auto& next = corners[(i + 1) % corners.size()];
-    twice += corners[i][0] * next[1] - next[0] * corners[i][1];
-  }
-  return twice / 2;
-}
-
-Outline clockwise_outline(const Detection& object) {
-  Outline corners;
-  for (const auto& [x, y] : object.corners) corners.push_back({x, y});
-  if (signed_area(corners) < 0) std::ranges::reverse(corners);
-  return corners;
-}
-
-/// What lies to the right of a line, by Sutherland and Hodgman.
-Outline right_of(const Outline& corners, const std::array<double, 2>& from, const std::array<double, 2>& to) {
-  const auto depth = [&](const std::array<double, 2>& point) {
-    return (to[0] - from[0]) * (point[1] - from[1]) - (to[1] - from[1]) * (point[0] - from[0]);
-  };
-  Outline kept;
-  for (std::size_t i = 0; i < corners.size(); ++i) {
-    const auto& here = corners[i];
-    const auto& next = corners[(i + 1) % corners.size()];
-    if (depth(here) >= 0) kept.push_back(here);
-    if (depth(here) * depth(next) >= 0) continue;
-    const double part = depth(here) / (depth(here) - depth(next));
-    kept.push_back({std::lerp(here[0], next[0], part), std::lerp(here[1], next[1], part)});
-  }
-  return kept;
+std::optional<Quadrilateral> outline_of(const Detection& object) {
+  Quadrilateral outline{};
+  if (object.corners.size() != outline.size()) return std::nullopt;
+  for (std::size_t i = 0; i < outline.size(); ++i) outline[i] = {object.corners[i][0], object.corners[i][1]};
+  return outline;
 }
 
 }  // namespace
 
 float iou(const Detection& a, const Detection& b) {
   const float upright = iou(a.box, b.box);
-  if (upright == 0 || a.corners.empty() || b.corners.empty()) return upright;
-  const Outline first = clockwise_outline(a);
-  const Outline second = clockwise_outline(b);
-  Outline common = first;
-  for (std::size_t i = 0; i < second.size(); ++i)
-    common = right_of(common, second[i], second[(i + 1) % second.size()]);
-  const double shared = std::min(signed_area(common), signed_area(second));
-  return shared > 0 ? static_cast<float>(shared / (signed_area(first) + signed_area(second) - shared)) : 0;
+  if (upright == 0) return 0;
+  const std::optional<Quadrilateral> first = outline_of(a);
+  const std::optional<Quadrilateral> second = outline_of(b);
+  return first && second ? static_cast<float>(iou_of_outlines(*first, *second)) : upright;
 }
 
 float keypoint_drift(const Detection& wanted, const Detection& found) {
