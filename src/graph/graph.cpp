@@ -10,6 +10,7 @@
 #include "core/error.h"
 #include "graph/external_weights.h"
 #include "graph/index.h"
+#include "graph/soundness.h"
 #include "graph/types.h"
 
 namespace inferry::graph {
@@ -92,6 +93,7 @@ Graph::Graph(std::string_view bytes, const WeightFiles& weight_files)
   if (!is_whole || proto_->graph().output_size() == 0 || proto_->opset_import_size() == 0) {
     fail("the ONNX file is truncated or damaged ({} bytes); copy, download or export it again", bytes.size());
   }
+  check_inputs(*proto_);
   if (!load_external_weights(*proto_, weight_files)) weight_folder_ = fs::absolute(weight_files.folder);
   hide_initializers_from_inputs(*proto_);
   for (auto& initializer : *proto_->mutable_graph()->mutable_initializer()) {

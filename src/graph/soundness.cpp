@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/error.h"
+#include "graph/index.h"
 #include "graph/types.h"
 
 namespace inferry::graph {
@@ -88,7 +90,43 @@ bool has_its_ranks(const std::string& op, const onnx::InferenceContext& node) {
   return first < 0 || (axis >= -first && axis < first);
 }
 
+int least_inputs(const Node& node, int opset) {
+  // Opset 18, which an older library does not know, made its input optional.
+  if (node.op_type() == "OptionalHasElement") return 0;
+  const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(node.op_type(), opset, "");
+  if (schema != nullptr) return schema->min_input();
+  return node.op_type() == "Constant" ? 0 : 1;
+}
+
+void check_inputs_of(const google::protobuf::RepeatedPtrField<Node>& nodes, int opset) {
+  for (const Node& node : nodes) {
+    for (const onnx::AttributeProto& attribute : node.attribute())
+      check_inputs_of(attribute.g().node(), opset);
+    if (!is_standard(node) || is_custom(node)) continue;
+    // Exporters leave out inputs in the middle that older opsets want, such as Resize's region.
+    const int least = least_inputs(node, opset);
+    const bool may_skip_first = least == 0 || node.op_type() == "Loop" || node.op_type() == "Scan";
+    if (node.input_size() >= least && (may_skip_first || !node.input(0).empty())) continue;
+    fail("its node \"{}\" lacks an input, of which {} needs {}; export it again", name_of(node),
+         node.op_type(), least);
+  }
+}
+
+int standard_opset(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports) {
+  const auto found = std::ranges::find_if(imports, [](const onnx::OperatorSetIdProto& one) {
+    return one.domain().empty() || one.domain() == "ai.onnx";
+  });
+  return found == imports.end() ? 0
+                                : static_cast<int>(std::clamp<std::int64_t>(found->version(), 0, INT32_MAX));
+}
+
 }  // namespace
+
+void check_inputs(const onnx::ModelProto& model) {
+  check_inputs_of(model.graph().node(), standard_opset(model.opset_import()));
+  for (const onnx::FunctionProto& function : model.functions())
+    check_inputs_of(function.node(), standard_opset(function.opset_import()));
+}
 
 bool is_sound(const onnx::OpSchema& schema, const onnx::InferenceContext& node) {
   return has_its_tensors(schema, node) && has_its_attributes(schema, node) &&
