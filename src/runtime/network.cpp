@@ -95,11 +95,19 @@ void Network::switch_to(std::size_t from, std::size_t to, const std::vector<Runt
   log::warning("falling back to {}", successor);
 }
 
+Network::Variant& Network::variant_for(const Target& target, const VariantKey& key) {
+  const std::lock_guard lock(mutex_);
+  return variants_[{&target, key}];
+}
+
+void Network::release(const Target& target, const VariantKey& key) {
+  Variant& variant = variant_for(target, key);
+  const std::lock_guard lock(variant.mutex);
+  if (variant.executable.use_count() == 1) variant.executable.reset();
+}
+
 std::shared_ptr<Executable> Network::compile(const Target& target, const VariantKey& key) {
-  Variant& variant = [&]() -> Variant& {
-    const std::lock_guard lock(mutex_);
-    return variants_[{&target, key}];
-  }();
+  Variant& variant = variant_for(target, key);
   const std::lock_guard lock(variant.mutex);
   if (!variant.executable && variant.failure.empty()) {
     try {

@@ -33,6 +33,9 @@ class Network {
   /// Compiles on first use. Failures are remembered too.
   std::shared_ptr<Executable> compile(const Target& target, const VariantKey& key);
 
+  /// Frees what was compiled, unless somebody still has it. It is compiled again if it is asked for.
+  void release(const Target& target, const VariantKey& key);
+
   bool has_compiled() const { return has_compiled_; }
   RuntimeChoice choice();
 
@@ -50,6 +53,7 @@ class Network {
   };
 
   const Target& resolve(std::size_t candidate);
+  Variant& variant_for(const Target& target, const VariantKey& key);
   void switch_to(std::size_t from, std::size_t to, const std::vector<RuntimeAttempt>& failures);
 
   std::vector<Artifact> artifacts_;
