@@ -39,6 +39,7 @@ struct Engine {
   std::string specialisation{};  ///< The record of an equivalence check, which `predict` reads and writes.
   std::vector<CompiledForm> compiled{};
   std::shared_ptr<std::atomic<bool>> has_warned = std::make_shared<std::atomic<bool>>(false);
+  bool is_read_by_evidence = true;  ///< Else by the first release, which went by shapes.
 };
 
 /// One stored form of a network.

@@ -104,6 +104,7 @@ Artifact read_model(const Parsed& entry, Files& files, const std::string& name, 
   Engine& engine = artifact.engine.emplace();
   engine.portable = entry.at("portable");
   engine.recipe = files.take(entry.at("recipe"));
+  engine.is_read_by_evidence = entry.value("read_by_evidence", false);
   engine.specialisation = entry.at("specialisation");
   for (const Parsed& form : entry.at("compiled")) engine.compiled.push_back(read_form(form, files));
   std::string bytes = files.take(entry.at("file"));
@@ -163,6 +164,7 @@ std::string write_engine(const std::vector<Artifact>& artifacts) {
         {"file", add(fmt::format("{0}/{1}.{0}", format, engine.portable ? "model" : "outline"), bytes)},
         {"portable", engine.portable},
         {"recipe", add(fmt::format("{}/recipe.toml", format), engine.recipe)},
+        {"read_by_evidence", engine.is_read_by_evidence},
         {"specialisation", engine.specialisation},
         {"compiled", Json::array()}};
     for (const CompiledForm& form : engine.compiled) {
