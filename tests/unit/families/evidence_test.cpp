@@ -1,7 +1,6 @@
 // Outputs with the shapes of real families, and nothing else of them, must not be read as those.
 #include <fmt/format.h>
 
-#include <cmath>
 #include <numeric>
 
 #include "support/seeded.h"
@@ -52,8 +51,13 @@ std::vector<Shape> made_up_shapes(Random& random) {
 /// Numbers from `low` to `high` that have nothing to do with their places.
 Tensor noise(Random& random, const Shape& shape, float low, float high, std::size_t index) {
   Tensor tensor = Tensor::allocate({.name = fmt::format("y{}", index), .shape = shape});
-  for (float& value : tensor.values<float>())
-    value = std::lerp(low, high, static_cast<float>(random.between(0, 9972)) / 9972);
+  // Tests are not optimised, and `random` would take longer than all the families. This is Knuth's generator.
+  std::uint64_t state = random.between(0, 1 << 30);
+  float* value = tensor.values<float>().data();
+  for (const float* end = value + tensor.element_count(); value != end; ++value) {
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    *value = low + (high - low) * static_cast<float>((state >> 33U) % 9973) / 9972;
+  }
   return tensor;
 }
 

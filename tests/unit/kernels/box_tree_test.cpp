@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <random>
 
 #include "kernels/nms.h"
@@ -12,16 +13,23 @@ namespace {
 
 using kernels::Candidate;
 
+/// Tests are not optimised, so the many boxes that lie apart are passed over without a call.
+bool is_hidden(const Box& box, const std::vector<Box>& better, float max_iou) {
+  for (const Box *other = better.data(), *end = other + better.size(); other != end; ++other) {
+    if (other->x2 < box.x1 || other->x1 > box.x2 || other->y2 < box.y1 || other->y1 > box.y2) continue;
+    if (iou(*other, box) > max_iou) return true;
+  }
+  return false;
+}
+
 std::vector<std::int64_t> plainly_kept(std::vector<Candidate> all, float max_iou, std::size_t limit) {
   std::ranges::stable_sort(all, std::greater{}, &Candidate::score);
-  std::vector<Candidate> kept;
+  std::map<int, std::vector<Box>> kept;
   std::vector<std::int64_t> cells;
   for (const Candidate& one : all) {
-    const auto hides_it = [&](const Candidate& better) {
-      return better.class_id == one.class_id && iou(better.box, one.box) > max_iou;
-    };
-    if (kept.size() == limit || std::ranges::any_of(kept, hides_it)) continue;
-    kept.push_back(one);
+    std::vector<Box>& rivals = kept[one.class_id];
+    if (cells.size() == limit || is_hidden(one.box, rivals, max_iou)) continue;
+    rivals.push_back(one.box);
     cells.push_back(one.cell);
   }
   return cells;

@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+#include <deque>
 #include <random>
 
 #include "core/data/frame.h"
@@ -17,6 +19,7 @@ struct Case {
   std::array<std::vector<std::uint8_t>, 3> memory;
   ImageTransform transform;
   TensorInfo info;
+  std::vector<float> expected;  ///< On the 0 to 255 scale, in the order of the tensor's values.
 };
 
 Case random_case(unsigned seed) {
@@ -158,30 +161,52 @@ std::array<double, 3> expected_at(const Case& test, int x, int y, bool grey) {
   return rgb;
 }
 
+void add_expected(Case& test) {
+  const Size size = test.transform.tensor;
+  const bool is_planar = test.info.layout == Layout::nchw;
+  const int pixels = size.width * size.height;
+  const auto channels = static_cast<int>(test.info.shape[is_planar ? 1 : 3]);
+  test.expected.resize(static_cast<std::size_t>(pixels) * channels);
+  for (int pixel = 0; pixel < pixels; ++pixel) {
+    const auto levels = expected_at(test, pixel % size.width, pixel / size.width, channels == 1);
+    for (int channel = 0; channel < channels; ++channel)
+      test.expected[is_planar ? channel * pixels + pixel : pixel * channels + channel] =
+          static_cast<float>(levels[channel]);
+  }
+}
+
+/// By seed. The reference is slow, so all instruction sets share its answers.
+const std::deque<Case>& solved_cases() {
+  static const std::deque<Case> cases = [] {
+    std::deque<Case> all;
+    for (unsigned seed = 0; seed < 300; ++seed) add_expected(all.emplace_back(random_case(seed)));
+    return all;
+  }();
+  return cases;
+}
+
 class Preprocess : public EachTarget {};
 INSTANTIATE_TEST_SUITE_P(Targets, Preprocess, EachTarget::all(), EachTarget::name);
 
 TEST_P(Preprocess, MatchesTheScalarReference) {
   kernels::Preprocessor preprocessor;  // Shared, so that stale scratch memory would show.
-  for (unsigned seed = 0; seed < 300; ++seed) {
-    const Case test = random_case(seed);
+  for (std::size_t seed = 0; seed < solved_cases().size(); ++seed) {
+    const Case& test = solved_cases()[seed];
     const Tensor tensor = Tensor::allocate(test.info);
     preprocessor.run(test.frame, test.transform, tensor);
 
     const std::vector<float> values = tensor.to_floats();
-    const Size size = test.transform.tensor;
-    const int pixels = size.width * size.height;
-    const int channels = static_cast<int>(values.size()) / pixels;
-    const double tolerance = is_float(tensor.type) ? 0.25 : 0.85;  // In grey levels; one 8-bit step is 1.2.
-    for (int pixel = 0; pixel < pixels; ++pixel) {
-      const auto expected = expected_at(test, pixel % size.width, pixel / size.width, channels == 1);
-      for (int channel = 0; channel < channels; ++channel) {
-        const float value =
-            values[tensor.layout == Layout::nchw ? channel * pixels + pixel : pixel * channels + channel];
-        ASSERT_NEAR(value * test.transform.deviation[channel] + test.transform.mean[channel],
-                    expected[channel], tolerance)
-            << fmt::format("seed {}, pixel {}, channel {}, {}", seed, pixel, channel, describe(tensor));
-      }
+    ASSERT_EQ(values.size(), test.expected.size());
+    const std::size_t pixels =
+        static_cast<std::size_t>(test.transform.tensor.width) * test.transform.tensor.height;
+    const std::size_t channels = values.size() / pixels;
+    const float tolerance = is_float(tensor.type) ? 0.25F : 0.85F;  // In grey levels; one 8-bit step is 1.2.
+    for (std::size_t i = 0; i < pixels * channels; ++i) {
+      const std::size_t channel = tensor.layout == Layout::nchw ? i / pixels : i % channels;
+      const float level = values[i] * test.transform.deviation[channel] + test.transform.mean[channel];
+      if (std::abs(level - test.expected[i]) <= tolerance) continue;
+      FAIL() << fmt::format("seed {}, value {} of {}: {}, and not {}", seed, i, describe(tensor), level,
+                            test.expected[i]);
     }
   }
 }
