@@ -7,10 +7,14 @@
 #include "core/error.h"
 #include "families/decoding/object_parts.h"
 #include "families/decoding/selection.h"
+#include "families/text/writing.h"
 #include "families/vectors/vector_output.h"
 
 namespace inferry::families {
 namespace {
+
+/// Fewer numbers are no embedding and no landmarks.
+constexpr std::size_t few_classes = 8;
 
 bool ends_in_any(const ModelFacts& facts, const Tensor& output, std::initializer_list<std::string_view> ops) {
   return std::ranges::any_of(ops, [&](std::string_view op) { return facts.comes_from(output, op); });
@@ -32,6 +36,34 @@ bool may_be_centred_landmarks(const std::vector<float>& values) {
          std::ranges::all_of(values, [](float value) { return std::abs(value) < 1.5F; });
 }
 
+/// A point or a box in the input's pixels, or a box in fractions. Logits lie on both sides of zero.
+bool is_point_or_box(const std::vector<float>& values, Size size) {
+  const auto [least, most] = std::ranges::minmax(values);
+  if (least < 0) return false;
+  if (most > 30) {
+    const bool is_within =
+        values.size() >= 4 || most <= static_cast<float>(std::max(size.width, size.height));
+    return is_within && std::ranges::count_if(values, [](float value) { return value > 8; }) >= 2;
+  }
+  if (values.size() != 4 || most > 1) return false;
+  const auto lies_in_picture = [](const Box& box) {
+    return std::min(box.x1, box.y1) >= 0 && std::max(box.x2, box.y2) <= 1 &&
+           std::min(box.x2 - box.x1, box.y2 - box.y1) > 0.15F;
+  };
+  return lies_in_picture({values[0], values[1], values[2], values[3]}) ||
+         lies_in_picture(from_centre(values[0], values[1], values[2], values[3]));
+}
+
+/// A few logits may be such by chance, but not also for a second picture.
+bool may_be_coordinates(const ModelFacts& facts, const std::vector<float>& values) {
+  if (values.size() >= few_classes) return std::ranges::min(values) >= 0;
+  if (values.size() == 3 || !is_point_or_box(values, facts.size)) return false;
+  const std::vector<Tensor> other = facts.probe_with(facts.size, [](float x, float y, int channel) {
+    return std::sin(9 * x + 14 * y + static_cast<float>(channel));
+  });
+  return other.empty() || is_point_or_box(other[0].to_floats(), facts.size);
+}
+
 /// Where no softmax shows it, a vector may as well be an embedding, or coordinates.
 bool confirm_scores(const ModelFacts& facts, bool is_linear, Match& match) {
   const Tensor& output = facts.outputs[0];
@@ -45,8 +77,7 @@ bool confirm_scores(const ModelFacts& facts, bool is_linear, Match& match) {
     match.doubt =
         fmt::format("they are joined from {} layers, so they may be separate heads, such as age and gender",
                     facts.origins(output).size());
-  } else if (values.size() >= (std::ranges::max(values) > 30 ? 4 : 8) && std::ranges::min(values) >= 0 &&
-             !facts.comes_from(output, "GlobalAveragePool")) {
+  } else if (!facts.comes_from(output, "GlobalAveragePool") && may_be_coordinates(facts, values)) {
     match.doubt = "none is negative, as some logits would be, so they may be coordinates";
   } else if (may_be_centred_landmarks(values)) {
     match.doubt = "they are as many as a face's landmarks have, and as small, so they may be coordinates";
@@ -68,12 +99,16 @@ void weigh_scores(const ModelFacts& facts, const Recipe& stated, const Tensor& o
   const bool is_labelled = labels_fit(stated.labels, match.classes);
   match.clue = is_activated || is_linear || is_labelled ? Clue::graph : Clue::values;
   if (has_uneven_strides(facts)) match.clue = Clue::values;
-  // So few, or as many as ImageNet has, are no embedding and no landmarks.
-  const bool is_usual_count = match.classes < 8 || match.classes == 1000 || match.classes == 1001;
+  if (match.classes < few_classes && !is_labelled && !ends_in_any(facts, output, {"LogSoftmax", "Softmax"})) {
+    match.output_assumptions.push_back(
+        fmt::format("does not show that its {} numbers are class scores; if they are measurements, such as a "
+                    "box or angles, use --task raw",
+                    match.classes));
+  }
+  // A probe could show nothing against three, which are no points, or against as many as ImageNet has.
+  const bool is_usual_count = match.classes == 3 || match.classes == 1000 || match.classes == 1001;
   const bool is_one_layer = is_linear && facts.origins(output).size() == 1;
-  // A list of one detection has six or seven numbers.
-  const bool may_be_row = match.classes == 6 || match.classes == 7;
-  if (!is_activated && !is_labelled && (may_be_row || !(is_one_layer && is_usual_count)))
+  if (!is_activated && !is_labelled && !(is_one_layer && is_usual_count))
     match.confirm = [&facts, is_linear](Match& self) { return confirm_scores(facts, is_linear, self); };
 }
 
@@ -86,7 +121,7 @@ void settle_activation(const ModelFacts& facts, const Recipe& stated, const Tens
   if (is_single || (!facts.origins(output).empty() && !facts.comes_from(output, "Constant")))
     match.defaults.activation = is_single ? Activation::sigmoid : Activation::softmax;
   if (stated.activation || facts.comes_from(output, "LogSoftmax")) return;
-  match.assumptions.push_back(fmt::format(
+  match.output_assumptions.push_back(fmt::format(
       "is taken to give logits, which get a {}{}; --activation changes that",
       is_single ? "sigmoid" : "softmax", match.defaults.activation ? "" : " unless they add up to 1"));
 }
@@ -137,6 +172,7 @@ void add_picture_keys(const ModelFacts& facts, const Recipe& stated, Match& matc
                          : "a centre crop in RGB with ImageNet's mean and deviation"));
   }
   tell_of_colour_order(facts, stated, match);
+  match.keeps_height = text::is_line(facts.size);
   fill_from(match.defaults, {.resize = grey ? Resize::stretch : Resize::crop, .antialias = true});
   fill_from(match.defaults, grey ? unit_range() : imagenet_range());
   if (stated.resize.value_or(*match.defaults.resize) == Resize::crop) match.defaults.crop = 0.875F;

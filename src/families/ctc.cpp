@@ -133,7 +133,7 @@ class CtcCandidate {
     // CRNN was trained on 32 rows, and runs on 48 too.
     const bool is_recurrent = facts_.traits.ops.contains("LSTM") || facts_.traits.ops.contains("GRU");
     for (const int height : is_recurrent ? std::array{32, 48, 64} : std::array{48, 32, 64}) {
-      const Size size = text::size_where_open(facts_, {320, height});
+      const Size size = text::size_where_open(facts_, {text::usual_line.width, height});
       const auto empty = text::answer_to([](float, float) { return 0.0F; }, size, facts_, stated_);
       const auto written = empty ? text::answer_to(text::line_across(size), size, facts_, stated_) : empty;
       const auto reading = written ? best_ctc_reading(*empty, *written, size, characters_) : std::nullopt;
@@ -164,11 +164,12 @@ class CtcCandidate {
     const bool is_softmaxed = reading.has_probabilities || facts_.comes_from(facts_.outputs[0], "Softmax");
     match.defaults.activation = is_softmaxed ? Activation::none : Activation::softmax;
     if (!is_softmaxed && !stated_.activation)
-      match.assumptions.emplace_back(
+      match.output_assumptions.emplace_back(
           "gives no probabilities, so they get a softmax; --activation changes that");
     if (!reading.shows_blank()) {
-      match.assumptions.push_back(fmt::format("does not show which column is the blank, so the {} is taken",
-                                              reading.steps.has_blank_last ? "last" : "first"));
+      match.output_assumptions.push_back(
+          fmt::format("does not show which column is the blank, so the {} is taken",
+                      reading.steps.has_blank_last ? "last" : "first"));
     }
     match.defaults.labels = characters_;
     match.classes = reading.characters > 0 ? reading.characters : characters_.size();
@@ -206,6 +207,7 @@ std::vector<Match> match_ctc(const ModelFacts& facts, const Recipe& stated) {
   if (!candidate.fits()) return {};
   Match match{candidate.is_told() ? Clue::metadata : Clue::grid, {.task = TaskKind::text}};
   text::assume_range("a recogniser of text", stated, match);
+  match.keeps_height = true;
   match.confirm = candidate;
   return {match};
 }

@@ -96,7 +96,7 @@ bool confirm_dbnet(const ModelFacts& facts, const Recipe& stated, Match& match) 
   if (!activation) {
     activation = map && dbnet_gives_logits(*map) ? Activation::sigmoid : Activation::none;
     if (activation == Activation::sigmoid)
-      match.assumptions.emplace_back(
+      match.output_assumptions.emplace_back(
           "gives no probabilities, so its map gets a sigmoid; --activation changes that");
   }
   match.defaults.activation = activation;

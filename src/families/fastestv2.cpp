@@ -66,9 +66,13 @@ bool read_fastestv2(Attempt& attempt) {
   // Were there fewer anchors, the last one's centre would be scores.
   const bool are_alike =
       are_idle(channel_range(boxes, 0, 2)) == are_idle(channel_range(boxes, 4L * (anchors - 1), 2));
-  const bool are_usual = are_probabilities(objectness) ? are_idle(objectness) && are_probabilities(boxes) &&
-                                                             are_alike && are_softmaxed(classes)
-                                                       : are_apart && are_mostly_within(boxes, -8, 8);
+  // Other families' tables have as many rows, and one of those may add up to 1 by chance.
+  const auto is_filled = [](const Matrix& part, std::int64_t row) { return sum_of_row(part, row) > 0; };
+  const bool has_classes = attempt.blocks[0].slices[0].is_map() || share_of_rows(classes, is_filled) > 0.5;
+  const bool are_usual = are_probabilities(objectness)
+                             ? are_idle(objectness) && are_probabilities(boxes) && are_alike && has_classes &&
+                                   are_softmaxed(classes)
+                             : are_apart && are_mostly_within(boxes, -8, 8);
   if (!are_usual && !attempt.is_trusted) return false;
   if (!are_usual && !are_raw && !are_softmaxed(classes)) {
     attempt.refuse(

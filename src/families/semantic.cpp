@@ -76,13 +76,18 @@ struct SemanticEvidence {
     if (shape.channels == 2 && takes_two_pictures() && !is_labelled())
       return "it takes two pictures, so its two channels may be optical flow";
     const bool is_enlarged = ending.is_resized && shape.is_as_fine_as(1, facts.size);
-    if (!(values.is_spread > 0.5F || (is_enlarged && values.min < -0.2F)))
+    if (!(values.is_spread > 0.5F || (is_enlarged && values.min < -0.2F && !looks_like_heat())))
       return "its channels differ too little for logits, so they may be heat maps";
     if (shape.channels == 3 && (is_picture || !(is_enlarged || is_labelled())))
       return "its three channels may be a picture";
     return is_labelled() || is_head(is_enlarged)
                ? ""
                : "nothing shows that its channels are classes, and not features";
+  }
+
+  /// A linear layer that is trained to give peaks of 1 on a ground of 0 misses both a little.
+  bool looks_like_heat() const {
+    return values.is_cold > 0.5F || (values.min > -0.5F && values.max > 0.6F && values.max < 1.5F);
   }
 
   bool takes_two_pictures() const {
@@ -120,6 +125,12 @@ void weigh_semantic(const SemanticEvidence& evidence, Match& match) {
   }
   if (!against.empty()) return maps::doubt(match, against);
   match.clue = kind == Kind::unknown || kind == Kind::other ? Clue::values : Clue::graph;
+  if (evidence.shape.channels > 1 && kind != Kind::softmax && !evidence.holds_probabilities() &&
+      !evidence.is_labelled()) {
+    match.output_assumptions.push_back(
+        fmt::format("does not show that its {} channels are classes; if they are heat maps, use --task raw",
+                    evidence.shape.channels));
+  }
 }
 
 void read_semantic(const SemanticEvidence& evidence, std::size_t output, Match& match) {
@@ -139,7 +150,7 @@ void read_semantic(const SemanticEvidence& evidence, std::size_t output, Match& 
     const Activation needed = is_binary ? Activation::sigmoid : Activation::softmax;
     match.defaults.activation = evidence.holds_probabilities() ? Activation::none : needed;
     if (!stated.activation && !evidence.holds_probabilities()) {
-      match.assumptions.push_back(
+      match.output_assumptions.push_back(
           fmt::format("is taken to give logits, which get a {}; --activation changes that",
                       is_binary ? "sigmoid" : "softmax"));
     }

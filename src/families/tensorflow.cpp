@@ -49,8 +49,7 @@ void name_tensorflow_classes(const ModelFacts& facts, const Recipe& stated, cons
   if (!is_from_one && !has_tflite_coco_classes(facts, columns)) {
     match.assumptions.emplace_back(
         "does not tell whether its classes count from 1, as TensorFlow's do, or from 0, as TFLite's; they "
-        "are "
-        "reported as they come, and the first of --labels names class 0");
+        "are reported as they come, and the first of --labels names class 0");
     return;
   }
   match.classes = is_from_one ? 91 : 90;

@@ -10,11 +10,9 @@ namespace {
 
 /// A backbone for text halves the rows again and again, and keeps the columns.
 bool has_text_backbone(const graph::Dataflow& graph) {
-  const auto halves_rows = [](const graph::Operation& one) {
-    const auto strides = one.attributes.find("strides");
-    return one.has_weights() && strides != one.attributes.end() && strides->second == std::vector{2.0, 1.0};
-  };
-  return std::ranges::count_if(graph.operations(), halves_rows) >= 2;
+  return std::ranges::count_if(graph.operations(), [](const graph::Operation& one) {
+           return one.has_weights() && text::halves_rows(one);
+         }) >= 2;
 }
 
 /// Whether writing gets the first class, and the second once it is turned over.
@@ -40,7 +38,7 @@ bool borrow_classifier(const ModelFacts& facts, Recipe stated, Match& match) {
             {.activation = general[0].defaults.activation, .top_k = general[0].defaults.top_k});
   match.make = general[0].make;
   if (match.defaults.activation == Activation::softmax && !stated.activation)
-    match.assumptions.emplace_back(
+    match.output_assumptions.emplace_back(
         "gives no probabilities, so they get a softmax; --activation changes that");
   return true;
 }
@@ -55,10 +53,11 @@ std::vector<Match> match_text_direction(const ModelFacts& facts, const Recipe& s
   const Size size = text::size_where_open(facts, {192, 48});
   const auto& graph = facts.traits.dataflow;
   const bool is_built_for_text = graph && has_text_backbone(*graph);
-  if (size.width < 3 * size.height || (graph && !is_built_for_text)) return {};
+  if (!text::is_line(size) || (graph && !is_built_for_text)) return {};
 
   Match match{is_built_for_text ? Clue::graph : Clue::grid, text::line_picture(), 2};
   fill_from(match.defaults, {.size = size, .task = TaskKind::classify});
+  match.keeps_height = true;
   text::assume_range("a classifier of lines of text", stated, match);
   match.confirm = [&facts, stated, size, is_built_for_text](Match& it) {
     const bool is_direction = tells_text_direction(facts, size, stated);

@@ -74,6 +74,10 @@ class Choice {
     if (std::ranges::count(left_, index) == 0) return false;
     const ProbeClues& clues = clues_[index];
     complete(match, facts_, stated_, guesses_[index], &clues);
+    if (may_hide_keypoints(index)) {
+      match.output_assumptions.emplace_back(
+          "is read as giving 52 classes; if it has one class and 17 keypoints, give --task pose");
+    }
     if (std::ranges::none_of(left_, [&](std::size_t i) { return clues_[i].doubt().empty(); })) {
       match.clue = Clue::shape;
       match.doubt = clues.doubt();
@@ -101,6 +105,13 @@ class Choice {
     narrow([&](const Guess& guess, const ProbeClues& /*clues*/) { return fits(guess); });
   }
 
+  /// Where a probe finds no object, and idle cells hold no keypoints, nothing shows those.
+  bool may_hide_keypoints(std::size_t index) const {
+    const Guess& guess = guesses_[index];
+    return guess.is_usual_v8() && guess.form.parts == 0 && !stated_.task && stated_.labels.empty() &&
+           guess.classes() == 1 + coco_keypoints[0] * coco_keypoints[1];
+  }
+
   /// A DETR may have as many queries as grids have cells.
   bool may_be_queries(std::size_t index) const {
     const BoxCoding& coding = clues_[index].coding;
@@ -125,6 +136,14 @@ class Choice {
     choose_parts();
     narrow_by_values();
     narrow_by_custom();
+    if (left_.size() > 1) add_possible_angles();
+  }
+
+  /// So that the tie names their task too.
+  void add_possible_angles() {
+    for (std::size_t i = 0; i < clues_.size(); ++i) {
+      if (clues_[i].parts == PartsClue::possible && clues_[i].doubt().empty()) left_.push_back(i);
+    }
   }
 
   /// Channels are scores, unless their values show that they are keypoints or an angle.
@@ -136,21 +155,27 @@ class Choice {
       });
     };
     const Fits stands = [&](const Guess& guess, const ProbeClues& clues) {
-      const bool is_counted = metadata_agrees(facts_, guess) && clues.parts != PartsClue::none;
+      const bool is_counted = metadata_agrees(facts_, guess) && clues.parts > PartsClue::possible;
       return clues.doubt().empty() &&
              (clues.parts == PartsClue::shown || is_counted ||
-              (clues.parts != PartsClue::none && !passes_as_scores(guess.form.head)));
+              (clues.parts > PartsClue::possible && !passes_as_scores(guess.form.head)));
     };
     std::vector<std::size_t> standing;
     std::ranges::copy_if(left_, std::back_inserter(standing),
                          [&](std::size_t i) { return stands(guesses_[i], clues_[i]); });
     if (!standing.empty()) {
       left_ = standing;
+      narrow([](const Guess&, const ProbeClues& clues) { return clues.parts == PartsClue::shown; });
       return;
     }
-    if (any([](const Guess&, const ProbeClues& clues) {
-          return clues.parts == PartsClue::unclear && clues.doubt().empty();
-        })) {
+    const auto is_unclear = [&](TaskKind task) {
+      return any([&](const Guess& guess, const ProbeClues& clues) {
+        return guess.used.parts.task() == task && clues.parts == PartsClue::unclear && clues.doubt().empty();
+      });
+    };
+    if (is_unclear(TaskKind::pose))
+      fail("its last 51 channels may be classes or 17 keypoints; choose with --task detect or --task pose");
+    if (is_unclear(TaskKind::obb)) {
       fail(
           "its last channel may be a class or the angle of oriented boxes; choose with --task detect or "
           "--task obb, or give --keypoints if its cells have those");
@@ -159,8 +184,7 @@ class Choice {
   }
 
   void narrow_by_values() {
-    // Other heads are rare with the channels first, and their objectness would hide what is odd about the
-    // rest.
+    // Other heads are rare with the channels first, and their objectness would hide what else is odd.
     const bool is_odd_v8 = !any([](const Guess& guess, const ProbeClues& clues) {
       return guess.is_usual_v8() && clues.scores_doubt.empty();
     });
@@ -203,6 +227,7 @@ class Choice {
         return facts_.metadata.from_ultralytics && guess.form.head != Head::yolox;
       });
       narrow(is_usual_v8);
+      narrow([](const Guess&, const ProbeClues& clues) { return clues.has_objectness; });
       // YOLOv6's table, the only one with an objectness and no anchors but YOLOX's, is always decoded.
       if (!any([](const Guess& guess, const ProbeClues&) {
             return guess.form.head == Head::yolov8 || guess.form.anchors > 1;

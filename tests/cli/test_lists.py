@@ -226,6 +226,20 @@ def test_tensorflow_has_y_first_and_does_not_tell_its_first_class():
     assert inspected("model.onnx")[0]["std"] == [1, 1, 1]
 
 
+@pytest.mark.parametrize("count", [np.float32, np.int32])
+def test_tensorflow_with_its_channels_first(count):
+    outputs = {name: np.float32(values) for name, values in TENSORFLOW.items()} | {"b": count([2])}
+    assert_same_detections(
+        run(fixed_model(outputs), picture(size=(200, 100)))[0]["detections"], IN_TENSORFLOW
+    )
+
+    model = fixed_model(
+        outputs | {"a": np.int32(TENSORFLOW["a"]), "b": np.int32([2])}
+    )  # As TensorRT's NMS has them.
+    assert "--head end2end or --head tensorflow" in error_of("run", "-m", model, "picture.png")
+    assert_same_detections(run(model, "picture.png", "--head", "tensorflow")[0]["detections"], IN_TENSORFLOW)
+
+
 def test_the_extra_outputs_of_tensorflow_2_are_accounted_for():
     class_scores = np.zeros((1, 3, 91))
     class_scores[0, [0, 1, 2], [18, 1, 3]] = TENSORFLOW["d"][0]

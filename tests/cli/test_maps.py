@@ -164,6 +164,21 @@ def test_other_maps_are_not_read_without_the_users_word(form):
         assert ("segments" if task == "semantic" else "map") in run(model, "scene.png", "--task", task)[0]
 
 
+@pytest.mark.parametrize(("ground", "peak"), [(0, 1), (0, 5), (-0.15, 1)])
+def test_enlarged_heat_maps_are_no_logits(ground, peak):
+    heat = np.full((1, 5, 12, 16), ground, np.float32)
+    heat[0, range(5), 6, range(2, 12, 2)], heat[0, 0, 2, 2] = peak, -0.45
+    body = f'{BACKBONE} c = Conv(r, none) z = Add(c, heat) y = Resize<mode = "nearest">(z, , four)'
+    model = segmenter("float[1,5,48,64] y", body, none=np.zeros((5, 16, 1, 1)), heat=heat)
+    assert "may be heat maps" in error_of("run", "-m", model, scene())
+
+
+def test_logits_without_labels_are_read_with_a_word_of_doubt():
+    model = segmenter(*SEGMENTERS["enlarged"])
+    assert "if they are heat maps" in inferry("run", "-m", model, scene()).stderr
+    assert "heat maps" not in inferry("run", "-m", model, "scene.png", "--labels", "a,b,c,d,e").stderr
+
+
 def test_a_head_for_text_is_no_subject():
     body = """r = Conv<strides = [8, 8]>(x, w0) a = ConvTranspose<strides = [2, 2]>(r, t0) b = Relu(a)
         z = ConvTranspose<strides = [2, 2]>(b, t1) y = Sigmoid(z)"""

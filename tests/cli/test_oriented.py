@@ -51,6 +51,16 @@ def test_ultralytics_table(metadata, angle, idle):
     assert_oriented(found, corners_of(*CENTRED, angle))
 
 
+def test_a_table_with_its_channels_last():
+    assert_oriented(read(model_of([table(0.5)[None]]))[0], corners_of(*CENTRED, 0.5))
+
+    rows = table(0.5)
+    rows[CELL, [4, 7]] = 0.9, 0  # Now it may as well be an objectness, and the last of 15 classes.
+    model = model_of([rows[None]])
+    assert "or --head yolov8 --task obb" in error_of("run", "-m", model, picture())
+    assert_oriented(read(model, "--head", "yolov8", "--task", "obb")[0], corners_of(*CENTRED, 0.5), 0)
+
+
 def test_detect_gives_the_enclosing_box():
     model, corners = model_of([table(2).T[None]]), corners_of(*CENTRED, 2)
     (found,), _ = read(model, "--task", "detect")
@@ -117,6 +127,12 @@ def test_raw_heads(form):
     assert_reopens("model.onnx")
 
 
+def counts_of(result, corners):
+    """Our boxes, the peer's, and those of the peer's whose enclosing box lies outside the picture."""
+    outside = (corners.max(1) <= 0) | (corners.min(1) >= (result["width"], result["height"]))
+    return len(result["detections"]), len(corners), outside.any(1).sum()
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("configuration", "nms"),
@@ -151,7 +167,10 @@ def test_they_are_ultralytics_on_its_export_of_random_weights(data, configuratio
             errors.append((min(gaps), abs(ours[np.argmin(gaps)]["score"] - score)))
     pixels, scores = np.array(errors).T
     print(len(errors), np.percentile(pixels, [50, 95, 100]), np.percentile(scores, [50, 95, 100]))
-    print([(len(result["detections"]), len(theirs[f"boxes{i}"])) for i, result in enumerate(results)])
+    counts = np.sum([counts_of(result, theirs[f"corners{i}"]) for i, result in enumerate(results)], axis=0)
+    print("ours, theirs, theirs in the padding:", counts)
+    if nms is not None:  # Else each has its own NMS.
+        assert counts[0] == counts[1] - counts[2]
     assert len(errors) >= 30
     assert pixels.max() < 0.05
     assert scores.max() < 1e-3

@@ -156,6 +156,28 @@ def test_raw_yolov5_face_and_eleven_classes():
     assert_same_detections(read(model_of([decoded[None]]))[0], one(10))
 
 
+def raw_yolox(classes):
+    """No offset is negative, as no distance would be."""
+    rows = np.zeros((len(cells()), 5 + classes))
+    rows[:, :2] = 0.5
+    rows[CELL, 2:5], rows[CELL, -1] = [np.log(5), np.log(3), 0.9], 0.9
+    return rows
+
+
+@pytest.mark.parametrize("classes", [1, 3])
+@pytest.mark.parametrize("form", ["table", "maps"])
+def test_an_objectness_shows_raw_yolox(form, classes):
+    rows = raw_yolox(classes)
+    found, _ = read(model_of([rows[None]] if form == "table" else maps_of(rows)))
+    assert_same_detections(found, one(classes - 1, 0.81))
+
+
+def test_an_objectness_that_equals_the_score_is_not_taken_for_its_sum():
+    outputs = [level for part in np.split(raw_yolox(3), [4, 5], axis=1) for level in maps_of(part)]
+    assert "--head yolov8 or --head yolox" in refusal(outputs)
+    assert_same_detections(read("model.onnx", "--head", "yolox")[0], one(2, 0.81))
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_values_tell_four_scores_from_a_box(order):
     rows = idle_rows(4)

@@ -35,7 +35,7 @@ bool Attempt::settle_sigmoid(const Parts& scores) {
 void Attempt::assume_activation(Activation shown) {
   match.defaults.activation = stated.activation.value_or(shown);
   if (stated.activation || shown == Activation::none) return;
-  match.assumptions.push_back(
+  match.output_assumptions.push_back(
       fmt::format("gives scores that are no probabilities, so they get a {}; --activation changes that",
                   shown == Activation::sigmoid ? "sigmoid" : "softmax"));
 }
@@ -146,6 +146,7 @@ std::vector<Match> match_ways(const ModelFacts& facts, const Recipe& stated, con
         self.defaults = tried.defaults;
         self.classes = tried.classes;
         self.assumptions = tried.assumptions;
+        self.output_assumptions = tried.output_assumptions;
         self.make = tried.make;
         self.doubt = tried.doubt;
         return true;

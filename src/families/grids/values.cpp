@@ -24,7 +24,7 @@ double mean_over_values(const Parts& parts, const std::function<double(float)>& 
   return count == 0 ? 0 : total / static_cast<double>(count);
 }
 
-/// Runtimes often give a quantized output as floats. Its zeros and its least other value then show the step.
+/// Runtimes often give a quantized output as floats. All are then multiples of the least after 0.
 float quantization_step(const Parts& probabilities) {
   if (!is_float(probabilities[0].type)) return probabilities[0].quantization.scale;
   float least = 1;
@@ -32,7 +32,11 @@ float quantization_step(const Parts& probabilities) {
     if (value > 0) least = std::min(least, value);
     return value == 0 ? 1 : 0;
   });
-  return zeros > 0 && least < 0.1F ? least : 0;
+  if (zeros == 0 || least >= 0.1F) return 0;
+  const double between_steps = mean_over_values(probabilities, [&](float value) {
+    return std::abs(std::remainder(value, least)) > 0.15F * least ? 1 : 0;
+  });
+  return between_steps == 0 ? least : 0;
 }
 
 }  // namespace

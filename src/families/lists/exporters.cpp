@@ -90,7 +90,9 @@ Axes axes_of(const ModelFacts& facts, const Findings& findings) {
   if (survey.in_pixels) return has_channels_last && has_real_classes ? Axes::unknown : Axes::x_first;
   if (has_channels_last) return has_fractions || has_real_classes ? Axes::y_first : Axes::x_first;
   if (holds_reals(facts.outputs[*columns.count])) return Axes::y_first;
-  return has_fractions ? Axes::unknown : Axes::x_first;
+  // Its CombinedNonMaxSuppression counts in integers, and a converter may have put the channels first.
+  if (has_fractions) return has_real_classes ? Axes::y_first : Axes::unknown;
+  return Axes::x_first;
 }
 
 }  // namespace inferry::families::lists

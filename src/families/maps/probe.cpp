@@ -124,13 +124,15 @@ Survey::Survey(const Map& map) : min(std::numeric_limits<float>::infinity()), ma
     tally(sums_to_one, own.sum > 0.8F && own.sum < 1.05F);  // Quantization rounds the tail to 0.
     tally(is_sure, own.best < 0.02F || own.best > 0.98F);
     tally(is_spread, own.best - own.worst > 1.2F);
+    tally(is_cold, own.worst > -0.1F && own.best < 0.1F);
     tally(has_leader, own.best - own.second > 1);
     tally(is_coherent, values.channels > 1
                            ? own.winner == next.winner
                            : std::abs(own.best - next.best) <= 0.1F * std::abs(own.best) + 0.01F);
     ++count;
   }
-  for (float* share : {&sums_to_one, &is_sure, &is_spread, &has_leader, &is_coherent}) *share /= count;
+  for (float* share : {&sums_to_one, &is_sure, &is_spread, &has_leader, &is_cold, &is_coherent})
+    *share /= count;
   if (!is_finite) min = max = std::numeric_limits<float>::quiet_NaN();
 }
 

@@ -38,11 +38,11 @@ struct Survey {
 
   // Shares of the cells.
   float sums_to_one = 0;
-  float is_sure = 0;     ///< The best value is next to 0 or to 1.
-  float is_spread = 0;   ///< The channels differ by more than probabilities can.
-  float has_leader = 0;  ///< The best channel is well ahead of the next.
-  float is_coherent =
-      0;  ///< The next cell has the same best channel; or, with one channel, nearly its value.
+  float is_sure = 0;      ///< The best value is next to 0 or to 1.
+  float is_spread = 0;    ///< The channels differ by more than probabilities can.
+  float has_leader = 0;   ///< The best channel is well ahead of the next.
+  float is_cold = 0;      ///< All channels are next to 0.
+  float is_coherent = 0;  ///< The next cell has the same best channel, or nearly the same only value.
 };
 
 }  // namespace inferry::families::maps

@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "families/text/writing.h"
 
 namespace inferry::families {
 
@@ -101,8 +102,7 @@ std::string refusal_for(const std::vector<Match>& doubtful, const ModelFacts& fa
   if (doubtful.empty()) {
     return fmt::format(
         "{} are not those of a model that inferry knows; use --task raw to get the tensors, or a plugin to "
-        "read "
-        "them",
+        "read them",
         name_outputs(facts));
   }
   std::vector<std::string> readings;
@@ -112,12 +112,19 @@ std::string refusal_for(const std::vector<Match>& doubtful, const ModelFacts& fa
   }
   return fmt::format(
       "{} fit a kind of model by their shape alone; if you know what it is, give {}, or use --task raw to "
-      "get "
-      "the tensors",
+      "get the tensors",
       name_outputs(facts), join(readings, " or "));
 }
 
 }  // namespace
+
+Size usual_size(const graph::Traits& traits, std::size_t output_axes) {
+  // A recogniser of text fails on a square only after all of its convolutions.
+  if (output_axes == 3 && traits.dataflow &&
+      std::ranges::any_of(traits.dataflow->operations(), text::halves_rows))
+    return text::usual_line;
+  return output_axes == 2 ? Size{224, 224} : Size{640, 640};
+}
 
 std::string name_outputs(const ModelFacts& facts) {
   std::vector<std::string> shapes;
@@ -163,15 +170,13 @@ Recognition recognise(const ModelFacts& facts, Recipe& recipe, bool is_for_pictu
   if (best.size() > 1) fail_on_tie(best, facts, recipe);
 
   const Match& winner = best[0];
-  for (const std::string& assumption : winner.assumptions) {
-    // To announce a softmax that raw tensors do not get would mislead.
-    if (!is_for_pictures || !assumption.ends_with("--activation changes that"))
-      log::info("{} {}", facts.model, assumption);
-  }
+  const auto announce = [&](const std::string& assumption) { log::info("{} {}", facts.model, assumption); };
+  std::ranges::for_each(winner.assumptions, announce);
+  if (!is_for_pictures) std::ranges::for_each(winner.output_assumptions, announce);
   recipe.keypoints.reset();  // Those that the metadata tells of may have been cut off.
   fill_from(recipe, winner.defaults);
   settle_labels(facts, winner.classes, recipe);
-  return {winner.make(recipe), facts.has_open_size ? winner.input_size : nullptr};
+  return {winner.make(recipe), facts.has_open_size ? winner.input_size : nullptr, winner.keeps_height};
 }
 
 }  // namespace inferry::families

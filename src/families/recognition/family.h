@@ -90,6 +90,12 @@ struct Match {
 
   /// Where the size is open: the input's size for a picture, if it is not to be one for all.
   std::function<Size(Size picture)> input_size{};
+
+  /// A top-left letterbox keeps the input's full height, and squeezes what is then too wide.
+  bool keeps_height = false;
+
+  /// Like `assumptions`, but of the outputs alone, so one who takes those raw is not told.
+  std::vector<std::string> output_assumptions{};
 };
 
 /// RGB from 0 to 1.

@@ -43,6 +43,11 @@ float input_value(float level, int channel, const ModelFacts& facts, const Recip
 
 }  // namespace
 
+bool halves_rows(const graph::Operation& operation) {
+  const auto strides = operation.attributes.find("strides");
+  return strides != operation.attributes.end() && strides->second == std::vector{2.0, 1.0};
+}
+
 float Line::operator()(float x, float y) const {
   const float across = (x - left) / height;
   const float down = (y - top) / height;

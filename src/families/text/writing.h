@@ -5,6 +5,15 @@
 
 namespace inferry::families::text {
 
+/// The input of PP-OCR's recogniser.
+inline constexpr Size usual_line{320, 48};
+
+/// Whether a classifier's input is that of a line, and no photo's.
+inline bool is_line(Size input) { return input.width >= 3 * input.height; }
+
+/// Whether its strides halve the rows and keep the columns, as those in a backbone for text do.
+bool halves_rows(const graph::Operation& operation);
+
 /// How dark a picture is at a pixel, from 0 to 1.
 using Ink = std::function<float(float x, float y)>;
 

@@ -111,8 +111,7 @@ BoxCoding box_coding(const YoloLevels& arranged, const YoloForm& form, bool has_
   const auto unit_for = [](float greatest) {
     return greatest > most_fraction ? BoxCoding::pixels : BoxCoding::fractions;
   };
-  // Where idle cells hold next to nothing, the others have centres and sizes, as each head's exporter has
-  // them.
+  // Where idle cells hold next to nothing, the others have centres and sizes, as exporters write them.
   if (!most_exceed(boxes, 0.2F)) {
     const float greatest = greatest_of(boxes);
     const bool may_be_on_grid = (form.head == Head::yolox || has_anchors) && arranged.levels[0].stride != 0;

@@ -119,8 +119,7 @@ void YoloDecoder::operator()(std::span<const Tensor> outputs, const ImageTransfo
       form_.head != Head::yolov5face) {
     fail(
         "its keypoints are offsets within cells, which inferry reads only for YOLOv5-face, YOLOv8 and later; "
-        "export "
-        "them decoded");
+        "export them decoded");
   }
   PartsReader reader(task_, keypoint_numbers_, outputs.back(), transform);
   selection_.report(candidates, transform, result,

@@ -12,6 +12,13 @@ using kernels::Matrix;
 /// Those of the aerial pictures that Ultralytics trains its oriented boxes on.
 constexpr std::size_t dota_classes = 15;
 
+/// The mean of the keypoints' x, or of their y.
+float mean_along(int axis, const Matrix& parts, int numbers, std::int64_t cell) {
+  Matrix values = parts.channel_range(axis, parts.channels / numbers);
+  values.channel_stride *= numbers;
+  return mean_of(values, cell);
+}
+
 }  // namespace
 
 PartsClue Probed::angles() const {
@@ -38,7 +45,11 @@ PartsClue Probed::angles() const {
   };
   if (share_above(5) > 0.5F)
     return is_raw || guess_.is_usual_v8() || guess_.classes() > 2 ? PartsClue::shown : PartsClue::none;
-  if (is_raw || !guess_.is_usual_v8() || form_.apart > 0) return PartsClue::none;
+  if (is_raw || form_.apart > 0) return PartsClue::none;
+  if (!guess_.is_usual_v8()) {  // A head with an objectness has this order of axes too.
+    if (guess_.classes() != dota_classes) return PartsClue::none;
+    return objects_lack_objectness() && only_objects_have_angles() ? PartsClue::shown : PartsClue::possible;
+  }
 
   // What stands out less is an angle or one more class, as the number of classes suggests.
   const bool stands_out = guess_.classes() > 2 && share_above(1.5F) > 0.25F;
@@ -60,6 +71,37 @@ bool Probed::only_objects_have_angles() const {
   return any;
 }
 
+bool Probed::objects_lack_objectness() const {
+  return !objects_.empty() && typically([](const Level& level, std::int64_t cell) {
+    return level.scores.at(cell, 0) < object_score;
+  });
+}
+
+/// Small fractions pass for the scores of other classes, but those are no higher on an object than elsewhere,
+/// and do not point at its middle.
+PartsClue Probed::keypoints_among_scores(const KeypointCodings& codings) const {
+  if (objects_.empty()) return PartsClue::fit;
+  const auto height_of = [](const Level& level, std::int64_t cell) {
+    return (mean_along(0, level.parts, 3, cell) + mean_along(1, level.parts, 3, cell)) / 2;
+  };
+  const auto stand_out = [&](float least) {
+    const Test is_high = [&](const Level& level, std::int64_t cell) {
+      return height_of(level, cell) > least;
+    };
+    return typically(is_high) && share(samples_, is_high) < 0.33F;
+  };
+  const bool are_central = typically([&](const Level& level, std::int64_t cell) {
+    const auto is_central = [&](int axis, float low, float high) {
+      const float mean = mean_along(axis, level.parts, 3, cell) * codings.at(level, cell, {}).scale[axis];
+      return std::abs(mean - (low + high) / 2) < 0.4F * (high - low);
+    };
+    const Box box = decoded_box(level, cell);
+    return is_central(0, box.x1, box.x2) && is_central(1, box.y1, box.y2);
+  });
+  if (are_central && stand_out(0.005F)) return PartsClue::shown;
+  return stand_out(0.05F) && !stated_.task && !stated_.head ? PartsClue::unclear : PartsClue::fit;
+}
+
 PartsClue Probed::keypoints() const {
   const bool is_face = form_.head == Head::yolov5face;
   if (coding_.unit == BoxCoding::on_grid) {
@@ -76,9 +118,7 @@ PartsClue Probed::keypoints() const {
   const auto lie_within = [&](float margin) {
     return typically([&](const Level& level, std::int64_t cell) {
       const auto mean = [&](int axis) {
-        Matrix values = level.parts.channel_range(axis, level.parts.channels / numbers);
-        values.channel_stride *= numbers;
-        return mean_of(values, cell) * codings.at(level, cell, {}).scale[axis];
+        return mean_along(axis, level.parts, numbers, cell) * codings.at(level, cell, {}).scale[axis];
       };
       const Box box = decoded_box(level, cell);
       return mean(0) > box.x1 - margin && mean(0) < box.x2 + margin && mean(1) > box.y1 - margin &&
@@ -89,7 +129,8 @@ PartsClue Probed::keypoints() const {
   const bool is_sure =
       typically([&](const Level& level, std::int64_t cell) { return best(level.scores, cell) > 0.5F; });
   if (is_face && is_sure && lie_within(0)) return PartsClue::shown;
-  return lie_within(guess_.is_usual_v8() ? side : side / 8) ? PartsClue::fit : PartsClue::none;
+  if (!lie_within(guess_.is_usual_v8() ? side : side / 8)) return PartsClue::none;
+  return is_face ? PartsClue::fit : keypoints_among_scores(codings);
 }
 
 }  // namespace inferry::families::yolo

@@ -51,6 +51,7 @@ ProbeClues Probed::clues() const {
                                              : keypoints(),
           .lists_classes = lists_classes(),
           .has_distributions = peaked,
+          .has_objectness = has_objectness(),
           .logits = logits_,
           .coding = coding_};
 }
@@ -116,6 +117,24 @@ bool Probed::has_distributions() const {
   });
 }
 
+/// Whether they have a centre within their cell, and the logarithm of a side of several cells. As fractions,
+/// such a box would be larger than the picture, and as distances lopsided.
+bool Probed::objects_have_offsets() const {
+  return !objects_.empty() && typically([](const Level& level, std::int64_t cell) {
+    const Box box = box_in(level.boxes, cell, true);
+    return std::min(box.x1, box.y1) >= 0 && std::max(box.x1, box.y1) < 1 && std::max(box.x2, box.y2) > 1;
+  });
+}
+
+/// Without an objectness, each object would be of the first class and of another.
+bool Probed::has_objectness() const {
+  if (form_.head != Head::yolox || coding_.unit != BoxCoding::on_grid || objects_.empty() ||
+      arranged_.has_boxes_apart || (arranged_.flat && !objects_have_offsets()))
+    return false;
+  return typically(
+      [&](const Level& level, std::int64_t cell) { return best(level.scores, cell) > object_score; });
+}
+
 Box Probed::decoded_box(const Level& level, std::int64_t cell) const {
   const Box box = box_in(level.boxes, cell, coding_.corners);
   return coding_.unit == BoxCoding::fractions ? scaled(box, size_) : box;
@@ -157,7 +176,8 @@ std::string Probed::boxes_doubt() const {
       boxes_are_between(-0.1F, static_cast<float>(std::max(size_.width, size_.height)) / 4);
   if (form_.head == Head::yolox && !boxes_are_between(-4, 8)) return "its boxes are no offsets";
   if (form_.head == Head::yolov8 && !are_distances) return "its boxes are no distances";
-  if (form_.head == Head::yolox && arranged_.has_boxes_apart && are_distances && is_sum(&Level::objectness))
+  if (form_.head == Head::yolox && arranged_.has_boxes_apart && are_distances && is_sum(&Level::objectness) &&
+      !objects_have_offsets())
     return "its objectness is only the sum of its scores";
   // Any detector with one output a grid has the channels for these heads, whose boxes have no activation.
   const bool is_known = guess_.classes() == 80 || labels_fit(stated_.labels, guess_.classes());

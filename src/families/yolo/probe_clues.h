@@ -9,8 +9,9 @@ namespace inferry::families::yolo {
 /// For parts that nothing but values tells of.
 enum class PartsClue {
   none,
-  unclear,  ///< They pass for scores as well.
-  fit,      ///< They stand if they do not pass for scores.
+  possible,  ///< Nothing speaks for them, so they are only named if other guesses tie.
+  unclear,   ///< They pass for scores as well.
+  fit,       ///< They stand if they do not pass for scores.
   shown,
 };
 
@@ -20,6 +21,7 @@ struct ProbeClues {
   PartsClue parts = PartsClue::none;
   bool lists_classes = false;  ///< A column holds class numbers, so it is no YOLO head.
   bool has_distributions = false;
+  bool has_objectness = false;  ///< Its objects are YOLOX's, with an objectness and a class.
   bool logits = false;
   BoxCoding coding{};
 

@@ -57,6 +57,8 @@ class Probed {
   bool is_sum(kernels::Matrix Level::*single) const;
   std::string scores_doubt() const;
   bool has_distributions() const;
+  bool objects_have_offsets() const;
+  bool has_objectness() const;
   Box decoded_box(const Level& level, std::int64_t cell) const;
   bool boxes_are_between(float least, float most) const;
   bool boxes_lie_in_picture() const;
@@ -67,7 +69,9 @@ class Probed {
   // In hidden_parts.cpp.
   PartsClue angles() const;
   bool only_objects_have_angles() const;
+  bool objects_lack_objectness() const;
   PartsClue keypoints() const;
+  PartsClue keypoints_among_scores(const KeypointCodings& codings) const;
 
   const Recipe& stated_;
   const Guess& guess_;

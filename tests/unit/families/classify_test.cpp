@@ -62,6 +62,46 @@ TEST(Classify, ALinearLayerOfAnEmbeddingsWidthTakesTheUsersWord) {
   EXPECT_EQ(model.open({.labels = Labels(256, "a")}).classes.size(), 5);
 }
 
+TEST(Classify, APointOrABoxIsNoLogits) {
+  for (const std::vector<float>& values : Rows{{40, 22},
+                                               {10, 12, 50, 60},
+                                               {0.2F, 0.3F, 0.8F, 0.9F},
+                                               {0.5F, 0.5F, 0.4F, 0.3F},
+                                               {10, 12, 50, 60, 0.9F}}) {
+    Planted model({table_of({values})});
+    model.facts.traits.origins["y"] = {"Gemm"};
+    model.open();
+    EXPECT_THAT(model.refusal, testing::HasSubstr("may be coordinates")) << testing::PrintToString(values);
+    EXPECT_EQ(model.open({.task = TaskKind::classify}).classes.size(), values.size());
+  }
+}
+
+TEST(Classify, AFewLogitsAreReadWithAWordOfDoubt) {
+  for (const std::vector<float>& values : Rows{{2, -1},
+                                               {0.7F, 0.6F},
+                                               {1000, 999},
+                                               {4, 1, 2, 3},
+                                               {90, 0, 0, 0},
+                                               {0.9F, 0.1F, 0.3F, 0.2F},
+                                               {9, 1, -4, 0, 2}}) {
+    Planted model({table_of({values})});
+    model.facts.traits.origins["y"] = {"Gemm"};
+    const test::LogCapture log;
+    EXPECT_EQ(model.open().classes.at(0).class_id, 0) << testing::PrintToString(values);
+    model.open({.labels = Labels(values.size(), "a")});
+    EXPECT_EQ(log.count("if they are measurements"), 1);
+  }
+}
+
+TEST(Classify, LogitsMayLookLikeABoxForOnePicture) {
+  Planted model({table_of({{0.2F, 0.3F, 0.8F, 0.9F}})});
+  model.facts.traits.origins["y"] = {"Gemm"};
+  model.facts.probe_with = [](Size /*size*/, const Pattern& /*pattern*/) {
+    return std::vector{table_of({{2, -1, 0.5F, -1}})};
+  };
+  EXPECT_EQ(model.open().classes.at(0).class_id, 3);
+}
+
 TEST(Classify, LandmarksAreNoLogits) {
   Planted model({vector_of(136, 0.2F, 0.5F)});
   model.facts.traits.origins["y"] = {"Gemm"};

@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "support/seeded.h"
 #include "unit/families/planted.h"
 
 namespace inferry::families {
@@ -74,6 +75,47 @@ TEST(Yolo, KeypointsMakeItPoseUnlessBoxesAloneAreWanted) {
   EXPECT_EQ((std::array{point.x, point.y, point.score}), (std::array{40.0F, 30.0F, 0.75F}));
   EXPECT_TRUE(
       model.open({.task = TaskKind::detect, .keypoints = {{1, 3}}}).detections.at(0).keypoints.empty());
+}
+
+/// A person whose keypoints are fractions, and whose visibilities are low.
+Rows cells_with_person(float x, float y, float reach, test::Random& random) {
+  std::vector<float> person{x, y, 2 * reach, 2 * reach, 0.9F};
+  const auto about = [&](float centre) {
+    return (centre + reach * static_cast<float>(random.between(-9, 9)) / 10) / 64;
+  };
+  for (int point = 0; point < 17; ++point)
+    person.insert(person.end(), {about(x), about(y), static_cast<float>(random.between(0, 2)) / 100});
+  return cells_with(person);
+}
+
+TEST(Yolo, SmallFractionsAroundAnObjectAreKeypointsAndNoOtherFamilys) {
+  const test::LogCapture quiet;
+  test::for_each_seed(60, [](test::Random& random) {
+    const auto reach = static_cast<float>(random.between(1, 6));
+    Rows rows = cells_with_person(reach + static_cast<float>(random.between(0, 3)), reach, reach, random);
+    const bool has_idle_boxes = random.one_in(2);
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      for (int i = 0; i < 4; ++i) rows[row][i] *= has_idle_boxes || row == 36 ? 1.0F / 64 : 0;
+    }
+    Planted model({table_of(rows, "y", true)});
+    const auto point = model.open().detections.at(0).keypoints.at(16);
+    EXPECT_FLOAT_EQ(point.x, rows[36][53] * 64);
+    EXPECT_FLOAT_EQ(point.y, rows[36][54] * 64);
+  });
+}
+
+TEST(Yolo, FiftyTwoClassesAreReadUnlessAnObjectHasSomeOfAll) {
+  std::vector<float> object(56, 0.002F);
+  std::ranges::copy(std::array{32.0F, 32.0F, 32.0F, 16.0F, 0.9F}, object.begin());
+  const test::LogCapture log;
+  expect_one(Planted({table_of(cells_with(object), "y", true)}).open(), 0, 0.9F);
+  EXPECT_EQ(log.count("give --task pose"), 1);
+
+  std::fill(object.begin() + 5, object.end(), 0.125F);
+  Planted model({table_of(cells_with(object), "y", true)});
+  EXPECT_THAT(test::error_of([&] { model.open(); }), testing::HasSubstr("--task detect or --task pose"));
+  EXPECT_EQ(model.open({.task = TaskKind::pose}).detections.at(0).keypoints.at(0).x, 8);
+  expect_one(model.open({.task = TaskKind::detect}), 0, 0.9F);
 }
 
 TEST(Yolo, ATableWithABoxInEachCellSettlesTheCoding) {
