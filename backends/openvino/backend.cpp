@@ -82,14 +82,22 @@ class Context : public runtime::Context {
   }
 
  private:
-  /// Where a dynamic graph's shapes do not broadcast, it gives maps without rows and columns, and no error.
+  /// Where a dynamic graph's shapes do not broadcast, it gives no error, but 0 for each open axis. Masks may
+  /// rightly be so where nothing was found, and a list beside them is then empty too.
   void check_no_map_vanished() {
     const auto is_empty = [](const auto& bound) { return bound.second.get_size() == 0; };
     if (std::ranges::any_of(bound_inputs_, is_empty)) return;
+    std::map<std::size_t, ov::Shape> vanished;
+    bool has_empty_list = false;
     for (std::size_t index = 0; index < output_count_; ++index) {
       if (bound_outputs_.contains(index)) continue;
       const ov::Shape shape = request_.get_output_tensor(index).get_shape();
-      if (shape.size() >= 4 && shape[0] > 0 && std::ranges::count(shape, 0U) >= 2)
+      const auto empty_axes = std::ranges::count(shape, 0U);
+      has_empty_list |= empty_axes == 1;
+      if (shape.size() >= 3 && empty_axes >= 2) vanished[index] = shape;
+    }
+    for (const auto& [index, shape] : vanished) {
+      if (!has_empty_list || (shape.size() >= 4 && shape[0] > 0))
         fail("output {} came out as {}, so the graph does not accept this input's shape", index,
              shape.to_string());
     }

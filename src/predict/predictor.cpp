@@ -47,15 +47,6 @@ std::exception_ptr isolated(Step&& step) {
              wanted);
 }
 
-/// A line of text that is too long for its input keeps its height, and is squeezed, as it is in training.
-void squeeze_line(const Recipe& recipe, ImageTransform& transform) {
-  const bool takes_lines =
-      recipe.task == TaskKind::text ||
-      (recipe.task == TaskKind::classify && transform.tensor.width >= 3 * transform.tensor.height);
-  if (takes_lines && recipe.resize == Resize::letterbox && recipe.align == Alignment::top_left)
-    transform.target.height = transform.tensor.height;
-}
-
 ImageTransform transform_for(const Runner& runner, const Job& job) {
   const Size picture = job.input.picture.upright_size();
   const Size seen = job.region ? Size{job.region->width, job.region->height} : picture;
@@ -64,7 +55,9 @@ ImageTransform transform_for(const Runner& runner, const Job& job) {
   const Recipe& followed = is_changed ? *job.intervention->picture : recipe;
   const Size size = is_changed && recipe.size ? *recipe.size : runner.input_size(seen);
   ImageTransform transform = ImageTransform::from_recipe(followed, seen, size);
-  squeeze_line(followed, transform);
+  if (runner.plan.keeps_height && followed.resize == Resize::letterbox &&
+      followed.align == Alignment::top_left)
+    transform.target.height = size.height;
   return job.region ? transform.within(picture, *job.region) : transform;
 }
 
@@ -203,7 +196,7 @@ void Predictor::fill_input(runtime::Execution& execution, const Plan& plan, std:
     // A static input keeps its memory, and nothing but pictures is written to it.
     const bool is_padded =
         is_static(execution.executable().inputs[index].shape) &&
-        std::exchange(last_target_[part.data], item.transform.target) == item.transform.target;
+        std::exchange(context_.last_target[part.data], item.transform.target) == item.transform.target;
     if (plan.rounds_as_opencv && kernels::is_opencvs(picture, item.transform)) {
       ImageTransform rest = item.transform;
       rest.picture = {rest.target.width, rest.target.height};
@@ -225,7 +218,7 @@ void Predictor::execute(Runner& runner, std::span<const Item> batch) {
   Stopwatch watch;
   for (std::size_t i = 0; i < plan.ports.size(); ++i) fill_input(execution, plan, i, batch, slots);
   if (looks_at_inputs(*first.job)) {
-    last_target_.clear();  // It may change the padding.
+    context_.last_target.clear();  // It may change the padding.
     first.job->intervention->on_inputs(execution.inputs());
   }
   const double preprocessing = watch.lap() / static_cast<double>(batch.size());

@@ -46,7 +46,6 @@ class Predictor {
   std::list<Predictor> followers_;
   const CascadeOptions* cascade_ = nullptr;  // Set in a follower.
   kernels::Preprocessor preprocessor_;
-  std::map<const void*, Rect> last_target_;
   bool has_warned_of_pixels_ = false;
 };
 

@@ -1,5 +1,7 @@
 #include "predict/runner.h"
 
+#include <algorithm>
+
 #include "core/data/tensor.h"
 #include "core/error.h"
 
@@ -37,10 +39,30 @@ void Runner::warm_up() {
 runtime::Execution& Runner::execution_for(const Item& item) {
   if (!item.has_picture || !compiles_each_size()) return whole_model(item.has_picture);
   const Size size = item.transform.tensor;
-  const std::pair sides{size.width, size.height};
-  if (const auto found = sized_.find(sides); found != sized_.end()) return found->second;
-  const runtime::VariantKey key = plan.variant_at(size, context_.batch > 1, context_.concurrency);
-  return sized_.try_emplace(sides, context_.network.compile(target, key)).first->second;
+  if (const auto found = std::ranges::find(sized_, size, &Sized::size); found != sized_.end()) {
+    sized_.splice(sized_.begin(), sized_, found);
+  } else {
+    make_room_for(size);
+    const runtime::VariantKey key = plan.variant_at(size, context_.batch > 1, context_.concurrency);
+    sized_.push_front({size, key, runtime::Execution(context_.network.compile(target, key))});
+  }
+  return sized_.front().execution;
+}
+
+/// There is room for all the widths of lines of text, but only for a few sizes of whole pictures.
+void Runner::make_room_for(Size size) {
+  constexpr std::size_t most_sizes = 32;
+  constexpr std::int64_t most_pixels = std::int64_t{1} << 23;
+  const auto pixels_in = [](Size one) { return std::int64_t{one.width} * one.height; };
+  std::int64_t pixels = pixels_in(size);
+  for (const Sized& kept : sized_) pixels += pixels_in(kept.size);
+  while (!sized_.empty() && (sized_.size() >= most_sizes || pixels > most_pixels)) {
+    const runtime::VariantKey key = sized_.back().key;
+    pixels -= pixels_in(sized_.back().size);
+    sized_.pop_back();
+    context_.network.release(target, key);
+    context_.last_target.clear();  // A new buffer may get the address of one that was padded.
+  }
 }
 
 runtime::Execution& Runner::whole_model(bool for_pictures) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <list>
+
 #include "predict/job.h"
 #include "predict/plan/plan.h"
 #include "runtime/execution.h"
@@ -16,6 +18,9 @@ struct RunnerContext {
   unsigned worker;
   float least_conf = 1;
   std::shared_ptr<PluginTask> plugin_task{};  ///< It keeps its state when another runtime takes over.
+
+  /// Where the last picture lay in each input buffer, whose padding then needs no writing again.
+  std::map<const void*, Rect> last_target{};
 };
 
 /// A job with a tensor for each port. Where the host prepares the picture, that one has only a shape.
@@ -48,9 +53,7 @@ class Runner {
 
   /// Gives the item the tensors that its input brings, and says whether it has a picture to preprocess.
   virtual void prepare(Item& item);
-  virtual Size input_size(Size picture) const {
-    return plan.input_size ? plan.input_size(picture) : plan.recipe.size.value_or(picture);
-  }
+  virtual Size input_size(Size picture) const { return plan.size_for(picture); }
   virtual runtime::Execution& execution_for(const Item& item);
 
   /// The item's share of `all` that an execution gave, as `decode` takes it.
@@ -66,10 +69,17 @@ class Runner {
   RunnerContext& context_;
 
  private:
+  struct Sized {
+    Size size;
+    runtime::VariantKey key;
+    runtime::Execution execution;
+  };
+
   bool compiles_each_size() const;
+  void make_room_for(Size size);
 
   std::array<std::optional<runtime::Execution>, 2> executions_;  // For tensors, and for pictures.
-  std::map<std::pair<int, int>, runtime::Execution> sized_;
+  std::list<Sized> sized_;                                       // The last used comes first.
 };
 
 template <class Kind>

@@ -5,6 +5,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 from onnxruntime.quantization import QuantType, quantize_dynamic
+from PIL import Image
 
 from helpers import each_runtime, error_of, inferry, lines_of, picture, run, save_model, values_of
 
@@ -82,8 +83,10 @@ def test_dynamic_quantization_hides_no_ending(data, name, field):
 
 @each_runtime
 @pytest.mark.parametrize("kernels", [(8, 4), (1, 1)], ids=["rounds down", "rounds up"])
-def test_raw_outputs_of_a_pyramid_get_a_size_that_it_accepts(runtime, kernels):
-    model = save_model(f"""g (float[1,3,H,W] x) => (float[1,3,h,w] y) <float[4] scales = {{1, 1, 4, 4}}> {{
+@pytest.mark.parametrize("batch", [1, "N"])
+def test_raw_outputs_of_a_pyramid_get_a_size_that_it_accepts(runtime, kernels, batch):
+    model = save_model(f"""g (float[{batch},3,H,W] x) => (float[{batch},3,h,w] y)
+        <float[4] scales = {{1, 1, 4, 4}}> {{
         fine = MaxPool<kernel_shape = {[kernels[0]] * 2}, strides = [8, 8]>(x)
         coarse = MaxPool<kernel_shape = {[kernels[1]] * 2}, strides = [4, 4]>(fine)
         large = Resize(coarse, , scales)
@@ -109,6 +112,25 @@ def test_shapes_that_do_not_broadcast_are_an_error_and_no_empty_map(runtime):
     np.save("x.npy", np.ones((1, 3, 50, 110), np.float32))
     error = error_of("run", "-m", model, "-r", runtime, "--strict", "--task", "raw", "x.npy")
     assert "no runtime could" in error
+
+
+@each_runtime
+@pytest.mark.parametrize("inputs", [[], ["x"], ["", "x"]])
+def test_a_node_that_lacks_an_input_is_refused(runtime, inputs):
+    model = onnx.load(save_model("g (float[1,3,8,8] x) => (float[1,3,8,8] y) { y = Conv(x, x) }"))
+    model.graph.node[0].input[:] = inputs
+    onnx.save(model, "model.onnx")
+    error = error_of("run", "-m", "model.onnx", "-r", runtime, picture())
+    assert 'model.onnx: its node "y" lacks an input, of which Conv needs 2' in error
+
+
+def test_raw_outputs_get_a_squeezed_line_too(data):
+    Image.open(data / "images/bus.jpg").resize((900, 48)).save("line.png")
+    model = data / "models/families/ppocr_cls.onnx"
+    scores = sorted(one["score"] for one in run(model, "line.png")[0]["classes"])
+    (raw,) = run(model, "--task", "raw", "line.png")
+    name = onnx.load(model).graph.output[0].name
+    assert sorted(values_of(raw, name)[0]) == pytest.approx(scores, abs=1e-4)
 
 
 def test_a_list_of_one_detection_is_no_classifier():

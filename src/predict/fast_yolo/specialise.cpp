@@ -94,7 +94,7 @@ std::optional<Plan> at_another_size(const PlanRequest& request) {
   const runtime::Artifact& artifact = *request.target.artifact;
   const std::optional<Size> wanted = request.stated.size;
   if (!wanted || !artifact.graph || wanted->width % 32 != 0 || wanted->height % 32 != 0 ||
-      !request.may_specialise || request.network.options().as_exported || !request.stated.outputs.empty() ||
+      request.is_for_recipe || request.network.options().as_exported || !request.stated.outputs.empty() ||
       request.stated.task == TaskKind::raw) {
     return std::nullopt;
   }

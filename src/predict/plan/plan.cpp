@@ -62,8 +62,10 @@ class Planner {
     }
     attach_plugin(facts_, request_.target, plan_);
     plan_.score_step = crushed_score_step(facts_, plan_);
-    if (request_.may_specialise) specialise(request_, facts_, plan_);
-    if (request_.may_specialise && plan_.score_step > 0) warn_of_crushed_scores(request_, plan_);
+    if (!request_.is_for_recipe) {
+      specialise(request_, facts_, plan_);
+      if (plan_.score_step > 0) warn_of_crushed_scores(request_, plan_);
+    }
     if (recipe_.agnostic == false) recipe_.agnostic.reset();  // Plans that do the same then read the same.
     return std::move(plan_);
   }
@@ -117,33 +119,19 @@ class Planner {
     usual.stated.outputs.clear();
     usual.stated.classes.clear();
     usual.task = {};
-    usual.may_specialise = false;
+    usual.is_for_recipe = true;
     try {
       const Plan whole = make_plan(usual);
       const Recipe& its = whole.recipe;
       if (!whole.decode) return;
       plan_.input_size = whole.input_size;
+      plan_.keeps_height = whole.keeps_height;
       fill_from(recipe_, {its.size, its.resize, its.align, its.pad, its.crop, its.antialias, its.color,
                           its.mean, its.std});
       fill_from(recipe_, {.labels = its.labels, .interpolation = its.interpolation});
     } catch (const Error& error) {
       log::debug("the model's own outputs do not tell how it takes pictures: {}", error.what());
     }
-  }
-
-  /// The first to try where the size is open.
-  Size usual_size() const {
-    const std::size_t axes =
-        plan_.read_outputs.size() == 1 ? declared_[plan_.read_outputs[0]].shape.size() : 0;
-    const auto halves_rows = [](const graph::Operation& one) {
-      const auto strides = one.attributes.find("strides");
-      return strides != one.attributes.end() && strides->second == std::vector{2.0, 1.0};
-    };
-    // A recogniser of text fails on a square only after all of its convolutions.
-    if (axes == 3 && facts_.traits.dataflow &&
-        std::ranges::any_of(facts_.traits.dataflow->operations(), halves_rows))
-      return {320, 48};
-    return axes == 2 ? Size{224, 224} : Size{640, 640};
   }
 
   void settle_picture() {
@@ -155,7 +143,9 @@ class Planner {
       fill_from(recipe_, {.mean = {{offset, offset, offset}}, .std = {{1, 1, 1}}});
     }
     const Size own = size_of_picture(info);
-    const Size open = facts_.metadata.recipe.size.value_or(usual_size());
+    const std::size_t axes =
+        plan_.read_outputs.size() == 1 ? declared_[plan_.read_outputs[0]].shape.size() : 0;
+    const Size open = facts_.metadata.recipe.size.value_or(families::usual_size(facts_.traits, axes));
     facts_.size = recipe_.size.value_or(
         Size{own.width > 0 ? own.width : open.width, own.height > 0 ? own.height : open.height});
     facts_.picture = info;
@@ -196,9 +186,12 @@ class Planner {
   }
 
   void choose_decoder() {
-    families::Recognition found = families::recognise(facts_, recipe_, !request_.may_specialise);
+    families::Recognition found = families::recognise(facts_, recipe_, request_.is_for_recipe);
     plan_.decode = std::move(found.decode);
-    if (plan_.decode) plan_.input_size = std::move(found.input_size);
+    if (plan_.decode) {
+      plan_.input_size = std::move(found.input_size);
+      plan_.keeps_height = found.keeps_height;
+    }
     if (!found.refusal.empty() && recipe_.outputs.empty() && picture_ != nullptr && !plan_.task.prepares)
       plan_.unread = fmt::format("{}: {}", artifact_.name, found.refusal);
     if (!plan_.decode) recipe_.task = TaskKind::raw;

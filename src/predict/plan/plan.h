@@ -27,6 +27,7 @@ struct Plan {
   std::vector<std::size_t> read_outputs{};  ///< Those that are not state.
   families::Decoder decode{};               ///< Empty for raw outputs.
   std::function<Size(Size)> input_size{};   ///< If set, each picture's own; see `Match::input_size`.
+  bool keeps_height = false;                ///< See `Match::keeps_height`.
   std::string unread{};                     ///< If set, why pictures are refused.
   std::unique_ptr<Runner> (*make_runner)(RunnerContext&, const runtime::Target&, const Plan&) = nullptr;
   TaskChoice task{};
@@ -41,6 +42,11 @@ struct Plan {
   /// If set, the scores as exported share a quantization scale of this with the boxes.
   float score_step = 0;
 
+  /// The input's size for a picture, unless it is specialised.
+  Size size_for(Size picture) const {
+    return input_size ? input_size(picture) : recipe.size.value_or(picture);
+  }
+
   /// What to compile. Pictures fix their input's shape, which runtimes reward.
   runtime::VariantKey variant(bool for_pictures, bool batched, runtime::Concurrency concurrency) const;
   runtime::VariantKey variant_at(Size size, bool batched, runtime::Concurrency concurrency) const;
@@ -52,8 +58,8 @@ struct PlanRequest {
   runtime::Concurrency concurrency;  ///< That of the caller, who can then reuse what a probe compiles.
   Recipe stated;                     ///< By the user's options and recipe file.
   TaskChoice task{};
-  bool may_specialise = true;
-  bool must_resize = false;  ///< So it is specialised even for a device that runs no faster for it.
+  bool is_for_recipe = false;  ///< Only its recipe is wanted: nothing will be run or decoded by it.
+  bool must_resize = false;    ///< So it is specialised even for a device that runs no faster for it.
 };
 
 families::Metadata metadata_of(const runtime::Artifact& artifact);

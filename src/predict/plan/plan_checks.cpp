@@ -100,7 +100,7 @@ void fit_input_range(const PlanRequest& request, bool is_normalisation_known, Pl
 
   const float mean = 0 - range->low / range->step;
   const float deviation = 1 / range->step;
-  const log::Mute mute(!request.may_specialise);  // Such a plan is only borrowed from.
+  const log::Mute mute(request.is_for_recipe);
   if (!is_normalisation_known && !is_float(input.type)) {
     log::info("{}: its input holds values from {:.3g} to {:.3g}, so it gets plain pixels instead",
               artifact.name, range->low, range->high());

@@ -35,9 +35,6 @@ std::vector<double> probe_values(const Port& port, Size size, const families::Pa
   return {is_float(port.info.type) || port.info.quantization ? 0.45 : 114};
 }
 
-/// Where maps of different sizes meet, OpenVINO may give no error, but 0 for each open axis.
-bool has_lost_its_sides(const Tensor& output) { return std::ranges::count(output.shape, 0) > 1; }
-
 }  // namespace
 
 std::vector<Tensor> Prober::run(runtime::Execution& execution, Size size,
@@ -78,10 +75,7 @@ std::vector<Tensor> Prober::run_open(Size size, const families::Pattern& pattern
     open_ = request_.network.compile(request_.target, plan_.variant(false, false, request_.concurrency));
   runtime::Execution execution(open_);
   try {
-    std::vector<Tensor> outputs = run(execution, size, pattern);
-    if (std::ranges::none_of(outputs, has_lost_its_sides)) return outputs;
-    log::debug("it gives an empty map at {}x{}", size.width, size.height);
-    return {};
+    return run(execution, size, pattern);
   } catch (const runtime::RuntimeFailure& failure) {
     log::debug("it does not run at {}x{}: {}", size.width, size.height, failure.what());
     return {};
