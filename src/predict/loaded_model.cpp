@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "predict/fast_yolo/specialise.h"
+#include "predict/plan/stored_reading.h"
 #include "predict/plan/stored_recipe.h"
 #include "predict/plugin/plugin_runner.h"
 #include "runtime/model_files/format.h"
@@ -117,7 +118,9 @@ const Plan& LoadedModel::unlabelled_plan(const runtime::Target& target, runtime:
     add_converted_recipe(recipe, target, *executable, plugins());
   }
   if (conf) recipe.conf = conf;
-  Plan plan = make_plan({network(), target, concurrency, recipe, choose_task(plugins(), recipe)});
+  const PlanRequest request{network(), target, concurrency, recipe, choose_task(plugins(), recipe)};
+  if (!conf) check_stored_reading(request, recipes_->given);
+  Plan plan = make_plan(request);
   if (!loaded_->has_told_of_padding) loaded_->has_told_of_padding = tell_of_padding(*target.artifact, plan);
   while (told.size() < plugins().size()) {
     auto host = std::make_unique<PluginHost>(plugins()[told.size()], plan.view, 0);
