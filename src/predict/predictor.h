@@ -48,7 +48,6 @@ class Predictor {
   const CascadeOptions* cascade_ = nullptr;  // Set in a follower, like the next.
   bool reads_text_ = false;
   kernels::Preprocessor preprocessor_;
-  std::map<const void*, Rect> last_target_;
   bool has_warned_of_pixels_ = false;
 };
 
