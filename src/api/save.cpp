@@ -61,7 +61,10 @@ void add_compiled_forms(predict::LoadedModel& loaded_model, const runtime::Targe
   // What was only assumed of a model that cannot be read must not pass for the user's word later.
   Recipe recipe = plan.recipe;
   if (recipe.task == TaskKind::custom) recipe.agnostic = recipe.agnostic.value_or(false);  // See add_stored.
-  if (plan.unread.empty()) engine.recipe = recipe.to_toml();
+  if (plan.unread.empty()) {
+    engine.recipe = recipe.to_toml();
+    engine.is_read_by_evidence = true;
+  }
   if (plan.specialisation) engine.specialisation = plan.specialisation->record().to_json();
   if (!target.artifact->graph) return;
   for (const runtime::VariantKey& key : variants_of(plan, concurrency)) {
@@ -85,7 +88,8 @@ std::string engine_file(predict::LoadedModel& loaded_model, bool portable) {
       fail("an engine file cannot hold OpenVINO's IR; build it from the ONNX model");
     const bool has_weights = !stored[i].engine || stored[i].engine->portable;
     stored[i].engine = {.portable = !stored[i].graph || (portable && has_weights),
-                        .recipe = loaded_model.stated(first[i]).to_toml()};
+                        .recipe = loaded_model.stated(first[i]).to_toml(),
+                        .is_read_by_evidence = !first[i].engine || first[i].engine->is_read_by_evidence};
   }
   loaded_model.network().for_each_chosen([&](const runtime::Target& target) {
     runtime::Engine engine = *stored[target.artifact - first].engine;

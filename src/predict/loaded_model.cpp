@@ -13,6 +13,18 @@
 #include "runtime/registry.h"
 
 namespace inferry::predict {
+namespace {
+
+Recipe with_recipe_beside(Recipe recipe, const runtime::Artifact& artifact) {
+  const fs::path beside = fs::path(artifact.path).replace_extension(".toml");
+  if (!artifact.path.empty() && is_file(beside)) {
+    log::debug("reading the recipe {}", beside.string());
+    fill_from(recipe, Recipe::read(beside));
+  }
+  return recipe;
+}
+
+}  // namespace
 
 LoadedModel::Loaded::Loaded(std::vector<runtime::Artifact> artifacts, const ModelOptions& options)
     : plugins(Plugin::load_all(options.plugins, runtime::without_runtime_settings(options.settings))),
@@ -74,12 +86,7 @@ LoadedModel LoadedModel::with_artifacts(std::vector<runtime::Artifact> artifacts
 void LoadedModel::use_recipe(const Recipe& given) {
   recipes_ = std::make_shared<Recipes>(Recipes{given});
   for (const runtime::Artifact& artifact : network().artifacts()) {
-    Recipe& recipe = recipes_->stated[&artifact] = given;
-    const fs::path beside = fs::path(artifact.path).replace_extension(".toml");
-    if (!artifact.path.empty() && is_file(beside)) {
-      log::debug("reading the recipe {}", beside.string());
-      fill_from(recipe, Recipe::read(beside));
-    }
+    Recipe& recipe = recipes_->stated[&artifact] = with_recipe_beside(given, artifact);
     if (artifact.engine) add_engine_recipe(recipe, artifact, plugins());
     // A wrong name is told now, and not blamed on a runtime later.
     if (artifact.graph && (!recipe.shape.empty() || !recipe.outputs.empty())) {
@@ -117,9 +124,10 @@ const Plan& LoadedModel::unlabelled_plan(const runtime::Target& target, runtime:
     const auto executable = network().compile(target, {recipe.shape, recipe.outputs, concurrency});
     add_converted_recipe(recipe, target, *executable, plugins());
   }
-  if (conf) recipe.conf = conf;
-  const PlanRequest request{network(), target, concurrency, recipe, choose_task(plugins(), recipe)};
-  if (!conf) check_stored_reading(request, recipes_->given);
+  PlanRequest request{network(), target, concurrency, recipe, choose_task(plugins(), recipe)};
+  if (may_be_misread(*target.artifact))
+    request.stated = corrected_reading(request, with_recipe_beside(recipes_->given, *target.artifact));
+  if (conf) request.stated.conf = conf;
   Plan plan = make_plan(request);
   if (!loaded_->has_told_of_padding) loaded_->has_told_of_padding = tell_of_padding(*target.artifact, plan);
   while (told.size() < plugins().size()) {

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from helpers import colour_model, error_of, fixed_model, inferry, lines_of, picture, run
+from helpers import colour_model, fixed_model, inferry, lines_of, picture, run
 from test_engines import edit_engine
 from test_lists import TENSORFLOW, tensorflow_model
 from test_recognition import linear_model
@@ -34,14 +34,26 @@ def shared(name):
         (shared("ppocr_cls"), [*CLASSIFIER, "--size", "224"], "a mean and deviation"),
     ],
 )
-def test_a_misreading_is_refused_unless_it_is_the_users_word(data, make, flags, cause):
-    inferry("build", "-m", make(data), *flags, "-o", "net.ferry")
-    as_stated = run("net.ferry", picture())
+def test_a_misreading_is_corrected_unless_it_is_the_users_word(data, make, flags, cause):
+    def findings(results):
+        return [{key: value for key, value in result.items() if key != "model"} for result in results]
+
+    model = make(data)
+    right = findings(run(model, picture()))
+    inferry("build", "-m", model, *flags, "-o", "net.ferry")
+    as_stated = run("net.ferry", "picture.png")
+    assert findings(as_stated) != right
     make_old()
-    error = error_of("run", "-m", "net.ferry", "picture.png")
-    assert cause in error
-    assert error.endswith(f"or give {flags[0]} {flags[1]} to keep that")
+    done = inferry("run", "-m", "net.ferry", "picture.png")
+    assert findings(lines_of(done.stdout)) == right
+    assert cause in done.stderr
+    assert f"or give {flags[0]} {flags[1]} to keep that" in done.stderr
     assert run("net.ferry", "picture.png", *flags[:2]) == as_stated
+
+    inferry("build", "-m", "net.ferry", "-o", "again.ferry")
+    done = inferry("run", "-m", "again.ferry", "picture.png")
+    assert findings(lines_of(done.stdout)) == right
+    assert "earlier release" not in done.stderr
 
 
 def yolo():

@@ -19,16 +19,12 @@ bool is_upside_down(const Detection& object) {
   });
 }
 
-Size tensor_size_for(const Plan& plan, Size crop) {
-  return plan.input_size ? plan.input_size(crop) : plan.recipe.size.value_or(crop);
-}
-
 /// Empty unless the object is a face, and the follower takes those aligned.
 std::optional<kernels::Warp> face_warp_for(const Detection& object, const CascadeOptions& options,
                                            const Plan& follower) {
   if (!options.align_faces.value_or(has_field(follower.recipe.task.value(), ResultField::embedding)))
     return std::nullopt;
-  return aligned_face(object.keypoints, tensor_size_for(follower, arcface_size), options.margin);
+  return aligned_face(object.keypoints, follower.size_for(arcface_size), options.margin);
 }
 
 /// Empty where the follower can read its crop straight from the picture.
@@ -37,7 +33,7 @@ std::optional<kernels::Warp> warp_for(const Detection& object, Size picture, con
   const bool turns = has_field(follower.recipe.task.value(), ResultField::text) && is_upside_down(object);
   if (object.corners.empty() && !turns) return std::nullopt;
   kernels::Warp warp = upright_crop_of(object, options.margin, picture);
-  if (!follower.task.prepares) warp = reduced_for(warp, tensor_size_for(follower, warp.size));
+  if (!follower.task.prepares) warp = reduced_for(warp, follower.size_for(warp.size));
   return turns ? warp.upside_down() : warp;
 }
 
@@ -46,7 +42,7 @@ std::vector<std::array<float, 2>> corners_seen(const kernels::Warp& crop, const 
   Rect seen{0, 0, crop.size.width, crop.size.height};
   if (!follower.task.prepares) {
     seen = families::maps::seen_part(
-        ImageTransform::from_recipe(follower.recipe, crop.size, tensor_size_for(follower, crop.size)));
+        ImageTransform::from_recipe(follower.recipe, crop.size, follower.size_for(crop.size)));
   }
   const auto corner = [&](int right, int down) {
     const kernels::Warp::Point place = crop.to_picture(seen.x + right, seen.y + down);

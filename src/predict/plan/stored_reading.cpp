@@ -7,16 +7,19 @@
 namespace inferry::predict {
 namespace {
 
-/// How the model is read without what was stored about its family. Empty if it is not read so.
-std::optional<Plan> read_afresh(PlanRequest request, bool has_exported_size) {
-  const Recipe stored = request.stated;
-  request.stated = {.size = has_exported_size ? stored.size : std::nullopt,
-                    .layout = stored.layout,
-                    .labels = stored.labels,
-                    .shape = stored.shape,
-                    .feedback = stored.feedback,
-                    .constants = stored.constants,
-                    .keypoints = stored.keypoints};
+Recipe apart_from_family(const Recipe& stored, bool has_exported_size) {
+  return {.size = has_exported_size ? stored.size : std::nullopt,
+          .layout = stored.layout,
+          .labels = stored.labels,
+          .shape = stored.shape,
+          .feedback = stored.feedback,
+          .constants = stored.constants,
+          .keypoints = stored.keypoints};
+}
+
+/// Empty if the model is not read when only that is stated.
+std::optional<Plan> read_afresh(PlanRequest request, const Recipe& stated) {
+  request.stated = stated;
   request.task = {};
   request.is_for_recipe = true;
   try {
@@ -60,28 +63,42 @@ std::string flag_for(const Recipe& recipe) {
 
 }  // namespace
 
-void check_stored_reading(const PlanRequest& request, const Recipe& given) {
+bool may_be_misread(const runtime::Artifact& artifact) {
+  // A specialised YOLO has been checked against its graph.
+  return artifact.engine && !artifact.engine->is_read_by_evidence && artifact.graph &&
+         artifact.engine->specialisation.empty();
+}
+
+Recipe corrected_reading(const PlanRequest& request, const Recipe& given) {
   const runtime::Artifact& artifact = *request.target.artifact;
   const Recipe& stored = request.stated;
-  // A specialised YOLO has been checked against its graph.
-  if (!artifact.engine || artifact.engine->is_read_by_evidence || !artifact.graph ||
-      !artifact.engine->specialisation.empty())
-    return;
   const bool is_named = given.head || given.task.value_or(TaskKind::detect) != TaskKind::detect;
   const bool is_decoded = stored.head || stored.task == TaskKind::classify;
-  if (is_named || !is_decoded || !stored.size || !stored.outputs.empty() || request.task.prepares) return;
+  if (is_named || !is_decoded || !stored.size || !stored.outputs.empty() || request.task.prepares)
+    return stored;
   const families::Metadata metadata = about(artifact.name, [&] { return metadata_of(artifact); });
-  if (metadata.from_ultralytics) return;
+  if (metadata.from_ultralytics) return stored;
 
-  const std::optional<Plan> fresh = read_afresh(request, metadata.recipe.size.has_value());
-  if (!fresh) return;
+  const Recipe kept = apart_from_family(stored, metadata.recipe.size.has_value());
+  const std::optional<Plan> fresh = read_afresh(request, kept);
+  if (!fresh) return stored;
   const bool is_misread = is_other_family(stored, fresh->recipe);
-  if (!is_misread && (given.std || !has_wrong_default(stored, *fresh))) return;
-  fail("{}: an earlier release built it {}; build it again from the original model, or give {} to keep that",
-       artifact.name,
-       is_misread ? fmt::format("with {}, but its model needs {}", flag_for(stored), flag_for(fresh->recipe))
-                  : "with a mean and deviation that its model does not take",
-       flag_for(stored));
+  if (!is_misread && (given.std || !has_wrong_default(stored, *fresh))) return stored;
+  log::warning(
+      "{}: an earlier release built it {}, so it is read anew; build it again, or give {} to keep that",
+      artifact.name,
+      is_misread ? fmt::format("with {}, but its model needs {}", flag_for(stored), flag_for(fresh->recipe))
+                 : "with a mean and deviation that its model does not take",
+      flag_for(stored));
+  Recipe corrected = given;
+  fill_from(corrected, kept);
+  if (fresh->recipe.task == stored.task) {
+    fill_from(corrected, {.conf = stored.conf,
+                          .classes = stored.classes,
+                          .max_detections = stored.max_detections,
+                          .top_k = stored.top_k});
+  }
+  return corrected;
 }
 
 }  // namespace inferry::predict

@@ -4,8 +4,11 @@
 
 namespace inferry::predict {
 
-/// An engine file's recipe passes for the user's word, also where the first release made it by misreading the
-/// model. Throws if the graph in the file shows that, unless the options, `given`, name the head or task.
-void check_stored_reading(const PlanRequest& request, const Recipe& given);
+/// An engine file's recipe passes for the user's word, but the first release misread some models.
+bool may_be_misread(const runtime::Artifact& artifact);
+
+/// What to state for such an engine: the request's recipe, or where its graph shows a misreading, only what
+/// does not follow from that. `given` is what the user states now; a head or task in it stands.
+Recipe corrected_reading(const PlanRequest& request, const Recipe& given);
 
 }  // namespace inferry::predict
