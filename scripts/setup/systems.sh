@@ -33,7 +33,7 @@ make_layer() {
 }
 
 # The layer `python` has an environment with pip in /opt/python, and what inferry's wheel depends on in /opt/wheels.
-# Usage: download_dependencies SYSTEM PYTHON MACHINE PACKAGE...
+# Usage: download_dependencies SYSTEM PYTHON MACHINE [FURTHER_PACKAGE...]
 download_dependencies() {
   local glibc platforms=(--platform "manylinux2014_$3") pins=(--constraint "$versions")
   for glibc in {17..31}; do platforms+=(--platform "manylinux_2_${glibc}_$3"); done
@@ -58,6 +58,9 @@ make_conda_python_layer() {
   conda_create "$prefix" --platform "$2" python=3.10 pip
   rm -f "$prefix"/lib/libstdc++*  # The wheel must do with the system's.
   download_dependencies "$1" 3.10 "$3"
+  # This leaves pip's byte code, which under qemu takes half a minute to make.
+  enter_system --keep "$systems/$1/python" "$1" \
+    /opt/python/bin/python "${quiet_pip[@]}" install --dry-run --no-index --find-links /opt/wheels numpy
 }
 
 fetch_linters() {

@@ -33,7 +33,7 @@ fi
 
 # The Cortex-A72 has no more than the oldest boards' instructions, and is the quickest to emulate.
 sandbox=(bwrap --bind "$scratch/root" / --dev /dev --proc /proc --ro-bind /sys /sys --unshare-pid --die-with-parent
-  --chdir / --clearenv --setenv PATH /usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin --setenv HOME /root
+  --clearenv --setenv PATH /usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin --setenv HOME /root
   --setenv DEBIAN_FRONTEND noninteractive --setenv QEMU_CPU cortex-a72 "$@")
 if [[ $system != *-arm64 ]]; then exec "${sandbox[@]}"; fi
 
