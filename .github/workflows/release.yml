@@ -34,14 +34,14 @@ jobs:
 
       - name: Fetch TensorRT's headers
         run: |
-          for tag in v10.3.0 v11.1; do
-            git clone --depth 1 --branch "$tag" https://github.com/NVIDIA/TensorRT "/opt/tensorrt-$tag"
+          for version in 10.3 11.0; do
+            git clone --depth 1 --branch "release/$version" https://github.com/NVIDIA/TensorRT "/opt/tensorrt-$version"
           done
           # In version 10 the parser's header is in a submodule.
-          git -C /opt/tensorrt-v10.3.0 submodule update --init parsers/onnx
-          cp /opt/tensorrt-v10.3.0/parsers/onnx/NvOnnxParser.h /opt/tensorrt-v10.3.0/include
+          git -C /opt/tensorrt-10.3 submodule update --init parsers/onnx
+          cp /opt/tensorrt-10.3/parsers/onnx/NvOnnxParser.h /opt/tensorrt-10.3/include
 
-      - run: make release TENSORRT="/opt/tensorrt-v10.3.0/include /opt/tensorrt-v11.1/include"
+      - run: make release TENSORRT="/opt/tensorrt-10.3/include /opt/tensorrt-11.0/include"
 
       - uses: actions/upload-artifact@v4
         with:
