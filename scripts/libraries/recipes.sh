@@ -103,7 +103,7 @@ build_mosquitto() {
 
 # These two are large, and run only while a model is opened. A cross build names the host's protoc in $PROTOC.
 build_onnx() {
-  CXXFLAGS="$CXXFLAGS -O1" cmake_install -DONNX_USE_UNITY_BUILD=ON -DPYTHON_EXECUTABLE="$(command -v python3)" \
+  CXXFLAGS="$CXXFLAGS -O1" cmake_install -DPYTHON_EXECUTABLE="$(command -v python3)" \
     -DProtobuf_PROTOC_EXECUTABLE="${PROTOC:-$prefix/bin/protoc}" -DProtobuf_INCLUDE_DIR="$prefix/include" \
     -DProtobuf_LIBRARY="$prefix/lib/libprotobuf.a"
   keep_licence LICENSE
