@@ -7,6 +7,7 @@
 #include <map>
 
 #include "core/error.h"
+#include "graph/soundness.h"
 
 namespace inferry::graph {
 namespace {
@@ -14,7 +15,8 @@ namespace {
 constexpr int most_nested_calls = 64;
 
 /// A field of text or messages that our ONNX library may be too old to know.
-std::vector<std::string> unknown_field(const google::protobuf::UnknownFieldSet& fields, int number) {
+[[maybe_unused]] std::vector<std::string> unknown_field(const google::protobuf::UnknownFieldSet& fields,
+                                                        int number) {
   std::vector<std::string> values;
   for (int i = 0; i < fields.field_count(); ++i) {
     const auto& field = fields.field(i);
@@ -200,6 +202,7 @@ void inline_functions(onnx::ModelProto& model, const std::function<bool(const No
     }
   }
   model.clear_functions();
+  check_inputs(model);  // A call may have left out what its function needs.
 }
 
 }  // namespace inferry::graph

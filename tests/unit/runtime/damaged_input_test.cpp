@@ -107,8 +107,8 @@ Shape shape_after(const std::string& node) {
 TEST(DamagedGraph, LeavesShapesUnknownWhereOnnxsRulesWouldCrash) {
   EXPECT_EQ(shape_after("Conv<strides = [2, 2]>(x, w)"), (Shape{1, 1, 2, 2}));
   for (const char* node :
-       {"Conv<strides = [0, 0]>(x, w)", "Conv(x, v)", "Conv(x)", "MaxPool(x)", "Conv(x, unknown)",
-        "LSTM(v, w, w)", "LayerNormalization<axis = -5>(x, w)", "MaxUnpool<kernel_shape = [1, 1]>(x, to)",
+       {"Conv<strides = [0, 0]>(x, w)", "Conv(x, v)", "MaxPool(x)", "Conv(x, unknown)", "LSTM(v, w, w)",
+        "LayerNormalization<axis = -5>(x, w)", "MaxUnpool<kernel_shape = [1, 1]>(x, to)",
         "GatherND<batch_dims = -9>(x, to)", "Reshape(x, to)", "Range(none, none, none)", "Expand(x, axes)",
         "ConstantOfShape(axes)",
         "Scan<num_scan_inputs = 1099511627776, body = b (float i) => (float o) { o = Relu(i) }>(v)"})
