@@ -23,5 +23,5 @@ set(INFERRY_REQUIRE_BACKENDS ON CACHE BOOL "")
 # The compiler takes its libstdc++.so from the first of these folders: Debian 11's, and the rest linked statically.
 foreach(kind EXE MODULE SHARED)
   set(CMAKE_${kind}_LINKER_FLAGS_INIT
-    "-L${target}/stdc++ -Wl,--exclude-libs,ALL,--as-needed,--gc-sections,-z,relro,-z,now")
+    "-L${target}/stdc++ -pthread -Wl,--exclude-libs,ALL,--as-needed,--gc-sections,-z,relro,-z,now")
 endforeach()

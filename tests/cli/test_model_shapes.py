@@ -94,11 +94,12 @@ def test_few_classes_are_read_right_or_the_flag_is_named(classes, masked):
 
     assert_found(model(channels_first(table("yolov8", classes, masked=masked))), classes)
     assert_found(model(table("yolov5", classes, masked=masked)), classes)
-    for head in ("yolov8", "yolox"):
-        path = model(table(head, classes, masked=masked))
-        if (head, classes) != ("yolov8", 1):
-            assert f"--head {head}" in error_of("run", "-m", path, picture())
-        assert_found(path, classes, "--head", head)
+    assert_found(model(table("yolox", classes, masked=masked)), classes)  # Its object has an objectness.
+    assert_found("model.onnx", classes, "--head", "yolox")
+    path = model(table("yolov8", classes, masked=masked))
+    if classes > 1:
+        assert "--head yolov8" in error_of("run", "-m", path, picture())
+    assert_found(path, classes, "--head", "yolov8")
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -131,8 +132,7 @@ def test_an_exponential_in_the_backbone_does_not_make_a_yolox():
 
 
 def test_a_graph_without_clues_does_not_make_a_yolov8():
-    model = computed([("Neg", -table("yolox", 2))])
-    assert "--head yolox" in error_of("run", "-m", model, picture())
+    assert_found(computed([("Neg", -table("yolox", 2))]), 2)
 
 
 @pytest.mark.parametrize("classes", [1, 3])
