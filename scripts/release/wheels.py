@@ -30,8 +30,6 @@ def add_package(root: Path, installation: Path, module: Path, data: Path) -> Non
     link.unlink()
     link.write_text(f"INPUT({library})\n")
 
-    if module.name != WITHOUT_OPENVINO_WHEELS:
-        shutil.rmtree(package / "lib/inferry/runtimes/openvino")
     for shell in ("bash-completion", "fish", "zsh"):
         shutil.move(package / "share" / shell, data / "share" / shell)
 
@@ -63,6 +61,8 @@ def main(machine: str, installation: Path, modules: Path, nanobind: Path, output
             add_package(root, installation, module, info.with_suffix(".data") / "data")
             add_licences(root / "inferry/share/doc/inferry/third-party/nanobind", nanobind)
             check(machine, root / "inferry")
+            if module.name != WITHOUT_OPENVINO_WHEELS:  # Its maker's wheel brings it.
+                shutil.rmtree(root / "inferry/lib/inferry/runtimes/openvino")
             subprocess.run([sys.executable, "-m", "wheel", "pack", "--dest-dir", output, root], check=True)
 
 
