@@ -2,7 +2,7 @@
 # Builds and checks the packages in build/release. `make release` calls it after the set-up.
 # Usage: scripts/release.sh [FOLDER...]   with the headers of one major version of TensorRT in each
 set -euo pipefail
-tensorrt=$(for folder; do realpath -e "$folder"; done | paste -sd ';')
+tensorrt=$(for folder; do realpath -e "$folder" || exit; done | paste -sd ';')
 cd "$(dirname "$0")/.."
 source scripts/libraries/sources.sh
 
