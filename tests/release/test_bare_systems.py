@@ -88,7 +88,9 @@ def test_the_systems_authorities_are_found(installed, site, place):
     authority = certificate_for("authority", "DNS:authority.example")
     secure = camera(site, authority)[1]
     system = installed("debian11", "tarball")
-    results = system.run(spot_model(), secure, *FIVE_FRAMES, sandbox=["--ro-bind", authority[0], place])
+    # The folders that bubblewrap makes for a mount are closed to all but root.
+    layout = ["--dir", place.rpartition("/")[0], "--ro-bind", authority[0], place]
+    results = system.run(spot_model(), secure, *FIVE_FRAMES, sandbox=layout)
     assert_found(results, [box_in_clip(0)] * 5)
 
 
