@@ -10,9 +10,11 @@ inferry_add_layer(families REGISTRY USES graph kernels)
 inferry_add_layer(predict USES families runtime)
 inferry_add_layer(pipeline ONE_UNIT USES media predict)
 inferry_add_layer(sources REGISTRY ONE_UNIT USES pipeline)
+inferry_add_layer(filters REGISTRY ONE_UNIT USES pipeline)
 inferry_add_layer(analytics REGISTRY ONE_UNIT USES pipeline)
-inferry_add_layer(sinks REGISTRY ONE_UNIT USES pipeline LIBRARIES PkgConfig::microhttpd PkgConfig::mosquitto)
-inferry_add_layer(api USES sources analytics sinks)
+inferry_add_layer(server USES pipeline LIBRARIES PkgConfig::microhttpd)
+inferry_add_layer(sinks REGISTRY USES server LIBRARIES PkgConfig::mosquitto)
+inferry_add_layer(api USES sources filters analytics sinks)
 target_include_directories(inferry_api PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)  # For the stages' registries.
 inferry_add_layer(verify USES api)
 
@@ -46,10 +48,10 @@ target_link_libraries(inferry_cli PRIVATE inferry CLI11::CLI11 fmt::fmt nlohmann
 set_target_properties(inferry_cli PROPERTIES OUTPUT_NAME inferry)
 
 # Only what works on each pixel or cell needs -O3, which takes about twice as long to compile as -O1.
-foreach(name api cli config graph io runtime sinks sources verify)
+foreach(name api cli config graph io runtime server sinks sources verify)
   target_compile_options(inferry_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
-foreach(name analytics pipeline predict)
+foreach(name analytics filters pipeline predict)
   target_compile_options(inferry_${name} PRIVATE $<$<CONFIG:Release>:-O2>)
 endforeach()
 

@@ -9,6 +9,9 @@
 #include "inferry/export.h"
 
 namespace inferry {
+namespace detail {
+class DevicePixels;
+}
 
 /// All have 8 bits a sample. `nv12` has two planes (Y, UV); `i420`, `i422` and `i444` have three (Y, U, V).
 enum class PixelFormat { rgb, bgr, rgba, bgra, gray, nv12, i420, i422, i444 };
@@ -29,7 +32,8 @@ enum class Orientation {
   turn_270 = 8
 };
 
-enum class MemoryKind { host };
+/// A hardware decoder may leave a picture in its device's memory. Callbacks and plugins get host memory.
+enum class MemoryKind { host, dma_buf, cuda };
 
 struct Size {
   int width = 0;
@@ -58,6 +62,9 @@ struct INFERRY_API Frame {
   /// Released with the last copy of the frame; give it a deleter to learn when the pixels are free again.
   std::shared_ptr<const void> owner{};
 
+  /// Stands for `planes` where the memory is not the host's.
+  std::shared_ptr<const detail::DevicePixels> device{};
+
   /// Borrows pixels whose planes follow each other in memory. A `stride` of 0 means rows without padding;
   /// the U and V planes of `i420` and `i422` have half the stride. For other arrangements, set `planes`.
   static Frame wrap(PixelFormat format, const void* pixels, int width, int height, std::ptrdiff_t stride = 0);
@@ -68,7 +75,10 @@ struct INFERRY_API Frame {
   /// The size as it is shown. Results are given in these pixels.
   Size upright_size() const;
 
-  bool empty() const { return planes[0].data == nullptr; }
+  /// The same picture with `planes` that can be read. A frame and its copies leave their device only once.
+  Frame to_host() const;
+
+  bool empty() const { return planes[0].data == nullptr && !device; }
 };
 
 /// Specialise this with `static Frame convert(const T&)` to pass your own picture type to `Model::predict`.

@@ -9,9 +9,11 @@
 #include <string>
 #include <vector>
 
+#include "inferry/counting.h"
 #include "inferry/export.h"
 #include "inferry/input.h"
 #include "inferry/model.h"
+#include "inferry/request.h"
 #include "inferry/result.h"
 
 namespace inferry {
@@ -39,6 +41,26 @@ struct PipelineOptions {
   // Limits on what live sources have written into each output folder; the oldest files go first. 0 for none.
   std::int64_t keep_size = 0;  ///< In bytes.
   double keep_for = 0;         ///< In seconds.
+
+  std::filesystem::path clips{};  ///< If set, a folder for a video around each event.
+  double clip_before = 3;         ///< In seconds, like the next.
+  double clip_after = 3;
+
+  /// Where a live run keeps the totals of its lines and zones; by default, in the user's state folder.
+  std::filesystem::path totals{};
+
+  bool reload = false;         ///< Follow changes to the run file.
+  bool until_stopped = false;  ///< Go on without any source, for requests and for sources that come later.
+
+  // Limits on requests; see docs/serving.md.
+  int max_requests = 128;  ///< That wait for a worker.
+  double request_timeout = 30;
+  std::int64_t max_pixels = 40'000'000;
+  std::int64_t max_body = std::int64_t{32} << 20;
+  int max_connections = 256;
+
+  std::filesystem::path tls_cert{};  ///< With its key, `serve` speaks HTTPS.
+  std::filesystem::path tls_key{};
 };
 
 /// Wherever it is 0, there is no limit.
@@ -73,6 +95,25 @@ struct SourceOptions {
   std::vector<std::vector<std::array<double, 2>>> more_rois{};  ///< A box may lie in any of these instead.
   bool recursive = false;                                       ///< Read a folder's subfolders too.
   std::filesystem::path ca_file{};  ///< The certificate of a camera that signed its own, or its authority's.
+  std::string rtsp_transport = "tcp";  ///< Or "udp".
+
+  // See docs/counting.md. A line or zone may have its own of the last four.
+  std::vector<Line> lines{};
+  std::vector<Zone> zones{};
+  std::vector<std::string> count_classes{};  ///< Empty for all.
+  CountBy count_by = CountBy::foot;
+  double max_dwell = 0;   ///< Seconds in a zone, beyond which there is an event.
+  int max_occupancy = 0;  ///< Likewise, objects in a zone.
+
+  // See docs/filters.md.
+  bool motion = false;        ///< A still frame skips the model, and repeats the last result.
+  double motion_recheck = 3;  ///< Seconds after which the model looks in any case.
+  std::vector<std::vector<std::array<double, 2>>> motion_masks{};  ///< Where movement does not count.
+  std::optional<Size> tile{};  ///< In pixels of the source; with a size of 0, inferry chooses.
+  float tile_overlap = 0.2F;
+  bool crop_to_roi = false;  ///< The model sees only the rectangle around the regions.
+
+  std::vector<std::string> blur{};  ///< The classes to hide in every picture.
 
   bool operator==(const SourceOptions&) const = default;
 };
@@ -95,6 +136,10 @@ struct SourceStats {
 
   std::string decoder{};                   ///< Of a video: "software", or the hardware in use.
   std::optional<Connection> connection{};  ///< Of a camera.
+
+  std::int64_t still = 0;  ///< Those of the processed for which the model was skipped.
+  std::map<std::string, LineCounts> lines{};
+  std::map<std::string, ZoneCounts> zones{};
 };
 
 /// A sink on the network, or another that has failed beside a live source. It counts messages or pictures.
@@ -122,9 +167,9 @@ struct INFERRY_API Stats {
   std::string to_json() const;
 };
 
-/// An object has come into a source's view, or has left it.
+/// An object has come into a source's view or has left it, or has met one of its lines or zones.
 struct INFERRY_API Event {
-  enum class Kind { appeared, gone };
+  enum class Kind { appeared, gone, crossed, entered, left, overstayed, crowded };
 
   Kind kind = Kind::appeared;
 
@@ -141,6 +186,14 @@ struct INFERRY_API Event {
 
   /// A UUID that an object's two events share. Unlike its track, it is unique across sources and runs.
   std::string id{};
+
+  std::string line{};       ///< The one that was crossed.
+  std::string direction{};  ///< "in" or "out".
+  std::string zone{};
+  double dwell = 0;   ///< Seconds in the zone, where it has left or overstayed.
+  int occupancy = 0;  ///< How many are in the zone now.
+
+  std::filesystem::path clip{};  ///< The video around it, which is complete `clip_after` seconds later.
 
   /// One line, as the command prints it, without the line break.
   std::string to_json() const;

@@ -13,6 +13,9 @@
 #include "inferry/tensor.h"
 
 namespace inferry {
+namespace detail {
+struct Overlay;
+}
 
 /// Corners, in pixels of the upright source picture.
 struct Box {
@@ -113,6 +116,9 @@ struct Timing {
   double execute = 0;
   double decode = 0;
   double latency = 0;  ///< In a pipeline, from when a worker took the input until its result was ready.
+
+  /// The bytes of pixels that the host copied or wrote, between the decoder and the model.
+  std::int64_t copied_bytes = 0;
 };
 
 /// What a model made of one input. `task` says which list is in use; lists are sorted best first, but
@@ -143,6 +149,9 @@ struct INFERRY_API Result {
   std::vector<Segment> segments{};  ///< One for each class that has pixels, the largest first.
   std::optional<PixelMap> map{};
   float score = 0;  ///< Of the `text` that a model read.
+
+  bool still = false;  ///< Nothing has moved, so the model was skipped and its last result is repeated.
+  std::shared_ptr<const detail::Overlay> overlay{};  ///< Trails, lines and zones, which are drawn with it.
 
   /// One line, as the command prints it, without the line break.
   std::string to_json() const;

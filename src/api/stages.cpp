@@ -11,6 +11,11 @@ Factories builtin_factories() {
   all.sources.push_back(stem##_source());
 #include "sources/registry.inc"
 #undef INFERRY_ENTRY
+#define INFERRY_ENTRY(stem)             \
+  extern FilterFactory stem##_filter(); \
+  all.filters.push_back(stem##_filter());
+#include "filters/registry.inc"
+#undef INFERRY_ENTRY
 #define INFERRY_ENTRY(stem)                 \
   extern AnalyticFactory stem##_analytic(); \
   all.analytics.push_back(stem##_analytic());

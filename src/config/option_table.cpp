@@ -3,63 +3,12 @@
 #include <algorithm>
 
 #include "config/decoders.h"
-#include "config/option_values.h"
+#include "config/option_rows.h"
 
 namespace inferry {
 namespace {
 
 using detail::Option;
-
-template <class Owner, class Value>
-Owner* owner_of(Value Owner::*member);
-template <class Owner>
-Owner* owner_of(void (*apply)(const Setting&, Owner&));
-
-/// A pointer to the struct that has this member, or that this function changes.
-template <auto Part>
-using OwnerOf = decltype(owner_of(Part));
-
-std::string listed(std::span<const std::string_view> words) {
-  std::string text = fmt::format("{} or {}", fmt::join(words.first(words.size() - 1), ", "), words.back());
-  std::ranges::replace(text, '_', '-');
-  return text;
-}
-
-/// `Read` gives the member's value, which is added to a map; without it, the value is one of the choices.
-/// In place of a member, an option that takes more than an assignment has a function.
-template <auto Part, auto Read>
-void apply_to(const OptionRow& row, const Setting& setting, OptionTarget target) {
-  auto& owner = *std::get<OwnerOf<Part>>(target);
-  if constexpr (!std::is_member_pointer_v<decltype(Part)>) {
-    Part(setting, owner);
-  } else if constexpr (std::is_null_pointer_v<decltype(Read)>) {
-    using Enum = typename decltype(std::optional(owner.*Part))::value_type;  // Optional or not.
-    static_assert(std::is_enum_v<Enum>, "name a function of option_values.h that reads this member");
-    owner.*Part = static_cast<Enum>(setting.as_choice(row.choices));
-  } else if constexpr (requires { (owner.*Part).key_comp(); }) {
-    for (auto& [name, entry] : Read(setting)) (owner.*Part)[name] = std::move(entry);
-  } else {
-    owner.*Part = Read(setting);
-  }
-}
-
-/// `choices` are in the order of the member's enumeration, and stand for a "{}" in the help.
-template <auto Part, auto Read = nullptr>
-OptionRow row(Option option, std::vector<std::string_view> choices = {}) {
-  if (const std::size_t at = option.help.find("{}"); at != std::string::npos)
-    option.help.replace(at, 2, listed(choices));
-  option.choices = std::move(choices);
-  option.scope = static_cast<Scope>(OptionTarget(OwnerOf<Part>{}).index());
-  OptionRow made{std::move(option), apply_to<Part, Read>};
-  if constexpr (std::is_member_pointer_v<decltype(Part)> && std::is_same_v<OwnerOf<Part>, Recipe*>) {
-    made.is_set = [](const Recipe& recipe) { return recipe.*Part != Recipe{}.*Part; };
-    made.copy = [](const Recipe& from, Recipe& to) { to.*Part = from.*Part; };
-    made.value_in = [](const OptionRow& self, const Recipe& recipe) {
-      return values::json_of(recipe.*Part, self.choices);
-    };
-  }
-  return made;
-}
 
 /// In the order of `--help`, in which flags are applied too.
 std::vector<OptionRow> make_table() {
@@ -84,7 +33,7 @@ std::vector<OptionRow> make_table() {
   std::vector<std::string_view> tasks;
   for (const TaskInfo& task : task_table) tasks.push_back(task.name);
   // clang-format off
-  return {
+  std::vector<OptionRow> table{
     row<&ModelOptions::runtimes, words>({runtime, "runtime", "LIST",
         "In order of preference, each runtime[:device]; default auto", list, 'r'}),
     row<&ModelOptions::strict, flag>({runtime, "strict", "",
@@ -168,6 +117,8 @@ std::vector<OptionRow> make_table() {
     row<&Run::worker_timeout, seconds>({pace, "worker_timeout", "SECONDS",
         "Replace a worker that hangs; default 20 with a live source"}),
     row<&Run::stats, path>({pace, "stats", "FILE.json", "Write the run's counters", file}),
+    row<&Run::reload, flag>({pace, "reload", "", "Follow changes to the run file"}),
+    row<&Run::until_stopped, flag>({pace, "until_stopped", "", "Go on when no source is left"}),
 
     row<&Source::recursive, flag>({storage, "recursive", "",
         "Read subfolders too, and keep their tree in output folders"}),
@@ -176,6 +127,9 @@ std::vector<OptionRow> make_table() {
         "Delete a folder's oldest recordings beyond this, such as 20GB"}),
     row<&Run::keep_for, age>({storage, "keep_for", "TIME",
         "Delete a folder's recordings at this age, such as 30d"}),
+    row<&Run::clips, path>({storage, "clips", "FOLDER/", "Write a video around each event", file}),
+    row<&Run::clip_before, seconds>({storage, "clip_before", "SECONDS", "Before the event; default 3"}),
+    row<&Run::clip_after, seconds>({storage, "clip_after", "SECONDS", "After the event; default 3"}),
 
     row<&Source::decoder, decoder>({cameras, "decoder", "NAME",
         "auto (default), software, rkmpp, nvdec, vaapi or v4l2"},
@@ -185,10 +139,8 @@ std::vector<OptionRow> make_table() {
         "The longest pause between attempts; default 10"}),
     row<&Source::ca_file, path>({cameras, "ca_file", "FILE.pem",
         "Trust this certificate for rtsps:// and https:// sources", file}),
-    row<&Run::serve, word>({cameras, "serve", "[ADDRESS:]PORT",
-        "A live view, /metrics and /healthz; on loopback by default"}),
-    row<&Run::token, secret>({cameras, "token", "SECRET",
-        "What its visitors must show; default $INFERRY_TOKEN"}),
+    row<&Source::rtsp_transport, rtsp_transport>({cameras, "rtsp_transport", "NAME", "tcp (default) or udp"},
+        {rtsp_transports.begin(), rtsp_transports.end()}),
 
     row<&Source::thresholds, thresholds>({tracking, "thresholds", "CLASS=SCORE,...",
         "The least score to report, for these classes", entries}),
@@ -215,6 +167,9 @@ std::vector<OptionRow> make_table() {
         "By their five keypoints; default for the task embed"}),
   };
   // clang-format on
+  for (const auto part : {counting_options, filter_options, serving_options})
+    std::ranges::copy(part(), std::back_inserter(table));
+  return table;
 }
 
 }  // namespace

@@ -22,6 +22,10 @@ inline std::string text(const Setting& setting) { return setting.as_text(); }
 inline std::string_view word(const Setting& setting) { return trim(setting.as_text()); }
 inline std::string secret(const Setting& setting) { return setting.as_text_or_variable(); }
 inline auto decoder(const Setting& setting) { return decoder_names.at(setting.as_choice(decoder_names)); }
+inline constexpr std::array<std::string_view, 2> rtsp_transports{"tcp", "udp"};
+inline auto rtsp_transport(const Setting& setting) {
+  return rtsp_transports.at(setting.as_choice(rtsp_transports));
+}
 inline fs::path path(const Setting& setting) { return setting.as_path(); }
 inline double seconds(const Setting& setting) { return setting.as_seconds(); }
 inline std::int64_t bytes(const Setting& setting) { return setting.as_bytes(); }

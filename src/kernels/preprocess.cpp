@@ -121,6 +121,7 @@ void fill_padding(const ImageTransform& transform, const Canvas& canvas, const R
 
 void Preprocessor::run(const Frame& frame, const ImageTransform& transform, const Tensor& tensor,
                        bool is_padded) {
+  if (frame.device) return run(frame.to_host(), transform, tensor, is_padded);
   const Canvas canvas(tensor);
   const bool turned = swaps_axes(frame.orientation);
   job_.type = tensor.type;

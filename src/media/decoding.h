@@ -1,12 +1,16 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 
 #include "config/decoders.h"
 #include "core/threads/cpu_gate.h"
+#include "inferry/frame.h"
 
 namespace inferry::media {
+
+class PacketSink;
 
 /// A decoder's share of the thread budget, and the hardware that it is to use.
 struct Decoding {
@@ -16,6 +20,11 @@ struct Decoding {
 
   /// Told what decodes a video once that is known, and why not the hardware if that was passed over.
   std::function<void(std::string_view decoder, const std::string& fallback)> on_choice{};
+
+  std::shared_ptr<PacketSink> packets{};  ///< If set, it gets the video as it was encoded.
+
+  /// The device memory that some model reads pictures from. A decoder whose frames lie there leaves them.
+  MemoryKind memory = MemoryKind::host;
 };
 
 }  // namespace inferry::media

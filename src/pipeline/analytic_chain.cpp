@@ -15,10 +15,16 @@ AnalyticChain::AnalyticChain(std::span<const AnalyticFactory> factories, const A
       "for this source");
 }
 
-void AnalyticChain::apply(Result& result, bool is_still, bool needs_snapshots, Events& events) {
-  Observation seen{result, place_of(result.model), is_still, needs_snapshots};
-  if (seen.detector == detectors_.size()) return;
-  for (const AnalyticPtr& analytic : analytics_) analytic->apply(seen, events);
+void AnalyticChain::apply(std::span<Result> results, bool is_still, bool needs_snapshots, Events& events) {
+  std::vector<Observation> observations;
+  for (Result& result : results) {
+    const std::size_t detector = place_of(result.model);
+    if (detector < detectors_.size())
+      observations.push_back({result, detector, is_still, needs_snapshots, results});
+  }
+  for (const AnalyticPtr& analytic : analytics_) {
+    for (Observation& seen : observations) analytic->apply(seen, events);
+  }
 }
 
 bool AnalyticChain::keeps(const std::string& model, const Detection& found, Size picture) const {

@@ -18,7 +18,7 @@ class AnalyticChain {
   bool empty() const { return analytics_.empty(); }
 
   // As those of an `Analytic`.
-  void apply(Result& result, bool is_still, bool needs_snapshots, Events& events);
+  void apply(std::span<Result> results, bool is_still, bool needs_snapshots, Events& events);
   bool keeps(const std::string& model, const Detection& found, Size picture) const;
   void lose_sight(double later, Events& events);
 

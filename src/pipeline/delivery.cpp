@@ -7,6 +7,29 @@
 #include "core/log.h"
 
 namespace inferry::pipeline {
+namespace {
+
+void repeat_or_keep(Item& item, std::vector<Result>& last) {
+  if (!item.unchanged) {
+    last = item.results;
+    for (Result& result : last) {
+      result.picture = {};
+      result.attachment.reset();
+    }
+    return;
+  }
+  item.results = last;
+  for (Result& result : item.results) {
+    result.frame = item.frame;
+    result.time = item.input.time.value_or(item.input.picture.time);
+    result.picture = item.input.picture;
+    result.attachment = item.input.attachment;
+    result.timing = {.read = item.read_seconds};
+    result.still = true;
+  }
+}
+
+}  // namespace
 
 Delivery::Delivery(std::vector<SinkPtr> sinks, std::deque<Stream>& streams, const Liveness& liveness,
                    Scheduler& scheduler, std::atomic<bool>& stop)
@@ -82,6 +105,9 @@ void Delivery::write_events(Events& events, const Stream& stream) {
   for (PendingEvent& event : events) {
     if (failure_) break;
     save_picture(event, stream);
+    call_sinks([&](Sink& sink) {
+      if (fs::path clip = sink.plan_clip(event, stream); !clip.empty()) event.event.clip = std::move(clip);
+    });
     call_sinks([&](Sink& sink) { sink.write_event(event, stream); });
   }
 }
@@ -129,6 +155,7 @@ void Delivery::write(Item& item) {
   if (item.dropped) return;
   report(item);
   Stream& stream = *item.stream;
+  if (stream.options().motion) repeat_or_keep(item, stream.last_results);
   // An outage may have come and gone while the model was busy.
   const Clock::time_point resumed = stream.heartbeat.resumed();
   if (stream.is_camera() && stream.last_analysed < resumed && resumed <= item.arrived)
@@ -139,7 +166,7 @@ void Delivery::write(Item& item) {
     stream.stalled = false;
   }
   Events events;
-  for (Result& result : item.results) stream.analytics.apply(result, item.still, needs_snapshots_, events);
+  stream.analytics.apply(item.results, item.still, needs_snapshots_, events);
   const bool is_listed = !item.file.empty() && stream.plan.stills.empty();
   const Origin origin{stream, item.source, item.still, is_listed, item.arrived, item.results};
   for (const Result& result : item.results) call_sinks([&](Sink& sink) { sink.write(result, origin); });

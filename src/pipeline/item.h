@@ -27,6 +27,7 @@ struct Item {
   // From its stream.
   SourceStats* counters = nullptr;
   Stream* stream = nullptr;
+  bool unchanged = false;  ///< A filter holds it back from the models, and the last results are repeated.
 
   // From the scheduler.
   StreamQueue* queue = nullptr;

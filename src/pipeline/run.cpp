@@ -26,7 +26,8 @@ media::Decoding decoding_for(Stream& stream, CpuGate* gate) {
   const std::string& wanted = stream.plan.options.decoder;
   return {.gate = gate,
           .decoder = wanted == "auto" && !stream.plan.is_camera ? "software" : wanted,
-          .on_choice = std::bind_front(&ConnectionState::note_decoder, &stream.connection)};
+          .on_choice = std::bind_front(&ConnectionState::note_decoder, &stream.connection),
+          .packets = stream.packets};
 }
 
 }  // namespace
@@ -53,10 +54,13 @@ Run::Run(RunRequest request)
       for (const std::size_t model : stream.plan.models)
         models_[model].least_conf =
             std::min(models_[model].least_conf, analytic.least_score(stream.options()));
+      for (const std::string& name : analytic.needed_classes(stream.options())) {
+        for (const std::size_t model : stream.plan.models) models_[model].needed_classes.insert(name);
+      }
     }
   }
   compile_models();
-  for (Stream& stream : streams_) stream.prepare(*scheduler_, models_, factories);
+  for (Stream& stream : streams_) stream.prepare(*scheduler_, models_, factories, options_);
   const auto make_worker = [this](unsigned index) {
     return std::make_unique<Worker>(models_, budget_.concurrency, std::max(options_.batch, 1), index, gate());
   };
@@ -228,6 +232,7 @@ Stats Run::stats() const {
   std::size_t first = 0;
   for (const Stream& stream : streams_) {
     SourceStats& source = stats.sources[std::exchange(first, first + stream.plan.names.size())];
+    stream.counts.copy_to(source);
     source.decoder = stream.connection.decoder();
     if (stream.is_camera()) source.connection = stream.connection.status();
   }

@@ -43,19 +43,27 @@ Stream::Stream(StreamPlan planned)
       heartbeat(std::max(plan.options.gone_after, least_outage)),
       expected(std::ssize(plan.stills)) {}
 
-void Stream::prepare(Scheduler& scheduler, const Models& models, const Factories& factories) {
+void Stream::prepare(Scheduler& scheduler, const Models& models, const Factories& factories,
+                     const PipelineOptions& run) {
   scheduler_ = &scheduler;
   queue = &scheduler.add_queue(policy_for(plan, models), plan.models);
   if (queue->policy.serial) memory = std::make_shared<Memory>();
   for (const std::string& source : plan.names) counters_.push_back(&scheduler.add_counters(source));
   std::vector<Detector> detectors;
+  std::vector<const Recipe*> recipes;
   for (const std::size_t model : plan.models) {
-    const Recipe& recipe = *models[model].recipe;
+    const Recipe& recipe = *recipes.emplace_back(models[model].recipe);
     if (!finds_objects(recipe.task.value()) && recipe.task != TaskKind::custom) continue;
     detectors.push_back({models[model].name, &recipe, recipe.conf > models[model].least_conf});
     if (plan.options.events) add_labels(recipe, labels);
   }
-  analytics = about(name(), [&] { return AnalyticChain(factories.analytics, {plan.options, detectors}); });
+  analytics = about(name(), [&] {
+    return AnalyticChain(factories.analytics, {plan.options, detectors, this, &run});
+  });
+  for (const FilterFactory& factory : factories.filters) {
+    if (FilterPtr filter = about(name(), [&] { return factory.open({plan.options, recipes}); }))
+      filters.push_back(std::move(filter));
+  }
 }
 
 void Stream::read(SourceContext context) {
@@ -118,6 +126,10 @@ bool Stream::offer(ItemPtr item) {
     }
   }
   item->input.after_gap |= std::exchange(skipped_, false);
+  if (!item->still && !item->input.picture.empty()) {
+    for (const FilterPtr& filter : filters)
+      item->unchanged |= !filter->passes(item->input.picture, time_of(item->input));
+  }
   item->counters = &counters;
   item->stream = this;
   const bool takes_more = scheduler_->push(*queue, std::move(item));

@@ -13,7 +13,8 @@ class Stream : public StreamInfo {
   explicit Stream(StreamPlan planned);
 
   /// Sets up its queue, counters and analytics, once the models are compiled.
-  void prepare(Scheduler& scheduler, const Models& models, const Factories& factories);
+  void prepare(Scheduler& scheduler, const Models& models, const Factories& factories,
+               const PipelineOptions& run);
 
   /// Reads the source to its end, on the calling thread.
   void read(SourceContext context);
@@ -26,6 +27,7 @@ class Stream : public StreamInfo {
   const std::string& source_of(const Item& item) const { return item.file.empty() ? name() : item.file; }
 
   StreamQueue* queue = nullptr;
+  std::vector<FilterPtr> filters;
   Heartbeat heartbeat;
   std::atomic<std::int64_t> expected;
   std::atomic<bool> reached_end = false;
@@ -43,6 +45,7 @@ class Stream : public StreamInfo {
   // The dispatcher's.
   AnalyticChain analytics;
   Clock::time_point last_analysed{};  ///< When the last input that `analytics` got had arrived.
+  std::vector<Result> last_results;   ///< As the models gave them, where a filter may repeat them.
   std::string last_error;
   bool has_reset = false;
 

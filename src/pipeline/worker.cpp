@@ -46,6 +46,7 @@ Worker::Worker(const Models& models, runtime::Concurrency concurrency, int batch
   for (const ModelSlot& slot : models) {
     predict::Predictor& predictor = predictors_.emplace_back(*slot.model, concurrency, batch, index);
     predictor.reach_down_to(slot.least_conf);
+    predictor.also_report(slot.needed_classes);
     predictor.warm_up();
     stateful_.push_back(slot.is_stateful());
   }
@@ -74,7 +75,7 @@ void Worker::predict(std::size_t model, const Items& batch) {
   for (std::size_t index = 0; index < batch.size(); ++index) {
     const ItemPtr& item = batch[index];
     const Stream& stream = *item->stream;
-    if (!item->readable) continue;
+    if (!item->readable || item->unchanged) continue;
     predict::Job& job = jobs.emplace_back(predict::Job{item->input});
     if (stateful_[model]) {
       Stream::Memory& memory = *memories_[index];
@@ -90,6 +91,11 @@ void Worker::predict(std::size_t model, const Items& batch) {
                        size = item->input.picture.upright_size()](const Detection& found) {
         return analytics.keeps(name, found, size);
       };
+    }
+    if (!stream.filters.empty() && !item->input.picture.empty()) {
+      const Size size = item->input.picture.upright_size();
+      job.regions = {{0, 0, size.width, size.height}};
+      for (const FilterPtr& filter : stream.filters) filter->cut(size, *models_[model].recipe, job.regions);
     }
     pointers.push_back(&job);
     owners.push_back(item.get());

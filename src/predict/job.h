@@ -28,12 +28,19 @@ struct Job {
   std::optional<Rect> region{};
   const Intervention* intervention = nullptr;  ///< Only for a job that is predicted alone.
 
+  /// If there are any, the model sees each of these instead, and what it finds is merged before a cascade.
+  std::vector<Rect> regions{};
+
+  const Recipe* asked = nullptr;  ///< As `Request::recipe`.
+
   /// If set, a cascade passes over the objects for which it is false, since nobody will see them.
   std::function<bool(const Detection&)> is_wanted{};
 
   /// Set while the input is an object's crop. It gives the job the whole picture, and its result in those
   /// pixels.
   std::function<void(Job&)> unwarp{};
+
+  bool looks_at_inputs() const { return intervention != nullptr && intervention->on_inputs; }
 };
 
 }  // namespace inferry::predict

@@ -8,7 +8,6 @@
 #include "core/data/tensor.h"
 #include "core/error.h"
 #include "core/log.h"
-#include "kernels/exact_resize.h"
 
 namespace inferry::predict {
 namespace {
@@ -61,8 +60,6 @@ ImageTransform transform_for(const Runner& runner, const Job& job) {
   return job.region ? transform.within(picture, *job.region) : transform;
 }
 
-bool looks_at_inputs(const Job& job) { return job.intervention != nullptr && job.intervention->on_inputs; }
-
 void describe_input(const Input& input, Result& result) {
   result.time = input.time.value_or(input.picture.time);
   result.size = input.picture.empty() ? Size{} : input.picture.upright_size();
@@ -84,7 +81,9 @@ State next_state(const Plan& plan, std::span<const Tensor> outputs, Slot slot) {
 }  // namespace
 
 Predictor::Predictor(LoadedModel& loaded_model, runtime::Concurrency concurrency, int batch, unsigned worker)
-    : loaded_model_(loaded_model), context_{loaded_model.network(), concurrency, batch, worker} {
+    : loaded_model_(loaded_model),
+      context_{loaded_model.network(), concurrency, batch, worker},
+      inputs_(context_) {
   for (const LoadedModel::Follower& follower : loaded_model.followers())
     followers_.emplace_back(*follower.loaded_model, concurrency, batch, worker).cascade_ = &follower.options;
 }
@@ -175,39 +174,6 @@ Item Predictor::prepare(Runner& runner, Job& job) {
   return item;
 }
 
-void Predictor::fill_input(runtime::Execution& execution, const Plan& plan, std::size_t index,
-                           std::span<const Item> batch, std::size_t slots) {
-  const Port& port = plan.ports[index];
-  const bool is_batch = slots > 1 && port.batch_axis;
-  const std::size_t axis = port.batch_axis.value_or(0);
-  Shape shape = batch[0].tensors[index].shape;
-  if (is_batch) shape[axis] = static_cast<std::int64_t>(slots);
-  Tensor buffer = execution.resize_input(index, shape);
-  buffer.layout = port.info.layout;
-  for (std::size_t slot = 0; slot < batch.size(); ++slot) {
-    const Item& item = batch[slot];
-    const Tensor part = is_batch ? batch_item(buffer, slot, axis) : buffer;
-    if (item.tensors[index].data != nullptr) {
-      copy_values(item.tensors[index], part);
-      continue;
-    }
-    const Frame& picture = item.job->input.picture;
-    if (!looks_at_inputs(*item.job) && execution.preprocess(index, slot, picture, item.transform)) continue;
-    // A static input keeps its memory, and nothing but pictures is written to it.
-    const bool is_padded =
-        is_static(execution.executable().inputs[index].shape) &&
-        std::exchange(context_.last_target[part.data], item.transform.target) == item.transform.target;
-    if (plan.rounds_as_opencv && kernels::is_opencvs(picture, item.transform)) {
-      ImageTransform rest = item.transform;
-      rest.picture = {rest.target.width, rest.target.height};
-      rest.source = ImageTransform::stretch(rest.picture, rest.picture).source;
-      preprocessor_.run(kernels::resize_as_opencv(picture, rest.picture), rest, part, is_padded);
-    } else {
-      preprocessor_.run(picture, item.transform, part, is_padded);
-    }
-  }
-}
-
 void Predictor::execute(Runner& runner, std::span<const Item> batch) {
   const Plan& plan = runner.plan;
   const Item& first = batch[0];
@@ -216,8 +182,8 @@ void Predictor::execute(Runner& runner, std::span<const Item> batch) {
   const std::size_t slots = first.alone || plan.batch == dynamic ? batch.size() : plan.batch;
 
   Stopwatch watch;
-  for (std::size_t i = 0; i < plan.ports.size(); ++i) fill_input(execution, plan, i, batch, slots);
-  if (looks_at_inputs(*first.job)) {
+  for (std::size_t i = 0; i < plan.ports.size(); ++i) inputs_.fill(execution, plan, i, batch, slots);
+  if (first.job->looks_at_inputs()) {
     context_.last_target.clear();  // It may change the padding.
     first.job->intervention->on_inputs(execution.inputs());
   }

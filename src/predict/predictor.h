@@ -1,8 +1,9 @@
 #pragma once
 
 #include <list>
+#include <set>
 
-#include "kernels/preprocess.h"
+#include "predict/input_writer.h"
 #include "predict/loaded_model.h"
 #include "predict/runner.h"
 
@@ -20,6 +21,9 @@ class Predictor {
   /// Makes a detector report scores down to `conf`, if that is below its own. Call it first.
   void reach_down_to(float conf) { context_.least_conf = conf; }
 
+  /// Likewise, makes it report these classes, even if its recipe leaves them out.
+  void also_report(std::set<std::string> classes) { context_.needed_classes = std::move(classes); }
+
   /// Compiles, and sets up the plugin's task, so that a fault shows before any input is read.
   void warm_up();
 
@@ -31,8 +35,6 @@ class Predictor {
   Runner& runner_for(const runtime::Target& target);
   void predict_on(Runner& runner, std::vector<Job*>& open);
   Item prepare(Runner& runner, Job& job);
-  void fill_input(runtime::Execution& execution, const Plan& plan, std::size_t index,
-                  std::span<const Item> batch, std::size_t slots);
   void execute(Runner& runner, std::span<const Item> batch);
 
   /// Throws unless this model can follow a leader of that plan.
@@ -43,11 +45,11 @@ class Predictor {
 
   LoadedModel& loaded_model_;
   RunnerContext context_;
+  InputWriter inputs_;
   std::map<const runtime::Target*, std::unique_ptr<Runner>> runners_;
   std::list<Predictor> followers_;
   const CascadeOptions* cascade_ = nullptr;  // Set in a follower, like the next.
   bool reads_text_ = false;
-  kernels::Preprocessor preprocessor_;
   bool has_warned_of_pixels_ = false;
 };
 

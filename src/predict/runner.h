@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <set>
 
 #include "predict/job.h"
 #include "predict/plan/plan.h"
@@ -17,6 +18,7 @@ struct RunnerContext {
   int batch;
   unsigned worker;
   float least_conf = 1;
+  std::set<std::string> needed_classes{};
   std::shared_ptr<PluginTask> plugin_task{};  ///< It keeps its state when another runtime takes over.
 
   /// Where the last picture lay in each input buffer, whose padding then needs no writing again.

@@ -125,6 +125,8 @@ struct Capabilities {
   bool compiles_own_format = false;         ///< Even that is prepared for the device, and so is cached.
   bool has_own_plugins = false;             ///< `-p` may name libraries that were written for it.
 
+  MemoryKind reads_frames_in = MemoryKind::host;  ///< Pictures that lie there need not come to the host.
+
   /// The beginnings of the settings that have no part in what is compiled and saved.
   std::vector<std::string> run_time_settings{};
 

@@ -5,9 +5,9 @@
 
 #include "core/log.h"
 #include "core/text.h"
+#include "server/web_server.h"
 #include "sinks/common/preview.h"
 #include "sinks/live_view/report.h"
-#include "sinks/live_view/server.h"
 
 namespace inferry::pipeline {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/terminal/console.h"
+#include "cli/terminal/events.h"
 #include "cli/terminal/signals.h"
 #include "cli/terminal/table.h"
 #include "inferry/error.h"
@@ -25,15 +26,6 @@ RunFile describe_run(const Arguments& arguments) {
   if (arguments.has("--output")) run.sinks = arguments["--output"];
   arguments.apply(run);
   return run;
-}
-
-std::string as_line(const Event& event) {
-  const Detection& object = event.result.detections.at(0);
-  return printable(fmt::format("{}  {:.1f} s  {} #{} {}  {:.2f}  {}", event.result.source, event.result.time,
-                               object.label, object.track.value_or(0),
-                               event.kind == Event::Kind::appeared ? "appeared" : "has gone", object.score,
-                               event.file.string())) +
-         "\n";
 }
 
 /// For people, if they are reading and the sources agree on what to tell; else JSON lines.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/data/device_pixels.h"
 #include "core/error.h"
 
 namespace inferry {
@@ -51,7 +52,7 @@ void check_picture_size(std::int64_t width, std::int64_t height) {
 void check_frame(const Frame& frame) {
   check_picture_size(frame.size.width, frame.size.height);
   const auto formats = plane_formats(frame.format);
-  for (std::size_t i = 0; i < formats.size() && formats[i].channels > 0; ++i) {
+  for (std::size_t i = 0; !frame.device && i < formats.size() && formats[i].channels > 0; ++i) {
     const int row_bytes = formats[i].width(frame.size) * formats[i].channels;
     if (frame.planes[i].data == nullptr) fail_usage("plane {} of the frame has no pixels", i);
     if (std::abs(frame.planes[i].stride) < row_bytes) {
@@ -83,6 +84,16 @@ Size Frame::upright_size() const {
   return swaps_axes(orientation) ? Size{size.height, width} : Size{width, size.height};
 }
 
+Frame Frame::to_host() const {
+  Frame frame = *this;
+  if (!device) return frame;
+  frame.planes = device->on_host().planes;
+  frame.owner = device->on_host().owner;
+  frame.memory = MemoryKind::host;
+  frame.device.reset();
+  return frame;
+}
+
 Frame allocate_frame(PixelFormat format, Size size) {
   check_picture_size(size.width, size.height);
   Frame frame{.format = format, .size = size};
@@ -94,6 +105,7 @@ Frame allocate_frame(PixelFormat format, Size size) {
 }
 
 Frame copy_frame(const Frame& frame) {
+  if (frame.device) return frame.to_host();
   check_frame(frame);
   const Frame fresh = allocate_frame(frame.format, frame.size);
   const auto formats = plane_formats(frame.format);

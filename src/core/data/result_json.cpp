@@ -166,6 +166,7 @@ std::string Result::to_json() const {
     json.raw(R"(, "width": )").number(size.width).raw(R"(, "height": )").number(size.height);
   json.raw(R"(, "runtime": )").text(runtime);
   if (!model.empty()) json.raw(R"(, "model": )").text(model);
+  if (still) json.raw(R"(, "still": true)");
   if (state_reset) json.raw(R"(, "state_reset": true)");
   write_findings(json, *this);
   return json.raw("}").take();

@@ -68,6 +68,7 @@ std::string Stats::to_json() const {
                {"processed", source.processed},
                {"dropped", source.dropped},
                {"failed", source.failed}};
+    if (source.still > 0) entry["still"] = source.still;
     if (!source.error.empty()) entry["error"] = source.error;
     if (!source.decoder.empty()) entry["decoder"] = source.decoder;
     if (source.connection) entry["connection"] = json_of(*source.connection);
@@ -92,9 +93,10 @@ std::string Event::to_json() const {
   json["best_seen"] = rounded(best_seen, 3);
   json["last_seen"] = rounded(last_seen, 3);
   if (!file.empty()) json["picture"] = file.string();
-  std::string line = json_line(std::move(json));
-  line.pop_back();  // The result's members follow in the same object.
-  return line + ", " + result.to_json().substr(1);
+  if (!clip.empty()) json["clip"] = clip.string();
+  std::string text = json_line(std::move(json));
+  text.pop_back();  // The result's members follow in the same object.
+  return text + ", " + result.to_json().substr(1);
 }
 
 }  // namespace inferry

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <span>
+
 #include "inferry/pipeline.h"
 #include "inferry/recipe.h"
+#include "pipeline/stages/stream_info.h"
 
 namespace inferry::pipeline {
 
@@ -34,6 +37,9 @@ struct Observation {
   std::size_t detector = 0;  ///< Its place in `AnalyticContext::detectors`.
   bool is_still = false;
   bool needs_snapshots = true;  ///< Some sink shows the pictures of events.
+
+  std::span<Result>
+      results{};  ///< Of all the input's models. An analytic sees each before the next sees any.
 
   std::vector<Detection> doubtful{};  ///< Those below their threshold. No sink gets them.
 
@@ -72,13 +78,15 @@ struct Detector {
 struct AnalyticContext {
   const SourceOptions& options;
   const std::vector<Detector>& detectors;
+  const StreamInfo* stream = nullptr;
+  const PipelineOptions* run = nullptr;
 };
 
 /// A file analytics/NAME.cpp defines `AnalyticFactory NAME_analytic()`.
 struct AnalyticFactory {
   /// Analytics are applied in this order, and within a phase by their files' names.
   /// Tracks come before the selection, so that what steps out of a region and back keeps its track.
-  enum class Phase { threshold, track, select, report };
+  enum class Phase { threshold, track, hide, select, count, report };
   Phase phase;
 
   /// Null if the source does not ask for it. Throws `UsageError` for options that are wrong.
@@ -86,6 +94,11 @@ struct AnalyticFactory {
 
   /// The lowest score that it has a use for, if the model's own `conf` may not do; else 1.
   float (*least_score)(const SourceOptions&) = [](const SourceOptions&) { return 1.0F; };
+
+  /// The classes that it must see, even where a model's `classes` leaves them out.
+  std::vector<std::string> (*needed_classes)(const SourceOptions&) = [](const SourceOptions&) {
+    return std::vector<std::string>();
+  };
 };
 
 }  // namespace inferry::pipeline

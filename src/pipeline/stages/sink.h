@@ -41,10 +41,18 @@ class Sink {
 
   /// All sinks of the run are open.
   virtual void begin() {}
+
+  /// A stream joins the run after `begin`, and has not been read yet. It throws `UsageError` to refuse that,
+  /// and the sinks that took it then hear of its `end`.
+  virtual void add(const StreamInfo& /*stream*/) {}
+
   virtual void write(const Result& result, const Origin& origin) = 0;
 
   /// Every sink may save an event's picture, before any is told of the event. Returns the file, if it did.
   virtual fs::path save_picture(const PendingEvent& /*event*/, const StreamInfo& /*stream*/) { return {}; }
+
+  /// Likewise, the file that is to hold the video around it. It is asked on the dispatcher's thread.
+  virtual fs::path plan_clip(const PendingEvent& /*event*/, const StreamInfo& /*stream*/) { return {}; }
   virtual void write_event(const PendingEvent& /*event*/, const StreamInfo& /*stream*/) {}
 
   /// A worker has hung on an input of that stream.
@@ -63,6 +71,9 @@ class Sink {
 
 using SinkPtr = std::unique_ptr<Sink>;
 
+/// Hands the run a request, as `Pipeline::submit` does. What it returns withdraws one that still waits.
+using Submit = std::function<std::function<void()>(Request, OnReply)>;
+
 /// What sinks may know of the run. It outlives them, but not a thread that they leave behind without `run`.
 struct SinkContext {
   const PipelineOptions& options;
@@ -79,6 +90,7 @@ struct SinkContext {
   std::weak_ptr<void> run{};
   std::function<std::shared_ptr<ConnectionState>(std::string, ConnectionState::Kind)> add_connection{};
   unsigned instance = 0;  ///< How many sinks with this one's prefix came before it.
+  Submit submit{};
 };
 
 struct SinkQueuePolicy {

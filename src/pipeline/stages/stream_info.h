@@ -2,6 +2,11 @@
 
 #include "io/files.h"
 #include "pipeline/stages/connection.h"
+#include "pipeline/stages/counts.h"
+
+namespace inferry::media {
+class PacketSink;
+}
 
 namespace inferry::pipeline {
 
@@ -73,6 +78,8 @@ class StreamInfo {
   const StreamPlan plan;
   std::vector<std::string> labels;  ///< Those that its events may have, where they are known.
   ConnectionState connection;
+  mutable Counts counts;
+  mutable std::shared_ptr<media::PacketSink> packets;  ///< A sink may set it, before the stream is read.
   std::atomic<bool> done = false;  ///< Its source is closed, and all its items are settled.
   std::atomic<bool> found_recording = false;
   std::atomic<bool> stalled = false;  ///< From when an input is overdue until the next result.

@@ -25,7 +25,7 @@ struct AnalysedScene {
     const std::vector<std::uint8_t> pixels(static_cast<std::size_t>(size.width) * size.height, frame);
     Result result{.time = frame / 25.0, .size = size, .detections = std::move(detections)};
     result.picture = Frame::wrap(PixelFormat::gray, pixels.data(), size.width, size.height);
-    analytics.apply(result, false, needs_snapshots, events);
+    analytics.apply({&result, 1}, false, needs_snapshots, events);
     ++frame;
   }
 

@@ -1,4 +1,4 @@
-#include "sinks/live_view/server.h"
+#include "server/web_server.h"
 
 #include <arpa/inet.h>
 #include <microhttpd.h>
