@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,6 +33,7 @@ using Settings = std::map<std::string, std::string>;
 struct Concurrency {
   int workers = 1;
   int threads = 1;
+  int batch = 1;  ///< The most inputs that one execution is given, where the model leaves that open.
 
   auto operator<=>(const Concurrency&) const = default;
 };
@@ -52,6 +54,8 @@ struct CompileRequest {
   std::vector<std::string> input_names{};
   std::vector<std::string> output_names{};
 
+  std::set<std::string> data_inputs{};  ///< These get no pixels, whatever their shape suggests.
+
   std::string device{};     ///< Or several, joined by '+', for a backend that `shares_layers`.
   bool may_use_cpu = true;  ///< For the nodes that the device does not take.
   Settings settings{};
@@ -66,6 +70,17 @@ struct CompileRequest {
 
   /// A model is compiled in several shapes and parts, and this tells each text once for all of them.
   std::function<void(const std::string&)> warn{};
+};
+
+/// Which candidates of a detector's float output, of three axes, its decoder will look at.
+struct Sieve {
+  std::size_t output = 0;
+  bool channels_last = false;  ///< The axes are [batch, candidate, channel], not [batch, channel, candidate].
+  int first_score = 0;
+  int scores = 0;
+  float threshold = 0;  ///< A candidate passes unless all those channels lie from 0 to this.
+
+  bool operator==(const Sieve&) const = default;
 };
 
 /// One thread's state for executing. Tensors are addressed by position.
@@ -87,17 +102,32 @@ class Context {
   /// The input is about to be filled anew, so what `preprocess` took over no longer counts.
   virtual void refill_input(std::size_t /*index*/) {}
 
-  /// Whether the device has taken over preparing that item of an input's batch.
+  /// A host picture in the device's memory, if `preprocess` would take it from there; else an empty frame.
+  /// It serves other contexts too, and needs the original no longer.
+  virtual Frame upload(std::size_t /*index*/, const Frame& /*picture*/, const ImageTransform& /*transform*/) {
+    return {};
+  }
+
+  /// Whether the device has taken over preparing that item of an input's batch. The picture may lie in any
+  /// memory. A context that reads it later keeps it until then.
   virtual bool preprocess(std::size_t /*index*/, std::size_t /*item*/, const Frame& /*picture*/,
                           const ImageTransform& /*transform*/) {
     return false;
   }
+
+  /// Waits for what `preprocess` took over, and makes the lent input show it.
+  virtual void fetch_input(std::size_t /*index*/) {}
+
+  /// From now on, candidates that do not pass may read as zeros. Without a sieve, all come back again.
+  virtual void sift(const std::optional<Sieve>& /*sieve*/) {}
 
   virtual void execute() = 0;
 
   /// Sets the shape and dense data of an output that is not bound. They hold until the next execution.
   /// Lent memory keeps its address where all shapes are static, and may be viewed before any execution.
   virtual void view_output(std::size_t index, Tensor& tensor) = 0;
+
+  std::int64_t copied_bytes = 0;  ///< Of pictures, by the host, in all its `upload`s and `preprocess`es.
 };
 
 /// A compiled network. It is shared between threads, and outlives its contexts.
@@ -109,6 +139,7 @@ class Executable {
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   bool lends_memory = false;
+  std::optional<std::int64_t> most_batch;  ///< Where the batch is dynamic but bounded.
 
   // What only the runtime can read from a compiled file.
   std::string recipe;                 ///< Text that the converter stored, which may be a recipe.
@@ -124,6 +155,12 @@ struct Capabilities {
   bool shares_layers = false;               ///< Of several devices, a layer gets the first that can run it.
   bool compiles_own_format = false;         ///< Even that is prepared for the device, and so is cached.
   bool has_own_plugins = false;             ///< `-p` may name libraries that were written for it.
+  bool needs_mixed_graph = false;           ///< It computes in a lower precision only where the graph does.
+  bool sifts_outputs = false;               ///< It implements `Context::sift`.
+  int least_workers = 1;                    ///< With so many, one's transfers overlap another's execution.
+
+  /// If set, a dynamic batch is compiled for up to this many, unless its setting `max_batch` says more.
+  std::optional<int> usual_batch{};
 
   MemoryKind reads_frames_in = MemoryKind::host;  ///< Pictures that lie there need not come to the host.
 
