@@ -267,6 +267,7 @@ CompileRequest Compiler::request_for(const Target& target, const VariantKey& key
       log::write(LogLevel::warning, target.name.substr(0, target.name.find(':')), text);
   };
   return {.format = target.artifact->format,
+          .data_inputs = key.data_inputs,
           .device = target.device,
           .may_use_cpu = target.may_use_cpu,
           .settings = target.settings,

@@ -29,7 +29,36 @@ Tensor checked_binding(std::string_view role, const TensorInfo& wanted, const Te
   return bound;
 }
 
+struct Upload {
+  Frame original;  // Kept, so that no other picture gets its address.
+  Frame on_device;
+};
+
+thread_local int open_scopes = 0;
+thread_local std::vector<Upload> uploads;
+
+bool has_same_pixels(const Frame& a, const Frame& b) {
+  const auto is_same = [](const Plane& x, const Plane& y) {
+    return x.data == y.data && x.stride == y.stride;
+  };
+  return a.format == b.format && a.size == b.size && std::ranges::equal(a.planes, b.planes, is_same);
+}
+
+/// The picture, read from where its upload lies.
+Frame as_uploaded(Frame picture, const Frame& on_device) {
+  picture.planes = {};
+  picture.memory = on_device.memory;
+  picture.device = on_device.device;
+  return picture;
+}
+
 }  // namespace
+
+UploadScope::UploadScope() { ++open_scopes; }
+
+UploadScope::~UploadScope() {
+  if (--open_scopes == 0) uploads.clear();
+}
 
 Execution::Execution(std::shared_ptr<Executable> executable, Strides strides)
     : executable_(std::move(executable)),
@@ -63,7 +92,12 @@ void Execution::borrow_input(std::size_t index, const Shape& shape) {
   Tensor lent{executable_->inputs[index]};
   lent.shape = shape;
   set_dense_strides(lent);
-  call_backend([&] { context_->lend_input(index, lent); });
+  try {
+    call_backend([&] { context_->lend_input(index, lent); });
+  } catch (const RuntimeFailure& failure) {
+    if (is_static(executable_->inputs[index].shape)) throw;
+    throw UnfitInput(failure.what());
+  }
   lent_inputs_[index] = std::move(lent);
 }
 
@@ -124,7 +158,36 @@ void Execution::bind_output(std::size_t index, const Tensor& tensor) {
 
 bool Execution::preprocess(std::size_t index, std::size_t item, const Frame& picture,
                            const ImageTransform& transform) {
-  return call_backend([&] { return context_->preprocess(index, item, picture, transform); });
+  const auto prepares = [&](const Frame& frame) {
+    return context_->preprocess(index, item, frame, transform);
+  };
+  return call_backend([&] {
+    if (picture.memory != MemoryKind::host) return prepares(picture);
+    for (const Upload& upload : uploads) {
+      if (has_same_pixels(upload.original, picture) && prepares(as_uploaded(picture, upload.on_device)))
+        return true;
+    }
+    const Frame on_device = context_->upload(index, picture, transform);
+    if (on_device.empty()) return prepares(picture);
+    // Many crops that are pictures of their own would otherwise fill the device, and make this search long.
+    constexpr std::size_t most_kept = 64;
+    if (open_scopes > 0 && uploads.size() < most_kept) uploads.push_back({picture, on_device});
+    return prepares(as_uploaded(picture, on_device));
+  });
+}
+
+void Execution::fetch_input(std::size_t index) {
+  call_backend([&] { context_->fetch_input(index); });
+}
+
+void Execution::sift(const std::optional<Sieve>& sieve) {
+  call_backend([&] { context_->sift(sieve); });
+}
+
+std::int64_t Execution::input_elements() const {
+  std::int64_t count = 0;
+  for (const Tensor& input : inputs_) count += static_cast<std::int64_t>(input.element_count());
+  return count;
 }
 
 void Execution::execute() {
@@ -141,7 +204,13 @@ void Execution::execute() {
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     if (!output_is_bound_[i]) outputs_[i].data = nullptr;  // The runtime frees it, even if it then fails.
   }
-  call_backend([&] { context_->execute(); });
+  try {
+    call_backend([&] { context_->execute(); });
+  } catch (const RuntimeFailure& failure) {
+    if (!most_executed_ || input_elements() <= *most_executed_) throw;
+    throw UnfitInput(failure.what());
+  }
+  most_executed_ = std::max(most_executed_.value_or(0), input_elements());
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     if (!output_is_bound_[i]) view_output(i, outputs_[i]);
     if (output_is_bound_[i] && lends) copy_out(i);

@@ -4,6 +4,16 @@
 
 namespace inferry::runtime {
 
+/// While one lives, a picture that this thread sends to a device stays there for other crops and models. So
+/// no picture that it has preprocessed may change meanwhile. An inner scope is part of the outermost.
+class UploadScope {
+ public:
+  UploadScope();
+  UploadScope(const UploadScope&) = delete;
+  UploadScope& operator=(const UploadScope&) = delete;
+  ~UploadScope();
+};
+
 /// One thread's context on a compiled network, with the buffers that are bound to it.
 /// Where a device works only in memory of its own, bound memory is copied to and from that.
 class Execution {
@@ -25,6 +35,15 @@ class Execution {
   /// Whether the device has taken over preparing that item of an input's batch.
   bool preprocess(std::size_t index, std::size_t item, const Frame& picture, const ImageTransform& transform);
 
+  /// Waits for what `preprocess` took over, and makes `inputs()[index]` show it.
+  void fetch_input(std::size_t index);
+
+  /// The bytes of pictures that the runtime has had the host copy in all calls of `preprocess`.
+  std::int64_t copied_bytes() const { return context_->copied_bytes; }
+
+  /// Candidates that do not pass may then read as zeros.
+  void sift(const std::optional<Sieve>& sieve);
+
   /// Throws `RuntimeFailure` if the runtime fails.
   void execute();
 
@@ -32,6 +51,7 @@ class Execution {
   void borrow_input(std::size_t index, const Shape& shape);
   void view_output(std::size_t index, Tensor& tensor);
   void copy_out(std::size_t index);
+  std::int64_t input_elements() const;
 
   std::shared_ptr<Executable> executable_;
   Strides strides_;
@@ -39,6 +59,7 @@ class Execution {
   std::vector<Tensor> outputs_;
   std::vector<Tensor> lent_inputs_;
   std::vector<bool> output_is_bound_;
+  std::optional<std::int64_t> most_executed_;  // Elements of all inputs.
   std::unique_ptr<Context> context_;  // Last, so that it lets go of the buffers before they are freed.
 };
 

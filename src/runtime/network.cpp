@@ -30,6 +30,17 @@ int budget_for(const ModelOptions& options) {
   return options.profile == Profile::power_saving ? std::max(available / 2, 1) : available;
 }
 
+/// An axis that is left open counts as 1.
+std::int64_t elements_in(const VariantKey& key) {
+  std::int64_t all = 0;
+  for (const auto& [name, shape] : key.shapes) {
+    std::int64_t count = 1;
+    for (const std::int64_t length : shape) count *= std::max<std::int64_t>(length, 1);
+    all += count;
+  }
+  return all;
+}
+
 }  // namespace
 
 bool is_compiling() { return compilations > 0; }
@@ -55,16 +66,26 @@ const Target& Network::resolve(std::size_t candidate) {
 void Network::attempt(const std::function<void(const Target&)>& body) {
   std::vector<RuntimeAttempt> failures;
   const std::size_t first = current_;
+  std::optional<std::size_t> unfit;  // The first that is sound, but cannot take this input.
+  std::size_t failures_before = 0;
   for (std::size_t i = first; i < candidates_.size(); ++i) {
     const Candidate& candidate = candidates_[i];
     const Target* target = nullptr;
     try {
       target = &resolve(i);
       body(*target);
-      if (i != first) switch_to(first, i, failures);
+      if (unfit) {
+        tell_of_diversion(failures[failures_before], *target);
+        failures.resize(failures_before);
+      }
+      if (unfit.value_or(i) != first) switch_to(first, unfit.value_or(i), failures);
       return;
     } catch (const RuntimeFailure& failure) {
       const std::string reason = one_line(failure.what());
+      if (!unfit && dynamic_cast<const UnfitInput*>(&failure) != nullptr) {
+        unfit = i;
+        failures_before = failures.size();
+      }
       // A missing library is the same for all of a runtime's devices.
       if (candidate.is_listed || std::ranges::count(failures, reason, &RuntimeAttempt::reason) == 0 ||
           target != nullptr)
@@ -79,6 +100,13 @@ void Network::attempt(const std::function<void(const Target&)>& body) {
   const Artifact& artifact = artifacts_[0];
   fail("{}: no runtime could run this {} file{}:{}", artifact.name, format_name(artifact.format),
        options_.strict ? " in strict mode" : "", attempts);
+}
+
+void Network::tell_of_diversion(const RuntimeAttempt& refusal, const Target& stand_in) {
+  const std::lock_guard lock(mutex_);
+  if (!diverting_.insert(refusal.runtime).second) return;
+  log::warning("{} cannot take an input: {}", refusal.runtime, refusal.reason);
+  log::warning("such inputs go to {}, and the others stay on {}", stand_in.name, refusal.runtime);
 }
 
 void Network::switch_to(std::size_t from, std::size_t to, const std::vector<RuntimeAttempt>& failures) {
@@ -117,7 +145,12 @@ std::shared_ptr<Executable> Network::compile(const Target& target, const Variant
     } catch (const RuntimeFailure& failure) {
       variant.failure = fmt::format("it could not load the model: {}", failure.what());
     }
+    const std::lock_guard counting(mutex_);
+    std::int64_t& most = most_compiled_[&target];
+    if (variant.executable) most = std::max(most, elements_in(key));
+    variant.is_oversize = most > 0 && elements_in(key) > most;
   }
+  if (variant.is_oversize) throw UnfitInput(variant.failure);
   if (!variant.executable) throw RuntimeFailure(variant.failure);
   return variant.executable;
 }

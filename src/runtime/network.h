@@ -21,7 +21,8 @@ class Network {
 
   /// Calls `body` with the runtime in use and, while it throws `RuntimeFailure`, with each later one.
   /// A later one takes over, with a warning, only once it has succeeded: an input that fails everywhere
-  /// costs no runtime its place. If all fail, the error lists every attempt.
+  /// costs no runtime its place, and neither does an `UnfitInput`. If all fail, the error lists every
+  /// attempt.
   void attempt(const std::function<void(const Target&)>& body);
 
   /// Calls `body` with each runtime that the options list, or else with the one in use. One that fails is
@@ -50,10 +51,12 @@ class Network {
     std::mutex mutex;
     std::shared_ptr<Executable> executable;
     std::string failure;
+    bool is_oversize = false;  // It failed, and is larger than all that the runtime had compiled.
   };
 
   const Target& resolve(std::size_t candidate);
   Variant& variant_for(const Target& target, const VariantKey& key);
+  void tell_of_diversion(const RuntimeAttempt& refusal, const Target& stand_in);
   void switch_to(std::size_t from, std::size_t to, const std::vector<RuntimeAttempt>& failures);
 
   std::vector<Artifact> artifacts_;
@@ -68,6 +71,8 @@ class Network {
   std::mutex mutex_;
   std::vector<RuntimeAttempt> rejected_;
   std::map<std::pair<const Target*, VariantKey>, Variant> variants_;
+  std::map<const Target*, std::int64_t> most_compiled_;  // Elements of a variant's shapes.
+  std::set<std::string> diverting_;
 };
 
 /// Whether any thread is compiling a model. That may take minutes, and other threads may be waiting for it.

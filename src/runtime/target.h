@@ -12,6 +12,12 @@ class RuntimeFailure : public Error {
   using Error::Error;
 };
 
+/// The runtime cannot take this one input, as for its size, and may well take the next.
+class UnfitInput : public RuntimeFailure {
+ public:
+  using RuntimeFailure::RuntimeFailure;
+};
+
 /// Calls into a backend, whose exceptions become `RuntimeFailure` unless they blame the request.
 template <class Call>
 decltype(auto) call_backend(Call&& call) {
@@ -45,7 +51,8 @@ struct VariantKey {
   std::map<std::string, Shape> shapes{};
   std::vector<std::string> outputs{};
   Concurrency concurrency{};
-  std::string part{};  ///< Empty for the graph as exported, or one of those above.
+  std::string part{};                   ///< Empty for the graph as exported, or one of those above.
+  std::set<std::string> data_inputs{};  ///< As `CompileRequest::data_inputs`.
 
   auto operator<=>(const VariantKey&) const = default;
 };
