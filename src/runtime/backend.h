@@ -78,7 +78,7 @@ struct Sieve {
   bool channels_last = false;  ///< The axes are [batch, candidate, channel], not [batch, channel, candidate].
   int first_score = 0;
   int scores = 0;
-  float threshold = 0;  ///< A candidate passes unless all those channels lie from 0 to this.
+  float threshold = 0;  ///< A negative score may be a logit, so it lets all candidates pass.
 
   bool operator==(const Sieve&) const = default;
 };
@@ -157,7 +157,7 @@ struct Capabilities {
   bool has_own_plugins = false;             ///< `-p` may name libraries that were written for it.
   bool needs_mixed_graph = false;           ///< It computes in a lower precision only where the graph does.
   bool sifts_outputs = false;               ///< It implements `Context::sift`.
-  int least_workers = 1;                    ///< With so many, one's transfers overlap another's execution.
+  bool lacks_float32 = false;               ///< So it is asked for float16 whatever the options say.
 
   /// If set, a dynamic batch is compiled for up to this many, unless its setting `max_batch` says more.
   std::optional<int> usual_batch{};
