@@ -23,6 +23,7 @@ target_link_libraries(fake_backend PRIVATE inferry_private_headers)
 target_link_libraries(probe_plugin PRIVATE inferry::plugin)
 
 add_subdirectory(simulators)
+add_subdirectory(simulators/nvidia)
 
 # Programs that link the library's objects look for the bundled ops beside themselves.
 file(CREATE_LINK ../lib/inferry ${CMAKE_CURRENT_BINARY_DIR}/inferry SYMBOLIC)
@@ -86,6 +87,21 @@ if(NOT INFERRY_SANITIZE)
   set_property(TEST conformance_tests APPEND PROPERTY ENVIRONMENT
     INFERRY_QNN_LIBRARY=${INFERRY_DEPS}/onnxruntime-qnn/onnxruntime_qnn/libonnxruntime_providers_qnn.so)
 endif()
+
+# TensorRT's backend and the CUDA kernels, on the stand-ins.
+set(nvidia ${CMAKE_CURRENT_BINARY_DIR}/simulators/nvidia)
+add_dependencies(conformance_tests nvidia_simulators)
+foreach(version 10.3 11.0)
+  string(REGEX MATCH "[0-9]+" major ${version})
+  set(test conformance_tests_tensorrt_${major})
+  add_test(NAME ${test} COMMAND conformance_tests --gtest_brief=1 --gtest_filter=*/tensorrt)
+  set(variables SIMULATOR_TENSORRT=${version} LD_LIBRARY_PATH=${nvidia} INFERRY_TENSORRT_LIBRARY=${nvidia}/libnvinfer.so
+    INFERRY_BACKEND_PATH=${nvidia}/backends INFERRY_CACHE_MB=0 LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/vendor_leaks.txt)
+  set_tests_properties(${test} PROPERTIES TIMEOUT 600 ENVIRONMENT "${variables}")
+endforeach()
+add_dependencies(simulated_cuda_tests simulated_cuda)
+add_test(NAME simulated_cuda_tests COMMAND simulated_cuda_tests --stand-in)
+set_tests_properties(simulated_cuda_tests PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=${nvidia})
 
 foreach(suite sdk_tests conformance_tests)
   add_dependencies(${suite} bundled_ops ${backend_targets})

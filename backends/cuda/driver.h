@@ -28,8 +28,19 @@ struct Driver {
   INFERRY_CUDA_FUNCTION(cuDeviceGetAttribute);
   INFERRY_CUDA_FUNCTION(cuDeviceGetCount);
   INFERRY_CUDA_FUNCTION(cuDeviceGetName);
+  INFERRY_CUDA_FUNCTION(cuDevicePrimaryCtxGetState);
   INFERRY_CUDA_FUNCTION(cuDevicePrimaryCtxRetain);
+  INFERRY_CUDA_FUNCTION(cuDevicePrimaryCtxSetFlags);
+  INFERRY_CUDA_FUNCTION(cuDeviceTotalMem);
+  INFERRY_CUDA_FUNCTION(cuEventCreate);
+  INFERRY_CUDA_FUNCTION(cuEventDestroy);
+  INFERRY_CUDA_FUNCTION(cuEventRecord);
+  INFERRY_CUDA_FUNCTION(cuEventSynchronize);
   INFERRY_CUDA_FUNCTION(cuGetErrorString);
+  INFERRY_CUDA_FUNCTION(cuGraphDestroy);
+  INFERRY_CUDA_FUNCTION(cuGraphExecDestroy);
+  INFERRY_CUDA_FUNCTION(cuGraphInstantiateWithFlags);
+  INFERRY_CUDA_FUNCTION(cuGraphLaunch);
   INFERRY_CUDA_FUNCTION(cuInit);
   INFERRY_CUDA_FUNCTION(cuLaunchKernel);
   INFERRY_CUDA_FUNCTION(cuLibraryGetKernel);
@@ -38,11 +49,14 @@ struct Driver {
   INFERRY_CUDA_FUNCTION(cuMemAllocHost);
   INFERRY_CUDA_FUNCTION(cuMemFree);
   INFERRY_CUDA_FUNCTION(cuMemFreeHost);
-  INFERRY_CUDA_FUNCTION(cuMemcpy2DAsync);
   INFERRY_CUDA_FUNCTION(cuMemcpyAsync);
+  INFERRY_CUDA_FUNCTION(cuMemsetD8Async);
+  INFERRY_CUDA_FUNCTION(cuStreamBeginCapture);
   INFERRY_CUDA_FUNCTION(cuStreamCreate);
   INFERRY_CUDA_FUNCTION(cuStreamDestroy);
+  INFERRY_CUDA_FUNCTION(cuStreamEndCapture);
   INFERRY_CUDA_FUNCTION(cuStreamSynchronize);
+  INFERRY_CUDA_FUNCTION(cuStreamWaitEvent);
 };
 
 /// Throws, with the cure, where there is no driver or no GPU.
@@ -53,8 +67,11 @@ void check(CUresult status, const char* doing);
 
 int gpu_count();
 
-/// Its name and compute capability.
+/// All that tells its model from others: every Orin has the same name and compute capability.
 std::string describe_gpu(int index);
+
+/// Whether it shares the host's memory, as a Jetson's does.
+bool is_integrated(int index);
 
 /// Makes the GPU's primary context this thread's, as `cudaSetDevice` does. TensorRT then works in it too.
 void select_gpu(int index);

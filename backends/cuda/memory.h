@@ -70,24 +70,43 @@ class Stream {
   CUstream stream_ = nullptr;
 };
 
+/// A point in a stream's work.
+class Event {
+ public:
+  Event() {
+    check(driver().cuEventCreate(&event_, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING),
+          "creating an event");
+  }
+  Event(const Event&) = delete;
+  Event& operator=(const Event&) = delete;
+  ~Event() {
+    owner_.run([&](const Driver& calls) {
+      calls.cuEventSynchronize(event_);
+      calls.cuEventDestroy(event_);
+    });
+  }
+
+  void record(CUstream stream) const { check(driver().cuEventRecord(event_, stream), "recording an event"); }
+  void wait() const { check(driver().cuEventSynchronize(event_), "waiting for an event"); }
+
+  /// What is queued there from now on waits for it. The host does not.
+  void precede(CUstream stream) const {
+    check(driver().cuStreamWaitEvent(stream, event_, 0), "ordering streams");
+  }
+
+ private:
+  Owner owner_;
+  CUevent event_ = nullptr;
+};
+
 /// Queues a copy in whichever direction the addresses tell.
 inline void copy(void* to, const void* from, std::size_t size, CUstream stream) {
   if (size > 0) check(driver().cuMemcpyAsync(address_of(to), address_of(from), size, stream), "copying");
 }
 
-/// Queues a copy of `count` rows of the host's, which lie `stride` apart, to dense ones on the device.
-inline void upload_rows(void* to, const void* from, std::size_t stride, std::size_t row_size,
-                        std::size_t count, CUstream stream) {
-  CUDA_MEMCPY2D rows{};
-  rows.srcMemoryType = CU_MEMORYTYPE_HOST;
-  rows.srcHost = from;
-  rows.srcPitch = stride;
-  rows.dstMemoryType = CU_MEMORYTYPE_DEVICE;
-  rows.dstDevice = address_of(to);
-  rows.dstPitch = row_size;
-  rows.WidthInBytes = row_size;
-  rows.Height = count;
-  check(driver().cuMemcpy2DAsync(&rows, stream), "copying a picture");
+/// Queues the filling of the device's memory with one byte.
+inline void set_bytes(void* to, unsigned char value, std::size_t size, CUstream stream) {
+  if (size > 0) check(driver().cuMemsetD8Async(address_of(to), value, size, stream), "clearing memory");
 }
 
 inline void wait_for(CUstream stream) { check(driver().cuStreamSynchronize(stream), "executing"); }

@@ -65,7 +65,7 @@ std::optional<PictureJob> plan_picture(const Frame& frame, const ImageTransform&
            tensor[rows] == size.height && tensor[rows + 1] == size.width;
   };
   const bool channels_last = has_axes(3, 1);
-  if (channels_last == has_axes(1, 2)) return std::nullopt;
+  if (channels_last == has_axes(1, 2) || transform.bicubic) return std::nullopt;
 
   PictureJob job{};
   job.width = size.width;

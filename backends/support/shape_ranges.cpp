@@ -13,7 +13,7 @@ namespace {
 using Lengths = std::array<std::int64_t, 3>;  // The least, the usual and the most.
 
 constexpr std::array keys{"min", "opt", "max"};
-constexpr Lengths assumed_batch{1, 1, 8};
+constexpr Lengths assumed_batch{1, 1, assumed_most_batch};
 constexpr Lengths assumed_side{32, 640, 1280};
 constexpr Lengths assumed_length{1, 128, 512};
 
@@ -48,10 +48,58 @@ Lengths complete(Lengths given, const Lengths& assumed) {
   return given;
 }
 
-Lengths assumed_for(const Shape& shape, std::size_t axis) {
-  if (axis == 0 && shape.size() > 1) return assumed_batch;
-  if (shape.size() != 4) return assumed_length;
-  return axis == 1 && shape[3] != 1 && shape[3] != 3 ? Lengths{3, 3, 3} : assumed_side;
+/// What is known of a dynamic axis, or of all that share a name.
+struct OpenAxis {
+  Lengths given{dynamic, dynamic, dynamic};
+  Lengths assumed{dynamic, dynamic, dynamic};  // For where it is not the first axis.
+  bool leads_others = false;
+
+  bool is_batch() const { return leads_others && assumed[0] == dynamic; }
+
+  void occurs_in(const Shape& shape, std::size_t axis) {
+    leads_others |= axis == 0 && shape.size() > 1;
+    if (axis == 0) return;
+    const bool is_channels = axis == 1 && shape.back() != 1 && shape.back() != 3;
+    const Lengths here = shape.size() != 4 ? assumed_length : is_channels ? Lengths{3, 3, 3} : assumed_side;
+    if (here[2] > assumed[2]) assumed = here;
+  }
+
+  Lengths lengths(std::optional<std::int64_t> max_batch) const {
+    if (is_batch()) return complete({given[0], given[1], max_batch.value_or(given[2])}, assumed_batch);
+    return complete(given, assumed[0] == dynamic ? assumed_length : assumed);
+  }
+};
+
+/// The name of an axis, or else its input and position.
+using AxisKey = std::pair<std::string, int>;
+
+AxisKey key_of(const AxisNames& names, const TensorInfo& input, std::size_t axis) {
+  const auto found = names.find(input.name);
+  if (found != names.end() && !found->second.at(axis).empty()) return {found->second[axis], -1};
+  return {input.name, static_cast<int>(axis)};
+}
+
+std::map<AxisKey, OpenAxis> open_axes(const std::vector<TensorInfo>& inputs, const Options& options,
+                                      const AxisNames& names) {
+  std::array<std::map<std::string, Shape>, 3> stated;
+  for (std::size_t i = 0; i < keys.size(); ++i) stated.at(i) = read_shapes(inputs, options, keys.at(i));
+  std::map<AxisKey, OpenAxis> axes;
+  for (const TensorInfo& input : inputs) {
+    for (std::size_t axis = 0; axis < input.shape.size(); ++axis) {
+      if (input.shape[axis] != dynamic) continue;
+      const AxisKey key = key_of(names, input, axis);
+      OpenAxis& open = axes[key];
+      open.occurs_in(input.shape, axis);
+      for (std::size_t i = 0; i < keys.size(); ++i) {
+        if (!stated.at(i).contains(input.name)) continue;
+        const std::int64_t length = stated.at(i).at(input.name)[axis];
+        if (open.given.at(i) != dynamic && open.given.at(i) != length)
+          options.refuse(keys.at(i), fmt::format("all axes named \"{}\" must have one length", key.first));
+        open.given.at(i) = length;
+      }
+    }
+  }
+  return axes;
 }
 
 }  // namespace
@@ -66,24 +114,19 @@ std::string ShapeRange::describe() const {
                        : fmt::format("from {} to {}", format_shape(least), format_shape(most));
 }
 
-std::vector<ShapeRange> choose_ranges(const std::vector<TensorInfo>& inputs, const Options& options) {
+std::vector<ShapeRange> choose_ranges(const std::vector<TensorInfo>& inputs, const Options& options,
+                                      const AxisNames& names) {
   const std::optional<std::int64_t> max_batch = options.positive("max_batch");
-  std::array<std::map<std::string, Shape>, 3> stated;
-  for (std::size_t i = 0; i < keys.size(); ++i) stated.at(i) = read_shapes(inputs, options, keys.at(i));
-
+  const std::map<AxisKey, OpenAxis> axes = open_axes(inputs, options, names);
   std::vector<ShapeRange> ranges;
   for (const TensorInfo& input : inputs) {
     if (is_static(input.shape)) continue;
     ShapeRange& range = ranges.emplace_back(ShapeRange{input.name, input.shape, input.shape, input.shape});
     for (std::size_t axis = 0; axis < input.shape.size(); ++axis) {
       if (input.shape[axis] != dynamic) continue;
-      Lengths given{};
-      for (std::size_t i = 0; i < keys.size(); ++i)
-        given.at(i) = stated.at(i).contains(input.name) ? stated.at(i).at(input.name)[axis] : dynamic;
-      const bool is_batch = axis == 0 && input.shape.size() > 1;
-      if (is_batch && max_batch) given[2] = *max_batch;
-      range.is_assumed |= !is_batch && given[1] == dynamic && given[2] == dynamic;
-      const Lengths lengths = complete(given, assumed_for(input.shape, axis));
+      const OpenAxis& open = axes.at(key_of(names, input, axis));
+      range.is_assumed |= !open.is_batch() && open.given[1] == dynamic && open.given[2] == dynamic;
+      const Lengths lengths = open.lengths(max_batch);
       std::tie(range.least[axis], range.usual[axis], range.most[axis]) =
           std::tuple(lengths[0], lengths[1], lengths[2]);
     }

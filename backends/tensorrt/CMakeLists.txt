@@ -1,6 +1,3 @@
-# CI cannot compile this backend, so it would miss a clash of private names in a single unit.
-set(CMAKE_UNITY_BUILD OFF)
-
 # This module needs nothing of NVIDIA's. It passes on to the one for the system's major version, tensorrt/MAJOR.so.
 inferry_add_backend(tensorrt chooser.cpp)
 
@@ -55,7 +52,8 @@ function(add_tensorrt_module folder)
 
   # TensorRT's own libraries are loaded at run time.
   set(parts tensorrt_parts_${major})
-  add_library(${parts} STATIC builder.cpp context.cpp engine.cpp library.cpp op_adapter.cpp op_launch.cpp)
+  add_library(${parts} STATIC builder.cpp context.cpp engine.cpp library.cpp op_adapter.cpp op_launch.cpp
+    sifter.cpp uploader.cpp)
   target_include_directories(${parts} SYSTEM PUBLIC ${folder})
   target_link_libraries(${parts} PUBLIC cuda_kernels backend_support)
   if(NOT TARGET tensorrt_parts)  # For the tests.

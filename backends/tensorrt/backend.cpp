@@ -8,10 +8,12 @@
 namespace inferry::tensorrt {
 namespace {
 
-/// "gpu" is the first, and "gpu.1" the second.
-std::optional<int> index_of(const std::string& device) {
-  if (device == "gpu") return 0;
-  return device.starts_with("gpu.") ? parse_number<int>(device.substr(4)) : std::nullopt;
+/// "gpu" is the first, and "gpu.1" the second. Likewise "dla".
+std::optional<Device> device_named(const std::string& name) {
+  const std::string kind = name.substr(0, name.find('.'));
+  const int index = kind == name ? 0 : parse_number<int>(name.substr(kind.size() + 1)).value_or(-1);
+  if (index < 0 || (kind != "gpu" && kind != "dla")) return std::nullopt;
+  return kind == "gpu" ? Device{index} : Device{0, index};
 }
 
 class Backend : public runtime::Backend {
@@ -25,9 +27,15 @@ class Backend : public runtime::Backend {
   }
 
   std::string version() const override { return library_.version(); }
-  runtime::Capabilities capabilities(const std::string& /*device*/) const override {
-    return {
-        .has_cheap_variants = false, .has_own_plugins = true, .run_time_settings = {"preprocess", "timing"}};
+  runtime::Capabilities capabilities(const std::string& device) const override {
+    return {.has_cheap_variants = false,
+            .has_own_plugins = true,
+            .needs_mixed_graph = NV_TENSORRT_MAJOR >= 11,
+            .sifts_outputs = true,
+            .lacks_float32 = device.starts_with("dla"),
+            .usual_batch = backends::assumed_most_batch,
+            .reads_frames_in = MemoryKind::cuda,
+            .run_time_settings = {"graph", "preprocess", "sift", "timing"}};
   }
 
   void load_plugins(const fs::path& file) override { library_.load_plugins(file); }
@@ -37,6 +45,7 @@ class Backend : public runtime::Backend {
     std::vector<std::string> names{"gpu"};
     try {
       for (int i = 1; i < cuda::gpu_count(); ++i) names.push_back(fmt::format("gpu.{}", i));
+      for (int i = 0; i < dla_cores(); ++i) names.push_back(fmt::format("dla.{}", i));
     } catch (const std::runtime_error&) {  // `device` tells why.
     }
     return names;
@@ -45,34 +54,59 @@ class Backend : public runtime::Backend {
   /// Without a GPU, TensorRT starts all the same, and crashes when it loads a plan. So CUDA is asked first.
   DeviceStatus device(const std::string& name) const override {
     try {
-      const int index = index_of(name).value_or(-1);
-      if (index >= cuda::gpu_count() || index < 0) return no_such_device(name);
-      return {.name = name, .description = cuda::describe_gpu(index), .usable = true};
+      const std::optional<Device> named = device_named(name);
+      if (!named || named->gpu >= cuda::gpu_count()) return no_such_device(name);
+      if (named->dla && dla_cores() == 0) {
+        fail(
+            "it finds no DLA, which takes an AGX Orin or Orin NX, and a TensorRT that supports it, as "
+            "JetPack 6 has; use gpu");
+      }
+      if (named->dla && *named->dla >= dla_cores()) return no_such_device(name);
+      const std::string gpu = cuda::describe_gpu(named->gpu);
+      return {.name = name, .description = named->dla ? "the DLA of " + gpu : gpu, .usable = true};
     } catch (const std::runtime_error& error) {
       return {.name = name, .problem = error.what()};
     }
   }
 
   std::unique_ptr<runtime::Executable> compile(const runtime::CompileRequest& request) override {
-    const backends::Options options(
-        "tensorrt", request.settings,
-        {"level", "max", "max_batch", "min", "opt", "preprocess", "timing_cache", "workspace"});
+    const backends::Options options("tensorrt", request.settings,
+                                    {"graph", "level", "max", "max_batch", "min", "opt", "preprocess", "sift",
+                                     "timing_cache", "workspace"});
     const bool preprocesses = options.word("preprocess", {"gpu", "cpu"}) != "cpu";
-    const int gpu = index_of(request.device).value();
-    cuda::select_gpu(gpu);
+    const bool replays = options.flag("graph", true);
+    const bool sifts = options.flag("sift", true);
+    const Device chosen = device_named(request.device).value();
+    cuda::select_gpu(chosen.gpu);
     const OpScope ops(request.kernels, *request.ops);
     library_.logger.forget_errors();
-    if (request.format != runtime::Format::onnx || request.is_saved)
-      return std::make_unique<Engine>(library_, request.bytes, request, gpu, preprocesses);
-
-    std::string plan = build_plan(library_, request, options, device(request.device).description);
-    auto engine = std::make_unique<Engine>(library_, plan, request, gpu, preprocesses);
-    if (request.save_to != nullptr) *request.save_to = std::move(plan);
+    const bool builds = request.format == runtime::Format::onnx && !request.is_saved;
+    std::string plan =
+        builds ? build_plan(library_, request, options, cuda::describe_gpu(chosen.gpu), chosen.dla) : "";
+    auto engine =
+        std::make_unique<Engine>(library_, builds ? std::string_view(plan) : request.bytes, request, chosen);
+    engine->preprocesses = preprocesses;
+    engine->sifts.is_open = sifts;
+    // A graph can hold neither a DLA's work nor a wait for the host.
+    engine->replays.is_open = replays && !chosen.dla && !ops.waits_for_host;
+    if (builds && request.save_to != nullptr) *request.save_to = std::move(plan);
     return engine;
   }
 
  private:
+  /// Only an Orin or Xavier has any. Asking starts the GPU, which is not worth it elsewhere.
+  int dla_cores() const {
+    const std::lock_guard lock(mutex_);
+    if (!dla_cores_ && cuda::gpu_count() > 0 && cuda::is_integrated(0)) {
+      cuda::select_gpu(0);
+      dla_cores_ = library_.create_runtime()->getNbDLACores();
+    }
+    return dla_cores_.value_or(0);
+  }
+
   Library& library_;
+  mutable std::mutex mutex_;
+  mutable std::optional<int> dla_cores_;
 };
 
 }  // namespace

@@ -46,15 +46,11 @@ class ProgressBar final : public nv::IProgressMonitor {
 };
 
 /// Up to TensorRT 10, a lower precision is a flag on a weakly typed network. From 11, types are the graph's.
-bool lowers_precision(const runtime::CompileRequest& request) {
-  return NV_TENSORRT_MAJOR < 11 && request.precision != Precision::float32;
-}
-
 std::unique_ptr<nv::INetworkDefinition> create_network(
     nv::IBuilder& builder, [[maybe_unused]] const runtime::CompileRequest& request) {
   nv::NetworkDefinitionCreationFlags flags = 0;
 #if NV_TENSORRT_MAJOR < 11
-  if (!lowers_precision(request))
+  if (request.precision == Precision::float32)
     flags = 1U << static_cast<unsigned>(nv::NetworkDefinitionCreationFlag::kSTRONGLY_TYPED);
 #endif
   return std::unique_ptr<nv::INetworkDefinition>(builder.createNetworkV2(flags));
@@ -62,17 +58,12 @@ std::unique_ptr<nv::INetworkDefinition> create_network(
 
 void set_precision(const runtime::CompileRequest& request,
                    [[maybe_unused]] const nv::INetworkDefinition& network, nv::IBuilderConfig& config) {
-  if (request.precision == Precision::float32) {
-    config.clearFlag(nv::BuilderFlag::kTF32);  // It would round what is multiplied to 10 bits.
-  } else if (!lowers_precision(request)) {
-    request.warn(
-        "from version 11 it computes in the model's own types, so this only permits TF32; "
-        "export the model in half precision");
-  }
+  // It would round what is multiplied to 10 bits.
+  if (request.precision == Precision::float32) config.clearFlag(nv::BuilderFlag::kTF32);
 #if NV_TENSORRT_MAJOR < 11
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-  if (!lowers_precision(request)) return;
+  if (request.precision == Precision::float32) return;
   config.setFlag(request.precision == Precision::float16 ? nv::BuilderFlag::kFP16 : nv::BuilderFlag::kBF16);
   for (std::int32_t i = 0; i < network.getNbLayers(); ++i) {
     const nv::LayerType type = network.getLayer(i)->getType();
@@ -89,25 +80,45 @@ void parse(Library& library, nvonnxparser::IParser& parser, const runtime::Compi
                    request.path.empty() ? nullptr : location.c_str()))
     return;
   std::vector<std::string> errors;
+  bool blames_quantization = false;
   for (int i = 0; i < parser.getNbErrors(); ++i) {
     const nvonnxparser::IParserError& error = *parser.getError(i);
+    blames_quantization |=
+        error.node() >= 0 && std::string_view(error.nodeOperator()).ends_with("uantizeLinear");
     errors.push_back(error.node() < 0 ? error.desc()
                                       : fmt::format("node \"{}\" ({}): {}", error.nodeName(),
                                                     error.nodeOperator(), error.desc()));
   }
   if (errors.empty()) library.logger.fail("its parser refused the model");
   library.logger.forget_errors();
+  if (blames_quantization) {
+    errors.resize(1);  // Every layer would say the same.
+    errors.emplace_back("quantize the float model with `inferry convert --to int8 --target tensorrt`");
+  }
   fail("its parser refused the model: {}", join(errors, "; "));
 }
 
-void add_profile(Library& library, nv::IBuilder& builder, const nv::INetworkDefinition& network,
-                 const backends::Options& options, nv::IBuilderConfig& config) {
+std::vector<backends::ShapeRange> ranges_for(const nv::INetworkDefinition& network,
+                                             const backends::Options& options, bool is_for_dla) {
   std::vector<TensorInfo> inputs;
+  backends::AxisNames names;
   for (std::int32_t i = 0; i < network.getNbInputs(); ++i) {
     const nv::ITensor& input = *network.getInput(i);
     inputs.push_back({.name = input.getName(), .shape = shape_of(input.getDimensions())});
+    for (std::int32_t axis = 0; axis < input.getDimensions().nbDims; ++axis) {
+      const char* name = input.getDimensionName(axis);
+      names[input.getName()].emplace_back(name != nullptr ? name : "");
+    }
   }
-  const std::vector<backends::ShapeRange> ranges = backends::choose_ranges(inputs, options);
+  std::vector<backends::ShapeRange> ranges = backends::choose_ranges(inputs, options, names);
+  for (backends::ShapeRange& range : ranges) {
+    if (is_for_dla) range.least = range.most = range.usual;  // It takes one shape.
+  }
+  return ranges;
+}
+
+void add_profile(Library& library, nv::IBuilder& builder, const std::vector<backends::ShapeRange>& ranges,
+                 nv::IBuilderConfig& config) {
   if (ranges.empty()) return;
   nv::IOptimizationProfile* profile = builder.createOptimizationProfile();  // The builder owns it.
   for (const backends::ShapeRange& range : ranges) {
@@ -155,7 +166,7 @@ class TimingCache {
 }  // namespace
 
 std::string build_plan(Library& library, const runtime::CompileRequest& request,
-                       const backends::Options& options, const std::string& gpu) {
+                       const backends::Options& options, const std::string& gpu, std::optional<int> dla) {
   if (request.is_precompiled)
     fail("it was compiled ahead for a provider of ONNX Runtime; give the original model");
   ProgressBar progress(library.host);
@@ -169,7 +180,12 @@ std::string build_plan(Library& library, const runtime::CompileRequest& request,
   parse(library, *parser, request);
 
   set_precision(request, *network, *config);
-  add_profile(library, *builder, *network, options, *config);
+  add_profile(library, *builder, ranges_for(*network, options, dla.has_value()), *config);
+  if (dla) {
+    config->setDefaultDeviceType(nv::DeviceType::kDLA);
+    config->setDLACore(*dla);
+    config->setFlag(nv::BuilderFlag::kGPU_FALLBACK);
+  }
   if (const auto megabytes = options.positive("workspace"))
     config->setMemoryPoolLimit(nv::MemoryPoolType::kWORKSPACE, static_cast<std::size_t>(*megabytes) << 20U);
   if (const auto level = options.word("level", {"0", "1", "2", "3", "4", "5"}))

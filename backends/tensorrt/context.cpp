@@ -1,54 +1,22 @@
-// One worker's execution context, stream and buffers. The caller works in pinned memory.
+// One worker's execution context, streams and buffers.
+#include <cmath>
 #include <deque>
 
-#include "core/data/tensor.h"
 #include "core/error.h"
-#include "cuda/memory.h"
+#include "cuda/graph.h"
 #include "cuda/picture_job.h"
-#include "engine.h"
+#include "ports.h"
+#include "sifter.h"
+#include "uploader.h"
 
 namespace inferry::tensorrt {
 namespace {
 
-struct Port {
-  Port(const Engine& engine, TensorInfo info, bool is_in_plan)
-      : tensor{std::move(info)}, is_copied(is_in_plan && !engine.is_on_host(tensor.name)) {}
-
-  /// Gives it memory for that shape, and returns the address for TensorRT.
-  void* reserve(const Shape& shape) {
-    tensor.shape = shape;
-    tensor.data = pinned.reserve(tensor.byte_size());
-    return is_copied ? device.reserve(tensor.byte_size()) : tensor.data;
-  }
-
-  Tensor tensor;
-  bool is_copied;  ///< TensorRT keeps tensors that hold shapes on the host.
-  cuda::PinnedBuffer pinned;
-  cuda::DeviceBuffer device;
-};
-
-struct InputPort : Port {
-  using Port::Port;
-  std::vector<bool> is_prepared;  ///< For each item of the batch, whether the GPU has it already.
-};
-
-/// An output whose shape depends on values gets its memory while the network runs.
-struct OutputPort final : Port, nv::IOutputAllocator {
-  using Port::Port;
-
-  void* reallocateOutputAsync(const char* /*name*/, void* /*current*/, std::uint64_t size,
-                              std::uint64_t /*alignment*/, cudaStream_t /*stream*/) noexcept override {
-    try {
-      return is_copied ? device.reserve(size) : pinned.reserve(size);
-    } catch (const std::exception&) {
-      return nullptr;  // TensorRT reports it.
-    }
-  }
-  void notifyShape(const char* /*name*/, const nv::Dims& dims) noexcept override { found = dims; }
-
-  bool is_allocated_late = false;
-  std::optional<nv::Dims> found;
-};
+/// Some layers add in no fixed order, so two executions need not give the same bits.
+bool is_nearly(float a, float b) {
+  return a == b || std::abs(a - b) <= 0.01F * (1 + std::min(std::abs(a), std::abs(b))) ||
+         (std::isnan(a) && std::isnan(b));
+}
 
 class Context final : public runtime::Context {
  public:
@@ -75,6 +43,9 @@ class Context final : public runtime::Context {
       fail("the engine takes \"{}\" {}, and not {}; build it with --set tensorrt.min, max or max_batch",
            tensor.name, range->second.describe(), format_shape(tensor.shape));
     }
+    graph_.reset();
+    plain_runs_ = 0;
+    outputs_are_placed_ = false;
     void* address = input.reserve(tensor.shape);
     tensor.data = input.tensor.data;
     std::fill_n(input.pinned.data(), tensor.byte_size(), std::byte{});
@@ -82,45 +53,78 @@ class Context final : public runtime::Context {
     if (is_in_plan && !(execution_->setInputShape(tensor.name.c_str(), dims_of(tensor.shape)) &&
                         execution_->setTensorAddress(tensor.name.c_str(), address)))
       engine_.logger.fail("it refused the input " + tensor.name);
-    outputs_are_placed_ = false;
   }
 
   void refill_input(std::size_t index) override {
-    std::fill(inputs_[index].is_prepared.begin(), inputs_[index].is_prepared.end(), false);
+    InputPort& input = inputs_[index];
+    if (!input.pictures.empty()) stream_.drain();
+    input.pictures.clear();
+    std::fill(input.is_prepared.begin(), input.is_prepared.end(), false);
+  }
+
+  Frame upload(std::size_t index, const Frame& picture, const ImageTransform& transform) override {
+    if (!job_for(inputs_[index], picture, transform)) return {};
+    select_gpu();
+    if (!uploader_) uploader_.emplace(engine_.gpu);
+    return uploader_->upload(picture, copied_bytes);
   }
 
   bool preprocess(std::size_t index, std::size_t item, const Frame& picture,
                   const ImageTransform& transform) override {
     InputPort& input = inputs_[index];
-    const bool is_half = input.tensor.type == DataType::float16;
-    const bool is_top_down =
-        std::ranges::none_of(picture.planes, [](const Plane& plane) { return plane.stride < 0; });
-    if (!engine_.preprocesses || !input.is_copied || !is_top_down ||
-        !(is_half || input.tensor.type == DataType::float32))
-      return false;
-    std::optional<cuda::PictureJob> job = cuda::plan_picture(picture, transform, input.tensor.shape);
-    if (!job) return false;
+    std::optional<cuda::PictureJob> job = job_for(input, picture, transform);
+    if (!job || !picture.device) return false;
+    const auto* uploaded = dynamic_cast<const UploadedPixels*>(picture.device.get());
+    if (picture.memory != MemoryKind::cuda || picture.device->gpu != engine_.gpu) {
+      // Whoever has uploaded it to another GPU has the original too.
+      return uploaded == nullptr &&
+             preprocess(index, item, upload(index, picture.to_host(), transform), transform);
+    }
+    for (std::size_t i = 0; i < picture.device->planes.size(); ++i) {
+      job->planes[i].data = reinterpret_cast<const std::uint8_t*>(picture.device->planes[i].address);
+      job->planes[i].stride = picture.device->planes[i].stride;
+    }
     select_gpu();
-    upload_picture(*job);
-    cuda::launch_preprocess(
-        *job, input.device.data() + item * (input.tensor.byte_size() / input.is_prepared.size()), is_half,
-        stream_.get());
+    input.pictures.push_back(picture);
+    if (uploaded != nullptr) uploaded->memory->arrival.precede(stream_.get());
+    cuda::launch_preprocess(*job, input.device.data() + item * input.item_size(),
+                            input.tensor.type == DataType::float16, stream_.get());
     input.is_prepared.at(item) = true;
     return true;
   }
 
+  void fetch_input(std::size_t index) override {
+    select_gpu();
+    const InputPort& input = inputs_[index];
+    finishing([&] {
+      for (std::size_t item = 0; item < input.is_prepared.size(); ++item) {
+        const std::size_t size = input.item_size();
+        if (input.is_prepared[item])
+          cuda::copy(input.pinned.data() + item * size, input.device.data() + item * size, size,
+                     stream_.get());
+      }
+    });
+  }
+
+  void sift(const std::optional<runtime::Sieve>& sieve) override { sieve_ = sieve; }
+
   void execute() override {
     select_gpu();
-    if (!outputs_are_placed_) place_outputs();
-    for (const InputPort& input : inputs_) upload(input);
-    for (OutputPort& output : outputs_) output.found.reset();
-    if (!execution_->enqueueV3(stream_.get())) engine_.logger.fail("it could not execute");
-    for (const std::size_t index : engine_.picked) download(outputs_[index]);
-    cuda::wait_for(stream_.get());
+    finishing([&] {
+      if (!outputs_are_placed_) place_outputs();
+      for (const InputPort& input : inputs_) send(input);
+      if (is_worth_recording()) record_graph();
+      if (graph_) {
+        graph_->launch(stream_.get());
+      } else {
+        enqueue();
+      }
+      download_outputs();
+    });
   }
 
   void view_output(std::size_t index, Tensor& tensor) override {
-    const Tensor& output = outputs_[engine_.picked[index]].tensor;
+    const Tensor& output = index == sifted_ ? sifter_.sifted() : outputs_[engine_.picked[index]].tensor;
     tensor.shape = output.shape;
     tensor.data = output.data;
   }
@@ -129,25 +133,29 @@ class Context final : public runtime::Context {
   /// The current GPU belongs to the thread, and a session may move between threads.
   void select_gpu() const { cuda::select_gpu(engine_.gpu); }
 
-  /// Only the stored planes cross the bus. A copy from ordinary memory has read its source when it returns.
-  void upload_picture(cuda::PictureJob& job) {
-    const auto row_size = [](const cuda::StoredPlane& plane) {
-      return static_cast<std::size_t>(plane.across.length) * plane.channels;
-    };
-    std::size_t size = 0;
-    for (const cuda::StoredPlane& plane : job.planes) size += row_size(plane) * plane.down.length;
-    auto* next = reinterpret_cast<std::uint8_t*>(picture_.reserve(size));
-    for (cuda::StoredPlane& plane : job.planes) {
-      const std::size_t row = row_size(plane);
-      if (row == 0) continue;
-      cuda::upload_rows(next, plane.data, plane.stride, row, plane.down.length, stream_.get());
-      plane.data = next;
-      plane.stride = static_cast<std::ptrdiff_t>(row);
-      next += row * plane.down.length;
+  /// Waits for all that `queue` queues, even if it fails halfway, and then lets go of the pictures.
+  template <class Queue>
+  void finishing(const Queue& queue) {
+    std::exception_ptr failure;
+    try {
+      queue();
+      cuda::wait_for(stream_.get());
+    } catch (...) {
+      failure = std::current_exception();
+      stream_.drain();
     }
+    for (InputPort& input : inputs_) input.pictures.clear();
+    if (failure) std::rethrow_exception(failure);
   }
 
-  void upload(const InputPort& input) const {
+  std::optional<cuda::PictureJob> job_for(const InputPort& input, const Frame& picture,
+                                          const ImageTransform& transform) const {
+    const bool is_real = input.tensor.type == DataType::float16 || input.tensor.type == DataType::float32;
+    if (!engine_.preprocesses || !input.is_copied || !is_real) return std::nullopt;
+    return cuda::plan_picture(picture, transform, input.tensor.shape);
+  }
+
+  void send(const InputPort& input) const {
     if (!input.is_copied) return;
     const bool is_whole = std::ranges::count(input.is_prepared, true) == 0;
     const std::size_t parts = is_whole ? 1 : input.is_prepared.size();
@@ -186,13 +194,88 @@ class Context final : public runtime::Context {
       cuda::copy(output.pinned.data(), output.device.data(), output.tensor.byte_size(), stream_.get());
   }
 
+  void download_outputs() {
+    sifted_.reset();
+    const bool sifts = sieve_ && engine_.sifts.is_open;
+    for (std::size_t i = 0; i < engine_.picked.size(); ++i) {
+      if (!sifts || i != sieve_->output) download(outputs_[engine_.picked[i]]);
+    }
+    if (!sifts) return;
+    OutputPort& output = outputs_[engine_.picked.at(sieve_->output)];
+    try {
+      if (output.is_copied && !output.is_allocated_late &&
+          sifter_.fetch(*sieve_, output.tensor, output.device.data(), stream_.get())) {
+        if (!sifter_.is_proven()) sifter_.check_against(downloaded(output));
+        sifted_ = sieve_->output;
+        return;
+      }
+    } catch (const std::runtime_error& error) {
+      engine_.step_back(engine_.sifts, error.what());
+    }
+    download(output);
+  }
+
+  const Tensor& downloaded(OutputPort& output) const {
+    download(output);
+    cuda::wait_for(stream_.get());
+    return output.tensor;
+  }
+
+  void enqueue() {
+    for (OutputPort& output : outputs_) output.found.reset();
+    if (!execution_->enqueueV3(stream_.get())) engine_.logger.fail("it could not execute");
+  }
+
+  /// A graph lasts only until a shape changes, so each one makes the next wait twice as long.
+  bool is_worth_recording() {
+    const auto is_fixed = [](const OutputPort& output) {
+      return output.is_copied && !output.is_allocated_late;
+    };
+    if (graph_ || !engine_.replays.is_open || !outputs_are_placed_ ||
+        !std::ranges::all_of(outputs_, is_fixed) || plain_runs_++ < patience_)
+      return false;
+    patience_ *= 2;
+    return true;
+  }
+
+  /// It is kept only if it gives what a plain execution gives.
+  void record_graph() {
+    enqueue();
+    std::vector<std::vector<float>> wanted;
+    for (OutputPort& output : outputs_) wanted.push_back(downloaded(output).to_floats());
+    try {
+      graph_.emplace(stream_.get(), [&] { enqueue(); });
+      for (const OutputPort& output : outputs_)
+        cuda::set_bytes(output.device.data(), 0xFF, output.tensor.byte_size(), stream_.get());
+      graph_->launch(stream_.get());
+      for (std::size_t i = 0; i < outputs_.size(); ++i) {
+        if (!std::ranges::equal(downloaded(outputs_[i]).to_floats(), wanted[i], is_nearly))
+          fail("a replay gives other values for \"{}\"", outputs_[i].tensor.name);
+      }
+    } catch (const std::runtime_error& error) {
+      stream_.drain();
+      graph_.reset();
+      engine_.step_back(engine_.replays, error.what());
+    }
+  }
+
   Engine& engine_;
   cuda::Stream stream_;
+  std::optional<Uploader> uploader_;
   std::deque<InputPort> inputs_;
   std::deque<OutputPort> outputs_;
-  cuda::DeviceBuffer picture_;
   bool outputs_are_placed_ = false;
-  std::unique_ptr<nv::IExecutionContext> execution_;  // Last, for it refers to the others.
+
+  std::optional<runtime::Sieve> sieve_;
+  Sifter sifter_;
+  std::optional<std::size_t> sifted_;  // The output that the sifter holds.
+
+  std::int64_t plain_runs_ = 0;  // With the present shapes.
+  std::int64_t patience_ = 1;
+
+  // Last, for each refers to all before it.
+  std::unique_ptr<nv::IExecutionContext> execution_;
+  std::optional<cuda::Graph> graph_;
 };
 
 }  // namespace

@@ -7,13 +7,10 @@
 
 namespace inferry::tensorrt {
 
-Engine::Engine(Library& library, std::string_view plan, const runtime::CompileRequest& request, int gpu_index,
-               bool gpu_preprocesses)
-    : logger(library.logger),
-      gpu(gpu_index),
-      preprocesses(gpu_preprocesses),
-      runtime_(library.create_runtime()),
-      engine_(runtime_->deserializeCudaEngine(plan.data(), plan.size())) {
+Engine::Engine(Library& library, std::string_view plan, const runtime::CompileRequest& request, Device device)
+    : logger(library.logger), gpu(device.gpu), runtime_(library.create_runtime()) {
+  if (device.dla) runtime_->setDLACore(*device.dla);
+  engine_.reset(runtime_->deserializeCudaEngine(plan.data(), plan.size()));
   if (!engine_) {
     logger.fail("it refused the plan",
                 fmt::format("a plan suits only the GPU and version that built it, and this is {}: give "
@@ -28,6 +25,7 @@ Engine::Engine(Library& library, std::string_view plan, const runtime::CompileRe
       all_outputs.push_back(describe_tensor(name));
     }
   }
+  bound_batch();
   if (request.format == runtime::Format::onnx) {
     // The graph describes the inputs, and may have some that TensorRT dropped.
     planned_inputs_ = std::exchange(inputs, {});
@@ -64,6 +62,22 @@ void Engine::add_input(TensorInfo input) {
     usual_picture = Size{static_cast<int>(usual[rows + 1]), static_cast<int>(usual[rows])};
   }
   inputs.push_back(std::move(input));
+}
+
+void Engine::bound_batch() {
+  for (const auto& [name, range] : ranges) {
+    if (range.most.size() > 1 && range.least[0] != range.most[0])
+      most_batch = std::min(most_batch.value_or(range.most[0]), range.most[0]);
+  }
+  // A profile of one shape hides which axes the model left open.
+  if (!most_batch && !inputs.empty() && inputs[0].shape.size() > 1)
+    most_batch = std::max<std::int64_t>(inputs[0].shape[0], 1);
+}
+
+void Engine::step_back(Shortcut& shortcut, std::string_view reason) {
+  logger.forget_errors();
+  if (shortcut.is_open.exchange(false))
+    logger.tell(LogLevel::warning, fmt::format("{}; so {}", reason, shortcut.instead));
 }
 
 void Engine::fix_shapes(const std::map<std::string, Shape>& wanted) {

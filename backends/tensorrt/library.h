@@ -16,6 +16,12 @@ namespace inferry::tensorrt {
 
 namespace nv = nvinfer1;
 
+/// A Jetson's DLA leaves the layers that it lacks to the first GPU.
+struct Device {
+  int gpu = 0;
+  std::optional<int> dla{};
+};
+
 /// TensorRT's calls give only null or false, and tell their logger why.
 class Logger : public nv::ILogger {
  public:

@@ -29,6 +29,11 @@ Result guarded(Logger& logger, Result otherwise, Body body) noexcept {
   }
 }
 
+bool has_cuda_kernel(const OpKernel& kernel) {
+  return std::ranges::any_of(std::array{INFERRY_FLOAT32, INFERRY_FLOAT16, INFERRY_INT8},
+                             [&](int type) { return kernel.runs_on_gpu(type); });
+}
+
 /// An op's shape rule on TensorRT's expressions. A symbol is a place in the list of those, counted from 1.
 class Expressions final : public DimAlgebra {
  public:
@@ -220,11 +225,14 @@ class Creator final : public nv::IPluginCreatorV3One {
     for (const nv::PluginField& field : fields) {
       if (field.name == nullptr || field.data == nullptr) continue;
       const std::string_view value(static_cast<const char*>(field.data), field.length);
-      if (field.name == std::string_view(record_field)) return scope->library.restore(value);
+      if (field.name == std::string_view(record_field)) {
+        std::shared_ptr<const OpKernel> restored = scope->library.restore(value);
+        if (!has_cuda_kernel(*restored)) scope->waits_for_host = true;
+        return restored;
+      }
       const auto kernel = scope->kernels.find(std::string(value.substr(0, value.find('\0'))));
       if (field.name != std::string_view(wrapper_attribute) || kernel == scope->kernels.end()) continue;
-      if (std::ranges::none_of(std::array{INFERRY_FLOAT32, INFERRY_FLOAT16, INFERRY_INT8},
-                               [&](int type) { return kernel->second->runs_on_gpu(type); }))
+      if (!has_cuda_kernel(*kernel->second))
         logger_.tell(LogLevel::warning, kernel->second->title() +
                                             " has no CUDA kernel, so the GPU waits while the CPU computes "
                                             "it; give it one, or a lowering");

@@ -4,6 +4,8 @@
 // then stores the kernel's record, from which a later process sets it up again.
 #pragma once
 
+#include <atomic>
+
 #include "library.h"
 
 namespace inferry::tensorrt {
@@ -22,6 +24,7 @@ class OpScope {
 
   const OpKernels& kernels;
   const OpLibrary& library;
+  mutable std::atomic<bool> waits_for_host = false;  ///< One of the ops that were made computes on the CPU.
 
  private:
   std::lock_guard<std::mutex> lock_;

@@ -83,6 +83,7 @@ void OpLaunch::enqueue(const void* const* input_data, void* const* output_data, 
 }
 
 void OpLaunch::run_on_host(cudaStream_t stream) const {
+  // A copy to or from ordinary memory is done with it when it returns, so a failure may free that at once.
   std::vector<Tensor> copies;
   std::vector<inferry_tensor> inputs = inputs_;
   for (inferry_tensor& input : inputs) {

@@ -1,8 +1,11 @@
 # The bundled operators: an ordinary plugin, which the library loads by itself.
-inferry_add_module(bundled_ops ${PROJECT_BINARY_DIR}/lib/inferry bundled-ops activations.cpp deform_conv.cpp ops.cpp)
-target_include_directories(bundled_ops PRIVATE .)
-set_target_properties(bundled_ops PROPERTIES UNITY_BUILD OFF)  # Highway includes its files again.
-target_link_libraries(bundled_ops PRIVATE inferry::plugin PkgConfig::highway)
+add_library(ops_arithmetic STATIC activations.cpp deform_conv.cpp)
+target_include_directories(ops_arithmetic PUBLIC .)
+set_target_properties(ops_arithmetic PROPERTIES UNITY_BUILD OFF)  # Highway includes its files again.
+target_link_libraries(ops_arithmetic PRIVATE PkgConfig::highway)
+
+inferry_add_module(bundled_ops ${PROJECT_BINARY_DIR}/lib/inferry bundled-ops ops.cpp)
+target_link_libraries(bundled_ops PRIVATE inferry::plugin ops_arithmetic)
 install(TARGETS bundled_ops DESTINATION ${CMAKE_INSTALL_LIBDIR}/inferry)
 
 if(TARGET cuda_driver)

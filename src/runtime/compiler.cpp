@@ -10,6 +10,7 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "graph/mixed_precision.h"
 #include "graph/ops/attributes.h"
 #include "graph/ops/kernel.h"
 #include "graph/precompiled.h"
@@ -48,8 +49,7 @@ graph::Unsigned unsigned_for(const Target& target) {
   return {.weights = is_x86_without_vnni, .activations = target.capabilities.needs_unsigned_activations};
 }
 
-Settings compile_settings(const Target& target) {
-  Settings settings = target.settings;
+Settings compile_settings(const Target& target, Settings settings) {
   for (const std::string& start : target.capabilities.run_time_settings)
     std::erase_if(settings, [&](const auto& setting) { return lower(setting.first).starts_with(start); });
   return settings;
@@ -75,6 +75,18 @@ const CompiledForm* stored_form(const Target& target, const VariantKey* key) {
     if (form.target == target.name && same_variant) return &form;
   }
   return nullptr;
+}
+
+/// As a setting, so that the cache tells such forms apart. What the user has set, or an engine file holds,
+/// stays as it is, and larger batches are split.
+void pass_batch_on(const Target& target, const VariantKey& key, const std::vector<TensorInfo>& inputs,
+                   Settings& settings) {
+  const auto is_bound = [](const auto& setting) { return lower(setting.first).starts_with("max"); };
+  const auto is_open = [](const TensorInfo& input) { return input.shape.size() > 1 && input.shape[0] < 0; };
+  const int batch = key.concurrency.batch;
+  if (batch > target.capabilities.usual_batch.value_or(batch) && std::ranges::any_of(inputs, is_open) &&
+      std::ranges::none_of(settings, is_bound) && stored_form(target, &key) == nullptr)
+    settings["max_batch"] = std::to_string(batch);
 }
 
 /// Why an engine's form cannot stand for the wanted one; empty if it can.
@@ -218,7 +230,10 @@ std::shared_ptr<Executable> compile_graph(const Target& target, const graph::Gra
     fail("its weights are over 2 GB, which an engine file cannot hold; run the model as it is");
   std::string serialized;
   const auto model = [&]() -> std::string_view {
-    return serialized = graph::serialize_unsigned(graph, unsigned_for(target));
+    serialized = graph::serialize_unsigned(graph, unsigned_for(target));
+    if (target.capabilities.needs_mixed_graph)
+      serialized = graph::to_mixed_precision(std::move(serialized), form.precision);
+    return serialized;
   };
   return through_cache(target, graph.digest(), model, request, form, keep);
 }
@@ -293,7 +308,7 @@ std::shared_ptr<Executable> Compiler::compile(const Target& target, const Varian
                     .runtime_version = target.backend->version(),
                     .shapes = key.shapes,
                     .outputs = key.outputs,
-                    .settings = compile_settings(target)};
+                    .settings = compile_settings(target, request.settings)};
   return through_cache(
       target, digest_of(artifact.bytes), [&] { return artifact.model_bytes(); }, request, form,
       Keep::if_possible);
@@ -318,6 +333,10 @@ std::shared_ptr<Executable> Compiler::compile_onnx(const Target& target, const V
       stored != nullptr && request.precision == Precision::float32) {
     request.precision = stored->precision;
   }
+  if (target.capabilities.lacks_float32 &&
+      std::exchange(request.precision, Precision::float16) != Precision::float16)
+    request.warn(target.device + " computes in half precision; say --precision float16 to expect that");
+  pass_batch_on(target, key, inputs, request.settings);
 
   CompiledForm form{target.name,
                     target.backend->version(),
@@ -327,7 +346,7 @@ std::shared_ptr<Executable> Compiler::compile_onnx(const Target& target, const V
                     key.outputs,
                     key.part,
                     uses_of(ops),
-                    compile_settings(target)};
+                    compile_settings(target, request.settings)};
   std::shared_ptr<Executable> executable =
       target.artifact->engine ? from_engine(target, key, request, form) : nullptr;
   if (!executable) executable = compile_graph(target, graph, request, form, keep);

@@ -1,7 +1,8 @@
-// What every backend must do. RKNN and SNPE run on the simulators in tests/simulators.
+// What every backend must do. RKNN, SNPE and TensorRT run on the simulators in tests/simulators.
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <thread>
 
 #include "subjects.h"
@@ -31,7 +32,7 @@ class Backend : public testing::TestWithParam<Subject> {
  protected:
   void SetUp() override {
     try {
-      if (GetParam().may_be_absent) open(two_by_two);
+      if (GetParam().may_be_absent && std::getenv("SIMULATOR_TENSORRT") == nullptr) open(two_by_two);
     } catch (const Error& error) {
       GTEST_SKIP() << error.what();
     }

@@ -1,5 +1,5 @@
 // Every CUDA kernel against the same on the CPU. It also prints each one's share of the bandwidth of a copy
-// on the GPU, which no check depends on.
+// on the GPU, which no check depends on. With --stand-in it takes small inputs, and measures nothing.
 #include "kernels.h"
 
 #include <algorithm>
@@ -10,6 +10,7 @@
 #include <functional>
 #include <random>
 #include <stdexcept>
+#include <string_view>
 #include <vector>
 
 #include "cuda/memory.h"
@@ -32,7 +33,8 @@ Floats seeded(std::size_t count, float reach) {
 
 class Bench {
  public:
-  Bench() {
+  explicit Bench(bool is_stand_in) : is_stand_in_(is_stand_in) {
+    if (is_stand_in) return;
     constexpr std::size_t size = std::size_t{128} << 20U;
     std::byte* from = buffers_.emplace_back().reserve(size);
     std::byte* to = buffers_.emplace_back().reserve(size);
@@ -42,6 +44,9 @@ class Bench {
 
   CUstream stream() const { return stream_.get(); }
   bool passed() const { return passed_; }
+
+  /// Large enough to time, and no multiple of a block.
+  std::size_t long_count() const { return (std::size_t{1} << (is_stand_in_ ? 12U : 24U)) + 3; }
 
   template <class T>
   T* upload(const std::vector<T>& values) {
@@ -61,8 +66,11 @@ class Bench {
     cuda::wait_for(stream());
     const bool agrees =
         std::ranges::equal(found, wanted, [&](float a, float b) { return std::abs(a - b) <= tolerance; });
-    std::printf("%-24s %s  %8.3f ms  %3.0f%% of the bandwidth\n", name, agrees ? "agrees " : "DIFFERS",
-                seconds * 1e3, 100 * static_cast<double>(bytes) / seconds / bandwidth_);
+    std::printf("%-24s %s", name, agrees ? "agrees " : "DIFFERS");
+    if (!is_stand_in_)
+      std::printf("  %8.3f ms  %3.0f%% of the bandwidth", seconds * 1e3,
+                  100 * static_cast<double>(bytes) / seconds / bandwidth_);
+    std::printf("\n");
     passed_ &= agrees;
   }
 
@@ -71,12 +79,14 @@ class Bench {
     constexpr int rounds = 20;
     launch();
     cuda::wait_for(stream());
+    if (is_stand_in_) return 0;
     const auto start = std::chrono::steady_clock::now();
     for (int round = 0; round < rounds; ++round) launch();
     cuda::wait_for(stream());
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / rounds;
   }
 
+  bool is_stand_in_;
   cuda::Stream stream_;
   std::deque<cuda::DeviceBuffer> buffers_;
   double bandwidth_ = 0;
@@ -84,7 +94,7 @@ class Bench {
 };
 
 void check_elementwise(Bench& bench) {
-  const Floats x = seeded((std::size_t{1} << 24U) + 3, 5);
+  const Floats x = seeded(bench.long_count(), 5);
   const float* on_gpu = bench.upload(x);
   Floats wanted(x.size());
   for (const auto& op : {std::pair{"leaky ReLU", ops::Activation::leaky_relu},
@@ -185,9 +195,31 @@ void check_preprocess(Bench& bench) {
   });
 }
 
+/// A YOLOv8's output in which one candidate passes, since several would come in any order.
+void check_sift(Bench& bench) {
+  const cuda::SieveJob job{2, 8400, 84, false, 4, 80, 0.25F, 1};
+  Floats output = seeded(static_cast<std::size_t>(job.count()) * job.channels, 0.2F);
+  for (float& value : output) value = Float16::from(std::abs(value)).to_float();
+  output[job.place_of(9000, 83)] = 0.5F;
+  Floats wanted(job.row_size());
+  cuda::write_row(job, 9000, output.data(), wanted.data());
+  const float* on_gpu = bench.upload(output);
+  Float16* halves = bench.upload(std::vector<Float16>(output.size()));
+  cuda::launch_convert(on_gpu, halves, output.size(), true, bench.stream());
+  cuda::SieveTally* tally = bench.upload(std::vector<cuda::SieveTally>(1));
+  for (const bool is_half : {false, true}) {
+    bench.compare(is_half ? "sift float16" : "sift", wanted, 0, (is_half ? 2 : 4) * output.size(),
+                  [&](float* rows) {
+                    cuda::set_bytes(tally, 0, sizeof(*tally), bench.stream());
+                    cuda::launch_sift(job, is_half ? static_cast<const void*>(halves) : on_gpu, is_half,
+                                      tally, rows, bench.stream());
+                  });
+  }
+}
+
 }  // namespace
 
-int main() try {
+int main(int count, char** arguments) try {
   try {
     std::printf("%s: ", cuda::describe_gpu(0).c_str());
   } catch (const std::runtime_error& error) {
@@ -195,10 +227,11 @@ int main() try {
     return skipped;
   }
   cuda::select_gpu(0);
-  Bench bench;
+  Bench bench(count > 1 && std::string_view(arguments[1]) == "--stand-in");
   check_elementwise(bench);
   check_deform_conv(bench);
   check_preprocess(bench);
+  check_sift(bench);
   return bench.passed() ? 0 : 1;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

@@ -5,6 +5,7 @@
 #include "families/yolo/graph_clues.h"
 #include "kernels/peaks.h"
 #include "predict/fast_yolo/box_patches.h"
+#include "predict/fast_yolo/sifting.h"
 #include "predict/runner.h"
 
 namespace inferry::predict {
@@ -85,6 +86,7 @@ void specialise(const PlanRequest& request, const families::ModelFacts& facts, P
     plan.specialisation.emplace(std::move(record), recipe, picture_port(plan.ports)->info);
     plan.make_runner = new_runner<FastYoloRunner>;
   }
+  if (request.target.capabilities.sifts_outputs) sift_on_device(plan);
   log::debug("{}: {}", artifact.name,
              plan.specialisation ? join(plan.specialisation->steps(), "; ")
                                  : "it runs as exported: " + plan.unspecialised);
