@@ -55,9 +55,7 @@ CUresult start_call(const char* function, bool needs_context) {
   return needs_context && current() < 0 ? CUDA_ERROR_INVALID_CONTEXT : CUDA_SUCCESS;
 }
 
-extern "C" {
-
-CUresult cuInit(unsigned flags) {
+SIMULATED CUresult cuInit(unsigned flags) {
   const std::lock_guard lock(mutex());
   require(flags == 0, "cuInit takes no flags");
   if (enter(__func__)) return CUDA_ERROR_UNKNOWN;
@@ -65,18 +63,18 @@ CUresult cuInit(unsigned flags) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuGetErrorString(CUresult status, const char** words) {
+SIMULATED CUresult cuGetErrorString(CUresult status, const char** words) {
   *words = status == CUDA_ERROR_UNKNOWN ? "simulated failure" : nullptr;
   return *words != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cuDeviceGet(CUdevice* device, int index) {
+SIMULATED CUresult cuDeviceGet(CUdevice* device, int index) {
   INFERRY_DRIVER_CALL(false);
   *device = index;
   return index >= 0 && index < hardware().count ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
-CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice device) {
+SIMULATED CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice device) {
   INFERRY_DRIVER_CALL(false);
   context_of(device);
   switch (which) {
@@ -88,72 +86,72 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice dev
   return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceGetCount(int* count) {
+SIMULATED CUresult cuDeviceGetCount(int* count) {
   INFERRY_DRIVER_CALL(false);
   *count = hardware().count;
   return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
+SIMULATED CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
   INFERRY_DRIVER_CALL(false);
   context_of(device);
   std::snprintf(name, size, "Simulated Orin");
   return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceTotalMem(std::size_t* bytes, CUdevice device) {
+SIMULATED CUresult cuDeviceTotalMem(std::size_t* bytes, CUdevice device) {
   INFERRY_DRIVER_CALL(false);
   context_of(device);
   *bytes = (static_cast<std::size_t>(hardware().gibibytes) * 1024 - 300) << 20U;
   return CUDA_SUCCESS;
 }
 
-CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* is_active) {
+SIMULATED CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* is_active) {
   INFERRY_DRIVER_CALL(false);
   *flags = context_of(device)->flags;
   *is_active = context_of(device)->retains > 0 ? 1 : 0;
   return CUDA_SUCCESS;
 }
 
-CUresult cuDevicePrimaryCtxSetFlags(CUdevice device, unsigned flags) {
+SIMULATED CUresult cuDevicePrimaryCtxSetFlags(CUdevice device, unsigned flags) {
   INFERRY_DRIVER_CALL(false);
   context_of(device)->flags = flags;
   return CUDA_SUCCESS;
 }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+SIMULATED CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   INFERRY_DRIVER_CALL(false);
   *context = context_of(device);
   if ((*context)->retains++ == 0) note("context with flags " + std::to_string((*context)->flags));
   return CUDA_SUCCESS;
 }
 
-CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
+SIMULATED CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
   INFERRY_DRIVER_CALL(false);
   require(context_of(device)->retains-- > 0, "a context is released only as often as it was retained");
   return CUDA_SUCCESS;
 }
 
-CUresult cuCtxGetCurrent(CUcontext* context) {
+SIMULATED CUresult cuCtxGetCurrent(CUcontext* context) {
   INFERRY_DRIVER_CALL(false);
   *context = context_stack.at(context_depth);
   return CUDA_SUCCESS;
 }
 
-CUresult cuCtxSetCurrent(CUcontext context) {
+SIMULATED CUresult cuCtxSetCurrent(CUcontext context) {
   INFERRY_DRIVER_CALL(false);
   context_stack.at(context_depth) = context;
   return CUDA_SUCCESS;
 }
 
-CUresult cuCtxPushCurrent(CUcontext context) {
+SIMULATED CUresult cuCtxPushCurrent(CUcontext context) {
   INFERRY_DRIVER_CALL(false);
   require(context_depth + 1 < context_stack.size(), "a pushed context must be popped");
   context_stack.at(++context_depth) = context;
   return CUDA_SUCCESS;
 }
 
-CUresult cuCtxPopCurrent(CUcontext* context) {
+SIMULATED CUresult cuCtxPopCurrent(CUcontext* context) {
   INFERRY_DRIVER_CALL(false);
   require(context_depth > 0, "only a pushed context is popped");
   if (context != nullptr) *context = context_stack.at(context_depth);
@@ -161,5 +159,4 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
   return CUDA_SUCCESS;
 }
 
-}  // extern "C"
 }  // namespace inferry::simulator::gpu

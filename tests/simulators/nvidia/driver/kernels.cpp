@@ -79,26 +79,24 @@ void run_grid(ThreadPlace grid, ThreadPlace block, const Work& thread) {
 
 }  // namespace
 
-extern "C" {
-
 /// Every image holds all kernels.
-CUresult cuLibraryLoadData(CUlibrary* library, const void* image, void* /*compiler_keys*/,
-                           void** /*compiler_values*/, unsigned /*compiler_count*/, void* /*keys*/,
-                           void** /*values*/, unsigned /*count*/) {
+SIMULATED CUresult cuLibraryLoadData(CUlibrary* library, const void* image, void* /*compiler_keys*/,
+                                     void** /*compiler_values*/, unsigned /*compiler_count*/, void* /*keys*/,
+                                     void** /*values*/, unsigned /*count*/) {
   INFERRY_DRIVER_CALL(false);
   *library = static_cast<CUlibrary>(const_cast<void*>(image));
   return image != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
+SIMULATED CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
   INFERRY_DRIVER_CALL(false);
   *kernel = library != nullptr ? find_named(known_kernels(), name) : nullptr;
   return *kernel != nullptr ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
-CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                        CUstream stream, void** arguments, void** extra) {
+SIMULATED CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                                  unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                                  CUstream stream, void** arguments, void** extra) {
   INFERRY_DRIVER_CALL(true);
   require(grid_z == 1 && block_z == 1 && shared_bytes == 0 && extra == nullptr,
           "the stand-in runs flat grids");
@@ -114,5 +112,4 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, uns
   return CUDA_SUCCESS;
 }
 
-}  // extern "C"
 }  // namespace inferry::simulator::gpu

@@ -102,27 +102,25 @@ Access::~Access() {
   mutex().unlock();
 }
 
-extern "C" {
-
-CUresult cuMemAlloc(CUdeviceptr* memory, std::size_t size) {
+SIMULATED CUresult cuMemAlloc(CUdeviceptr* memory, std::size_t size) {
   INFERRY_DRIVER_CALL(true);
   if (size == 0) return CUDA_ERROR_INVALID_VALUE;
   *memory = reinterpret_cast<CUdeviceptr>(allocate(size));
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemAllocHost(void** memory, std::size_t size) {
+SIMULATED CUresult cuMemAllocHost(void** memory, std::size_t size) {
   INFERRY_DRIVER_CALL(true);
   *memory = allocate(size, true);
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemFree(CUdeviceptr memory) {
+SIMULATED CUresult cuMemFree(CUdeviceptr memory) {
   return free_memory(__func__, reinterpret_cast<void*>(memory), false);
 }
-CUresult cuMemFreeHost(void* memory) { return free_memory(__func__, memory, true); }
+SIMULATED CUresult cuMemFreeHost(void* memory) { return free_memory(__func__, memory, true); }
 
-CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, std::size_t size, CUstream stream) {
+SIMULATED CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, std::size_t size, CUstream stream) {
   INFERRY_DRIVER_CALL(true);
   auto* target = reinterpret_cast<char*>(to);
   const auto* source = reinterpret_cast<const char*>(from);
@@ -141,17 +139,17 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, std::size_t size, CUstr
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, std::size_t size) {
+SIMULATED CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, std::size_t size) {
   INFERRY_DRIVER_CALL(true);
   return copy_now(to, reinterpret_cast<const void*>(from), size, false);
 }
 
-CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, std::size_t size) {
+SIMULATED CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, std::size_t size) {
   INFERRY_DRIVER_CALL(true);
   return copy_now(reinterpret_cast<void*>(to), from, size, true);
 }
 
-CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, std::size_t size, CUstream stream) {
+SIMULATED CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, std::size_t size, CUstream stream) {
   INFERRY_DRIVER_CALL(true);
   auto* target = reinterpret_cast<void*>(to);
   require(place_of(target, size) == Place::device, "only the GPU's memory is set");
@@ -159,5 +157,4 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, std::size_t size, 
   return CUDA_SUCCESS;
 }
 
-}  // extern "C"
 }  // namespace inferry::simulator::gpu

@@ -96,9 +96,7 @@ bool is_capturing(CUstream stream) {
 
 int number_of(CUstream stream) { return queue_of(stream)->number; }
 
-extern "C" {
-
-CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+SIMULATED CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   INFERRY_DRIVER_CALL(true);
   require(flags == CU_STREAM_NON_BLOCKING, "the stand-in's streams never wait for the default one");
   static int made = 0;
@@ -108,7 +106,7 @@ CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuStreamDestroy(CUstream stream) {
+SIMULATED CUresult cuStreamDestroy(CUstream stream) {
   const std::lock_guard lock(mutex());
   require(stream->queue->waiting.empty() && !stream->queue->captured,
           "a stream's work is waited for before its end");
@@ -117,14 +115,14 @@ CUresult cuStreamDestroy(CUstream stream) {
 }
 
 /// A failure is that of the work, which has ended by then.
-CUresult cuStreamSynchronize(CUstream stream) {
+SIMULATED CUresult cuStreamSynchronize(CUstream stream) {
   const std::lock_guard lock(mutex());
   const CUresult status = start_call(__func__);
   if (status == CUDA_ERROR_INVALID_CONTEXT) return status;
   return finish(stream) ? status : CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 }
 
-CUresult cuCtxSynchronize() {
+SIMULATED CUresult cuCtxSynchronize() {
   INFERRY_DRIVER_CALL(true);
   for (const auto& [number, queue] : queues) {
     if (queue->gpu == current()) queue->run_until(queue->end());
@@ -132,23 +130,23 @@ CUresult cuCtxSynchronize() {
   return CUDA_SUCCESS;
 }
 
-CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+SIMULATED CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   INFERRY_DRIVER_CALL(true);
   require(flags == 0 && !is_capturing(stream), "a graph cannot wait for work outside it");
   enqueue(stream, event->reach);
   return CUDA_SUCCESS;
 }
 
-CUresult cuEventCreate(CUevent* event, unsigned flags) {
+SIMULATED CUresult cuEventCreate(CUevent* event, unsigned flags) {
   INFERRY_DRIVER_CALL(true);
   require((flags & CU_EVENT_DISABLE_TIMING) != 0, "the stand-in keeps no time");
   *event = new CUevent_st;
   return CUDA_SUCCESS;
 }
 
-CUresult cuEventDestroy(CUevent event) { return destroy(__func__, event); }
+SIMULATED CUresult cuEventDestroy(CUevent event) { return destroy(__func__, event); }
 
-CUresult cuEventRecord(CUevent event, CUstream stream) {
+SIMULATED CUresult cuEventRecord(CUevent event, CUstream stream) {
   INFERRY_DRIVER_CALL(true);
   event->reach = [queue = queue_of(stream), position = queue_of(stream)->end()] {
     queue->run_until(position);
@@ -156,13 +154,13 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuEventSynchronize(CUevent event) {
+SIMULATED CUresult cuEventSynchronize(CUevent event) {
   const std::lock_guard lock(mutex());
   event->reach();
   return start_call(__func__);
 }
 
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+SIMULATED CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
   INFERRY_DRIVER_CALL(true);
   require(stream != nullptr && !is_capturing(stream) && mode == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
           "a capture has a stream to itself, and leaves other threads alone");
@@ -170,7 +168,7 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+SIMULATED CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   std::vector<Work> nodes;
   {
     const std::lock_guard ending(mutex());
@@ -186,9 +184,9 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuGraphDestroy(CUgraph graph) { return destroy(__func__, graph); }
+SIMULATED CUresult cuGraphDestroy(CUgraph graph) { return destroy(__func__, graph); }
 
-CUresult cuGraphInstantiateWithFlags(CUgraphExec* ready, CUgraph graph, unsigned long long flags) {
+SIMULATED CUresult cuGraphInstantiateWithFlags(CUgraphExec* ready, CUgraph graph, unsigned long long flags) {
   INFERRY_DRIVER_CALL(true);
   if (flags != 0) return CUDA_ERROR_INVALID_VALUE;
   *ready = new CUgraphExec_st;
@@ -196,14 +194,13 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* ready, CUgraph graph, unsigned
   return CUDA_SUCCESS;
 }
 
-CUresult cuGraphExecDestroy(CUgraphExec ready) { return destroy(__func__, ready); }
+SIMULATED CUresult cuGraphExecDestroy(CUgraphExec ready) { return destroy(__func__, ready); }
 
-CUresult cuGraphLaunch(CUgraphExec ready, CUstream stream) {
+SIMULATED CUresult cuGraphLaunch(CUgraphExec ready, CUstream stream) {
   if (const std::optional<int> status = enter(__func__))
     return *status < 0 ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN;
   for (const Work& node : ready->nodes) enqueue(stream, node);
   return CUDA_SUCCESS;
 }
 
-}  // extern "C"
 }  // namespace inferry::simulator::gpu
