@@ -1,3 +1,6 @@
+# The tests compile these files in other groups, so they would miss a clash of private names in a single unit.
+set(CMAKE_UNITY_BUILD OFF)
+
 # This module needs nothing of NVIDIA's. It passes on to the one for the system's major version, tensorrt/MAJOR.so.
 inferry_add_backend(tensorrt chooser.cpp)
 

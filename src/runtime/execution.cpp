@@ -184,10 +184,12 @@ void Execution::sift(const std::optional<Sieve>& sieve) {
   call_backend([&] { context_->sift(sieve); });
 }
 
-std::int64_t Execution::input_elements() const {
-  std::int64_t count = 0;
-  for (const Tensor& input : inputs_) count += static_cast<std::int64_t>(input.element_count());
-  return count;
+std::uint64_t Execution::digest_of_shapes() const {
+  std::uint64_t digest = 0;
+  for (const Tensor& input : inputs_) {
+    for (const std::int64_t length : input.shape) digest = digest * 1'000'003 + length;
+  }
+  return digest;
 }
 
 void Execution::execute() {
@@ -207,10 +209,10 @@ void Execution::execute() {
   try {
     call_backend([&] { context_->execute(); });
   } catch (const RuntimeFailure& failure) {
-    if (!most_executed_ || input_elements() <= *most_executed_) throw;
+    if (!last_executed_ || last_executed_ == digest_of_shapes()) throw;
     throw UnfitInput(failure.what());
   }
-  most_executed_ = std::max(most_executed_.value_or(0), input_elements());
+  last_executed_ = digest_of_shapes();
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     if (!output_is_bound_[i]) view_output(i, outputs_[i]);
     if (output_is_bound_[i] && lends) copy_out(i);

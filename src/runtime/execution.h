@@ -44,14 +44,14 @@ class Execution {
   /// Candidates that do not pass may then read as zeros.
   void sift(const std::optional<Sieve>& sieve);
 
-  /// Throws `RuntimeFailure` if the runtime fails.
+  /// Throws `RuntimeFailure` if the runtime fails: `UnfitInput` where it last succeeded with other shapes.
   void execute();
 
  private:
   void borrow_input(std::size_t index, const Shape& shape);
   void view_output(std::size_t index, Tensor& tensor);
   void copy_out(std::size_t index);
-  std::int64_t input_elements() const;
+  std::uint64_t digest_of_shapes() const;
 
   std::shared_ptr<Executable> executable_;
   Strides strides_;
@@ -59,7 +59,7 @@ class Execution {
   std::vector<Tensor> outputs_;
   std::vector<Tensor> lent_inputs_;
   std::vector<bool> output_is_bound_;
-  std::optional<std::int64_t> most_executed_;  // Elements of all inputs.
+  std::optional<std::uint64_t> last_executed_;  // The digest of its inputs' shapes.
   std::unique_ptr<Context> context_;  // Last, so that it lets go of the buffers before they are freed.
 };
 

@@ -71,6 +71,22 @@ TEST(ShapeRanges, RefuseWhatCannotBe) {
   EXPECT_THAT(error_for({{"max_batch", "0"}}), HasSubstr("1 or more"));
 }
 
+std::vector<backends::ShapeRange> named_ranges(const runtime::Settings& settings) {
+  return backends::choose_ranges({{.name = "tokens", .shape = {dynamic, dynamic}},
+                                  {.name = "places", .shape = {dynamic, 4}},
+                                  {.name = "weights", .shape = {dynamic}}},
+                                 {"tensorrt", settings, {"min", "opt", "max", "max_batch"}},
+                                 {{"tokens", {"N", "T"}}, {"places", {"T", ""}}, {"weights", {"N"}}});
+}
+
+TEST(ShapeRanges, AreOneForEachName) {
+  const auto most_of = [](const Shape& shape) { return testing::Field(&backends::ShapeRange::most, shape); };
+  EXPECT_THAT(named_ranges({}), ElementsAre(most_of({8, 512}), most_of({512, 4}), most_of({8})));
+  EXPECT_THAT(named_ranges({{"max", "places:40x4"}, {"max_batch", "3"}}),
+              ElementsAre(most_of({3, 40}), most_of({40, 4}), most_of({3})));
+  EXPECT_THAT(error_of([] { named_ranges({{"max", "places:40x4,tokens:2x50"}}); }), HasSubstr("named \"T\""));
+}
+
 struct Weighted {
   void cpu(const op::Node& /*node*/) const {}
 };

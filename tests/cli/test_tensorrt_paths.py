@@ -125,6 +125,7 @@ def test_only_the_candidates_that_pass_come_back(objectness, kind, batch):
         "--batch",
         2 if batch == "N" else 1,
     ]
+    arguments += ["--batch-wait", 60]
     wanted, _ = detections(*arguments, "--set", "tensorrt.sift=false")
     assert [len(one) for one in wanted[3:6]] == [1, 20, 0]
     assert not logged("launch sift")
@@ -132,7 +133,7 @@ def test_only_the_candidates_that_pass_come_back(objectness, kind, batch):
     assert found == wanted
     assert "warning" not in log
     lines = logged()
-    last_frame = lines[len(lines) - lines[::-1].index("cuGraphLaunch") :]
+    last_frame = lines[max(i for i, line in enumerate(lines) if line.startswith("launch sift")) :]
     assert 0 < sum(sizes(last_frame, "download")) < 1200  # Of at least 11760.
 
 
