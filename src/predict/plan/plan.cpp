@@ -12,6 +12,7 @@
 #include "families/recognition/competition.h"
 #include "graph/input_range.h"
 #include "predict/fast_yolo/specialise.h"
+#include "predict/plan/batch_trust.h"
 #include "predict/plan/plan_checks.h"
 #include "predict/plan/prober.h"
 #include "predict/plugin/plugin_runner.h"
@@ -108,6 +109,7 @@ class Planner {
       return declared_[i].shape.empty() || declared_[i].shape[0] > 1;
     };
     if (plan_.batch == dynamic && std::ranges::any_of(plan_.read_outputs, hides_batch)) plan_.batch = 1;
+    if (plan_.batch != 1) plan_.batch_trust = new_batch_trust(facts_.metadata.embedded);
     if (plan_.read_outputs.empty())
       fail_usage("every output is fed back, so there is no result; check feedback");
   }

@@ -8,6 +8,7 @@
 
 namespace inferry::predict {
 
+class BatchTrust;
 class Runner;
 struct RunnerContext;
 
@@ -41,6 +42,9 @@ struct Plan {
   bool rounds_as_opencv = false;
   /// If set, the scores as exported share a quantization scale of this with the boxes.
   float score_step = 0;
+
+  /// How large a batch has proved to work, which is found out as it runs. Null where the batch is 1.
+  std::shared_ptr<BatchTrust> batch_trust{};
 
   /// The input's size for a picture, unless it is specialised.
   Size size_for(Size picture) const {
