@@ -237,7 +237,7 @@ class Executable : public runtime::Executable {
       session_ = Ort::Session(environment, request.bytes.data(), request.bytes.size(), options);
     } catch (const Ort::Exception& error) {
       const std::string first = provider_log_.first_error();
-      fail("{}", first.empty() ? error.what() : first);
+      fail("{}{}", first.empty() ? error.what() : first, provider.diagnose());
     }
     if (saves) *request.save_to = saved.read();
   }
@@ -254,14 +254,17 @@ class Executable : public runtime::Executable {
       }
     }
     if (left == 0) return;
+    const std::string cause = provider.diagnose();
     if (const std::string error = provider_log_.first_error(); taken == 0)
-      fail("{} took no part of the model{}", provider.name, error.empty() ? provider.advice : ": " + error);
+      fail("{} took no part of the model{}", provider.name,
+           error.empty() ? cause + provider.advice : ": " + error);
     const std::string fact = fmt::format("{} leaves {} node{} to the CPU ({})", provider.name, left,
                                          left > 1 ? "s" : "", fmt::join(left_ops, ", "));
+    if (!request.may_use_cpu && !cause.empty()) fail("{}{}", fact, cause);
     if (!request.may_use_cpu)
       fail("{}; permit that by adding onnxruntime:cpu to -r, or cut the model before them with --outputs",
            fact);
-    request.warn(fact);
+    request.warn(fact + cause);
   }
 
   WrapperOp wrapper_;

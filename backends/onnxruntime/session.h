@@ -15,6 +15,9 @@ struct Provider {
   ProviderOptions options{};
   bool saves_context = false;  ///< It can save what it compiles, as a model with `EPContext` nodes.
   std::string advice{};        ///< For a model that it takes no part of.
+
+  /// It is asked once a model fails, or leaves nodes to the CPU. It gives a cause and its cure, or nothing.
+  std::function<std::string()> diagnose = [] { return std::string(); };
 };
 
 /// Without a provider, it runs on the CPU. Throws if the provider takes no node, or leaves some to a CPU that

@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "io/plugins/load_failure.h"
 #include "onnxruntime/session.h"
+#include "support/dsp_path.h"
 #include "support/vendor_library.h"
 
 namespace inferry::qnn {
@@ -50,6 +51,16 @@ std::string chip() {
   return is_file(name) ? " of " + one_line(read_text(name)) : "";
 }
 
+/// A model of one float addition, as ONNX's bytes. Protobuf's tags and lengths stand between the names.
+std::string float_addition() {
+  using namespace std::string_literals;
+  const std::string one_by_four = "\x12\x0E\x0A\x0C\x08\x01\x12\x08\x0A\x02\x08\x01\x0A\x02\x08\x04";
+  const std::string node = "\x0A\x0E\x0A\x01x\x0A\x01x\x12\x01y\x22\x03"s + "Add";
+  const std::string graph =
+      node + "\x12\x01g\x5A\x13\x0A\x01x" + one_by_four + "\x62\x13\x0A\x01y" + one_by_four;
+  return "\x08\x08\x42\x02\x10\x0D\x3A"s + static_cast<char>(graph.size()) + graph;
+}
+
 class Backend : public runtime::Backend {
  public:
   explicit Backend(const runtime::Host& host)
@@ -58,6 +69,8 @@ class Backend : public runtime::Backend {
         version_(fmt::format("{} on ONNX Runtime {}", release_of(provider_),
                              onnxruntime::load_library(as_onnxruntime(host)))),
         environment_(onnxruntime::create_environment(host)) {
+    // Before another SDK's, whose files have the same names and do not match this libQnnHtp.so.
+    backends::add_dsp_folders(log_, "qnn", {provider_.parent_path().string()}, backends::Among::first);
     onnxruntime::register_provider(environment_, provider_name, provider_);
     if (std::ranges::count(onnxruntime::provider_names(environment_), provider_name) == 0)
       fail("its provider finds no Qualcomm device; check that this user may open /dev/*rpc*");
@@ -93,6 +106,12 @@ class Backend : public runtime::Backend {
         "; it needs fixed shapes, which --shape gives, and operators that it knows"};
     auto& options = provider.options;
     if (!options.contains("backend_type")) options.try_emplace("backend_path", library_for(request.device));
+    if (options.contains("backend_path") &&
+        options.at("backend_path") != library_for(request.device).string()) {
+      if (const fs::path other = options.at("backend_path"); other.has_parent_path())
+        backends::add_dsp_folders(log_, "qnn", {fs::absolute(other).parent_path().string()},
+                                  backends::Among::first);
+    }
     options.try_emplace("offload_graph_io_quantization",
                         "0");  // Else every quantized model has nodes on the CPU.
     if (request.device == "htp") {
@@ -105,11 +124,30 @@ class Backend : public runtime::Backend {
       if (is_simulated && !has_told_.exchange(true))
         log_(LogLevel::info, "qnn",
              "this is Qualcomm's simulator: it shows what an HTP computes, and not how fast");
+      provider.diagnose = [this, plain = provider] {
+        return lacks_floats(plain)
+                   ? "; this chip has no float16 and takes only quantized nodes, so convert the "
+                     "float model with `inferry convert --to int8 --target qnn`"
+                   : "";
+      };
     }
     return onnxruntime::open_session(environment_, log_, request, provider);
   }
 
  private:
+  /// A Hexagon V68, as in the QCS6490, has none. Chips go by too many names and numbers to list them.
+  bool lacks_floats(const onnxruntime::Provider& provider) {
+    const std::string model = float_addition();
+    onnxruntime::Provider asked = provider;
+    asked.advice = "; it has no floats";  // It is given only if the provider has started and met no error.
+    try {
+      onnxruntime::open_session(environment_, log_, {.bytes = model, .may_use_cpu = false}, asked);
+      return false;
+    } catch (const std::exception& error) {
+      return std::string_view(error.what()).ends_with(asked.advice);
+    }
+  }
+
   fs::path library_for(const std::string& device) const {
     return provider_.parent_path() / (device == "gpu" ? "libQnnGpu.so" : "libQnnHtp.so");
   }

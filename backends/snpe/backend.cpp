@@ -1,23 +1,15 @@
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
 
 #include "core/error.h"
 #include "core/text.h"
 #include "network.h"
+#include "support/dsp_path.h"
 
 namespace inferry::snpe {
 namespace {
 
-/// The DSP loads its own half of SNPE from these folders, and is started by the first question about it.
 void prepare_dsp_path(const Api& api) {
-  constexpr const char* variable = "ADSP_LIBRARY_PATH";
-  if (const auto given = environment(variable)) {
-    if (given->find(':') != std::string::npos)
-      api.log(LogLevel::warning, "snpe",
-              "ADSP_LIBRARY_PATH has a colon, but its folders are separated by semicolons");
-    return;
-  }
   const fs::path folder = fs::absolute(api.library.path()).parent_path();
   std::vector<std::string> folders{folder};
   std::error_code ignored;
@@ -28,7 +20,7 @@ void prepare_dsp_path(const Api& api) {
   }
   folders.insert(folders.end(),
                  {"/usr/lib/rfsa/adsp", "/system/lib/rfsa/adsp", "/system/vendor/lib/rfsa/adsp", "/dsp"});
-  setenv(variable, join(folders, ";").c_str(), 0);
+  backends::add_dsp_folders(api.log, "snpe", folders, backends::Among::last);
 }
 
 class Backend : public runtime::Backend {

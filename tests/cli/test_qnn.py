@@ -1,5 +1,6 @@
 """QNN and other providers of ONNX Runtime, on Qualcomm's own simulator of the HTP."""
 
+import re
 import shutil
 import zipfile
 from pathlib import Path
@@ -8,8 +9,8 @@ import numpy as np
 import onnx
 import pytest
 
-from helpers import ROOT, error_of, inferry, lines_of, run, save_model, values_of
-from simulated import assert_same_objects
+from helpers import ROOT, error_of, inferry, lines_of, picture, run, save_model, values_of
+from simulated import assert_same_objects, use_simulators
 
 PACKAGE = ROOT / ".deps/onnxruntime-qnn/onnxruntime_qnn"
 PROVIDER = PACKAGE / "libonnxruntime_providers_qnn.so"
@@ -114,6 +115,36 @@ def test_any_provider_runs_with_its_options(monkeypatch):
     monkeypatch.setenv("INFERRY_ONNXRUNTIME_PROVIDERS", f"qnn={PROVIDER}")
     backend = f"onnxruntime.backend_path={PACKAGE}/libQnnHtp.so"
     doubled("-m", double(), "-r", "onnxruntime:qnn", "--set", backend, "--strict", runtime="onnxruntime:qnn")
+
+
+def test_its_own_folder_leads_the_dsps_path_after_snpe_has_set_that(monkeypatch):
+    use_simulators(monkeypatch)
+    log = doubled("-m", double(), "-r", "snpe:dsp,qnn:htp")
+    of_snpe, of_both = (path.split(";") for path in re.findall(r"ADSP_LIBRARY_PATH is (.*)", log))
+    assert of_both == [str(PACKAGE), *of_snpe]
+
+
+WITHOUT_FLOAT16 = ["-r", "qnn:htp", "--set", "qnn.soc_model=35"]
+
+
+def test_a_chip_without_float16_names_the_cure_for_a_float_model():
+    cure = "convert --to int8 --target qnn"
+    assert cure in doubled("-m", double(), *WITHOUT_FLOAT16, runtime="onnxruntime:cpu")
+    assert cure in error_of("run", "-m", "model.onnx", "x.npy", *WITHOUT_FLOAT16, "--strict")
+    pooling = "g (float[1,3,8,8] x) => (float[1,3,4,4] y) { y = AveragePool<kernel_shape = [2, 2], strides = [2, 2]>(x) }"
+    assert cure in error_of(
+        "run", "-m", save_model(pooling), picture(), "--task", "raw", *WITHOUT_FLOAT16, "--strict"
+    )
+    assert cure not in error_of("run", "-m", double("N"), "x.npy", "-r", "qnn:htp", "--strict")
+
+
+def test_and_for_a_float_tail():
+    model = save_model("""g (float[1,3] x) => (float[1,3] y) <float s = {0.05}, uint8 z = {128}> {
+        q = QuantizeLinear(x, s, z)  d = DequantizeLinear(q, s, z)  a = Neg(d)
+        r = QuantizeLinear(a, s, z)  e = DequantizeLinear(r, s, z)  y = Sub(x, e) }""")
+    assert "to the CPU" not in doubled("-m", model, "-r", "qnn:htp", "--strict")
+    assert "has no float16" in doubled("-m", model, *WITHOUT_FLOAT16)
+    assert "--target qnn" in error_of("run", "-m", model, "x.npy", *WITHOUT_FLOAT16, "--strict")
 
 
 def test_yolo(data):

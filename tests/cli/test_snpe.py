@@ -67,11 +67,20 @@ def test_a_layer_that_needs_the_cpu_fails_when_strict():
 
 
 def test_a_missing_dsp_is_a_visible_fallback(monkeypatch):
-    monkeypatch.setenv("ADSP_LIBRARY_PATH", "/opt/skel:/dsp")
+    monkeypatch.setenv("SIMULATOR_PROCESSORS", "0")
     done = inferry("run", "-m", echo(), "noise.png", "--task", "raw", "-r", "snpe:dsp")
-    assert "semicolons" in done.stderr
     assert "cannot use snpe:dsp" in done.stderr
     assert lines_of(done.stdout)[0]["runtime"] == "snpe:cpu"
+
+
+@pytest.mark.parametrize("given", ["/opt/qnn", "/opt/skel:/dsp"])
+def test_the_dsp_finds_its_code_whoever_has_set_its_path(monkeypatch, given):
+    monkeypatch.setenv("ADSP_LIBRARY_PATH", given)
+    done = inferry("devices", "--json", "-v")
+    (snpe,) = [one for one in json.loads(done.stdout)["runtimes"] if one["name"] == "snpe"]
+    assert "dsp" in [one["name"] for one in snpe["devices"] if one["usable"]]
+    assert f"ADSP_LIBRARY_PATH is {given};" in done.stderr
+    assert ("semicolons" in done.stderr) == (":" in given)
 
 
 def test_devices_tells_the_version_and_what_is_there(monkeypatch):

@@ -40,6 +40,8 @@ def test_a_bad_picture_is_told_and_stops_nothing():
     [
         ("--to tflite", 2, "--to int8|rknn|dlc"),
         ("--to int8", 2, "--calibrate IMAGES"),
+        ("--to int8 --calibrate . --target rk3588", 2, "tensorrt or qnn"),
+        ("--to dlc --target QCS6490", 2, "has no float16"),
         ("--to rknn", 2, "--target"),
         ("--to dlc --conf 7", 2, "conf"),
         ("--to dlc -o x.onnx", 2, "saved as .dlc"),

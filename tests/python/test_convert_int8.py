@@ -15,6 +15,7 @@ from helpers import (
     save_model,
     video,
 )
+from test_qnn import PROVIDER, WITHOUT_FLOAT16
 from test_specialisation import tiny_yolo
 
 
@@ -35,6 +36,60 @@ def test_int8_leaves_the_tail_in_floats_and_carries_the_recipe():
         inferry.Model("model_int8.onnx").recipe
         == inferry.Model("model.onnx", color="bgr", labels="a,b,ç", iou=1).recipe
     )
+
+
+def test_int8_for_tensorrt_is_symmetric_and_has_float_biases():
+    said = convert(tiny_yolo(), "--to", "int8", "--target", "tensorrt", "--calibrate", photos(4)).stderr
+    assert "objects agree" in said
+    graph = onnx.load("model_int8.onnx").graph
+    weights = {weight.name: onnx.numpy_helper.to_array(weight) for weight in graph.initializer}
+    producers = {name: node for node in graph.node for name in node.output}
+    for node in graph.node:
+        if node.op_type.endswith("uantizeLinear"):
+            assert weights[node.input[2]].dtype == np.int8
+            assert not weights[node.input[2]].any()
+    layers = [node for node in graph.node if node.op_type == "Conv"]
+    assert len(layers) > 6
+    for node in layers:
+        values, kernel = (producers[name] for name in node.input[:2])
+        assert values.op_type == kernel.op_type == "DequantizeLinear"
+        assert weights[values.input[1]].size == 1
+        assert weights[kernel.input[1]].shape == weights[node.input[2]].shape
+        assert weights[node.input[2]].dtype == np.float32
+
+
+@pytest.fixture
+def _qnn(_isolated, monkeypatch):
+    if not PROVIDER.exists():
+        pytest.skip("`scripts/setup.sh qnn` brings the simulator, on x86-64")
+    monkeypatch.setenv("INFERRY_QNN_LIBRARY", str(PROVIDER))
+
+
+def assert_runs_wholly_without_float16(original, converted, photo, least):
+    (found,) = run(converted, photo, *WITHOUT_FLOAT16, "--strict", "--iou", 1)
+    assert found["runtime"] == "qnn:htp"
+    wanted = [one for one in run(original, photo, "--as-exported")[0]["detections"] if one["score"] > least]
+    assert len(wanted) >= 3
+    for one in wanted[:10]:
+        same = [other for other in found["detections"] if other["class"] == one["class"]]
+        match = min(same, key=lambda other: np.abs(np.subtract(other["box"], one["box"])).max())
+        assert match["box"] == pytest.approx(one["box"], abs=12)
+        assert match["score"] == pytest.approx(one["score"], abs=0.15)
+
+
+@pytest.mark.usefixtures("_qnn")
+def test_int8_for_qnn_runs_wholly_on_a_chip_without_float16():
+    said = convert(tiny_yolo(), "--to", "int8", "--target", "qnn", "--calibrate", photos(4)).stderr
+    assert "objects agree" in said
+    assert_runs_wholly_without_float16("model.onnx", "model_int8.onnx", "photos/0.bmp", 0.5)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("_qnn")
+def test_so_does_a_real_yolo(data):
+    original = data / "models/yolo11n_320.onnx"
+    convert(original, "--to", "int8", "--target", "qnn", "--calibrate", data / "coco/images", "--samples", 20)
+    assert_runs_wholly_without_float16(original, "yolo11n_320_int8.onnx", data / "images/bus.jpg", 0.6)
 
 
 def test_int8_keeps_an_oriented_models_angles_in_floats():

@@ -1,8 +1,9 @@
-"""--to int8: ONNX Runtime's quantizer, on all of the network but its tail."""
+"""--to int8: ONNX Runtime's quantizer, in the form that the target takes."""
 
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from onnxruntime import quantization, set_default_logger_severity
 
 from inferry._convert import files, graph, opset
+from inferry._convert.files import Recipe
 from inferry._convert.job import Job, about, for_checking, picture_input, predict, tensor_for
 from inferry._errors import Error, UsageError
 from inferry._library import logger, native
@@ -21,6 +23,17 @@ from inferry._results import Result
 Feed = dict[str, NDArray[Any]]
 
 PER_CHANNEL_OPSET = 13
+QNN_OPSET = 21  # The provider lags behind the standard.
+WITH_WEIGHTS = ["Conv", "ConvTranspose", "Gemm", "MatMul"]
+
+
+@dataclass(frozen=True)
+class Form:
+    """The quantizer's arguments. If they fail the check, the `fallback` is tried, and its `loss` told."""
+
+    best: dict[str, Any]
+    fallback: dict[str, Any]
+    loss: str = "only its dense layers are quantized, which gains less speed"
 
 
 class Reader:
@@ -42,7 +55,7 @@ def _tail_of(model: onnx.ModelProto) -> list[str]:
         while source is not None and source.op_type in ("Reshape", "Transpose"):
             source = producers.get(source.input[0])
         averages = source is not None and source.op_type == "Softmax"  # As YOLOv8 does over its distances.
-        return node.op_type in ("Conv", "ConvTranspose", "Gemm", "MatMul") and not averages
+        return node.op_type in WITH_WEIGHTS and not averages
 
     tail: set[str] = set()
     pending = [output.name for output in model.graph.output]
@@ -67,6 +80,41 @@ def _gentle(model: onnx.ModelProto) -> dict[str, Any]:
     }
 
 
+def _usual_form(model: onnx.ModelProto) -> Form:
+    return Form({"nodes_to_exclude": _tail_of(model)}, _gentle(model))
+
+
+def _tensorrt_form(model: onnx.ModelProto) -> Form:
+    """It takes only signed values around 0, and no quantized bias. It fuses what follows a layer by itself."""
+    symmetric = {
+        "activation_type": quantization.QuantType.QInt8,
+        "extra_options": {
+            "ActivationSymmetric": True,
+            "WeightSymmetric": True,
+            "QuantizeBias": False,
+            "OpTypesToExcludeOutputQuantization": WITH_WEIGHTS,
+        },
+    }
+    best = {"op_types_to_quantize": WITH_WEIGHTS, "nodes_to_exclude": _tail_of(model)}
+    return Form(best | symmetric, _gentle(model) | symmetric)
+
+
+def _qnn_form(model: onnx.ModelProto) -> Form:
+    """A chip without float16 leaves to the CPU any node that is not quantized, of whatever kind."""
+    kinds = sorted({node.op_type for node in model.graph.node} - {"Cast", "Constant", "Shape"})
+    # It refuses a tensor without a range. Unforced, the quantizer passes over a pooling of the input.
+    options = {"MinimumRealRange": 1e-4, "ForceQuantizeNoInputCheck": True}
+    whole = {"op_types_to_quantize": kinds, "extra_options": options}
+    return Form(
+        whole,
+        whole | {"nodes_to_exclude": _tail_of(model)},
+        "its tail stays in floats, which a chip without float16 leaves to the CPU",
+    )
+
+
+FORMS = {"": _usual_form, "tensorrt": _tensorrt_form, "qnn": _qnn_form}
+
+
 def _quantize(job: Job, model: onnx.ModelProto, feeds: Iterator[Feed], choices: dict[str, Any]) -> Path:
     source, target = job.scratch / "float.onnx", job.scratch / "int8.onnx"
     onnx.save(onnx.shape_inference.infer_shapes(model), source)
@@ -79,8 +127,7 @@ def _quantize(job: Job, model: onnx.ModelProto, feeds: Iterator[Feed], choices: 
             target,
             Reader(feeds),
             per_channel=True,
-            activation_type=quantization.QuantType.QUInt8,
-            **choices,
+            **{"activation_type": quantization.QuantType.QUInt8} | choices,
         )
     except (Error, OSError):
         raise
@@ -92,11 +139,15 @@ def _quantize(job: Job, model: onnx.ModelProto, feeds: Iterator[Feed], choices: 
     return target
 
 
-def _float_model(job: Job) -> onnx.ModelProto:
+def _float_model(job: Job) -> tuple[onnx.ModelProto, Recipe]:
     job.model.save(lowered := job.scratch / "lowered.onnx")
     model = onnx.load(lowered)
     if graph.is_quantized(model):
         raise UsageError(f"{job.request.model}: it is quantized already; convert the float model")
+    recipe = job.recipe
+    if job.request.target == "qnn":  # Cut at its head, it has no tail that needs floats.
+        model, recipe = job.for_accelerator(QNN_OPSET)
+        recipe["layout"] = "nchw"
     graph.widen_floats(model)
     with about(job.request.model):
         model = opset.with_opset(model, max(graph.opset_of(model), PER_CHANNEL_OPSET))
@@ -105,12 +156,11 @@ def _float_model(job: Job) -> onnx.ModelProto:
     for index, node in enumerate(model.graph.node):  # The quantizer tells nodes apart by their names.
         if not node.name or uses[node.name] > 1:
             node.name = f"{node.name or node.op_type}#{index}"
-    return model
+    return model, {key: value for key, value in recipe.items() if key not in ("outputs", "shape")}
 
 
 def convert(job: Job) -> None:
-    model = _float_model(job)
-    recipe = {key: value for key, value in job.recipe.items() if key not in ("outputs", "shape")}
+    model, recipe = _float_model(job)
     tells_its_recipe = files.quiet_recipe(model.SerializeToString(), as_exported=True) == recipe
     job.recipe_file.plan({} if tells_its_recipe else recipe, recipe)
 
@@ -135,11 +185,12 @@ def convert(job: Job) -> None:
         converted = Model(file, **recipe | for_checking(recipe), as_exported=job.checks_as_exported)
         return lambda _, frame: predict(converted, frame)
 
-    file = _quantize(job, model, feeds(), {"nodes_to_exclude": _tail_of(model)})
+    form = FORMS[job.request.target](model)
+    file = _quantize(job, model, feeds(), form.best)
     agrees, finding = job.compare("the 8-bit model", results_of(file))
     if not agrees:
-        logger.warning("%s, so now only its dense layers are quantized, which gains less speed", finding)
-        file = _quantize(job, model, feeds(), _gentle(model))
+        logger.warning("%s, so now %s", finding, form.loss)
+        file = _quantize(job, model, feeds(), form.fallback)
     job.check("the 8-bit model", results_of(file), "calibrate with more pictures like those it will see")
     with file.open("ab") as end:
         end.write(files.onnx_mark(file.stat().st_size))

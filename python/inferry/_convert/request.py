@@ -9,6 +9,9 @@ from inferry._errors import UsageError
 from inferry._options import of_flags
 
 SUFFIXES = {"int8": ".onnx", "rknn": ".rknn", "dlc": ".dlc"}
+INT8_TARGETS = ("tensorrt", "qnn")
+CHIPS_WITHOUT_FLOATS = ("qcm6490", "qcs6490", "sm7325", "sm8350")
+"""Qualcomm's with a Hexagon V68."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,10 @@ class Request:
         if len(models) != 1 or to not in SUFFIXES:
             raise UsageError("name one model and a format: inferry convert -m MODEL --to int8|rknn|dlc")
         pictures, keeps_floats = given.pop("calibrate", []), bool(take("float"))
-        if to == "int8" and (not pictures or keeps_floats or target):
-            raise UsageError("--to int8 takes --calibrate IMAGES, and neither --float nor --target")
+        if to == "int8" and (not pictures or keeps_floats):
+            raise UsageError("--to int8 takes --calibrate IMAGES, and no --float")
+        if to == "int8" and target and target not in INT8_TARGETS:
+            raise UsageError(f'--to int8 takes --target {" or ".join(INT8_TARGETS)}, or none; not "{target}"')
         if (to == "rknn" and not target) or not re.fullmatch(r"\w*", target):
             raise UsageError(
                 "name one chip with --target, such as rk3588, rk3576 or rk3568, or sm8550 for a DLC"
@@ -47,6 +52,11 @@ class Request:
             raise UsageError(f'samples: expected a whole number of 1 or more, not "{samples}"')
 
         quantizes = bool(pictures) and not keeps_floats
+        if to == "dlc" and target in CHIPS_WITHOUT_FLOATS and not quantizes:
+            raise UsageError(
+                f"the HTP of the {target} has no float16; quantize the model with --calibrate IMAGES, or "
+                "leave out --target and run it on the GPU"
+            )
         kind = target if to == "rknn" else "int8" if quantizes else "float"
         output = _output(take("output"), f"{Path(models[0]).stem}_{kind}{SUFFIXES[to]}", models[0])
         if not take("overwrite"):

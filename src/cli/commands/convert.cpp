@@ -65,6 +65,7 @@ const Command convert_command{
     "Quantize a model, or convert it with Rockchip's or Qualcomm's tools",
     R"(Examples:
   inferry convert -m yolov8n.onnx --to int8 --calibrate photos/
+  inferry convert -m yolov8n.onnx --to int8 --target tensorrt --calibrate photos/
   inferry convert -m yolov8n.onnx --to rknn --target rk3588 --calibrate photos/ --python rknn-env/bin/python
   inferry convert -m yolov8n.onnx --to dlc --calibrate clip.mp4
 
@@ -72,7 +73,7 @@ It needs inferry's Python package, with its extra `convert`.)",
     {{"-m,--model", "PATH", "An ONNX file, or hf://OWNER/REPO/FILE"},
      {"--to", "FORMAT", "int8, rknn or dlc", {"int8", "rknn", "dlc"}},
      {"-o,--output", "FILE", "By default in this folder, named after the model and the target"},
-     {"--target", "CHIP", "Rockchip's, such as rk3588; or Qualcomm's, such as sm8550"},
+     {"--target", "NAME", "For int8, tensorrt or qnn; for rknn and dlc a chip, such as rk3588 or sm8550"},
      {"--calibrate", "PATH",
       "Pictures like those that it will see: folders, globs, lists or videos; repeatable"},
      {"--samples", "N", "How many of them to calibrate with; default 100"},
