@@ -13,6 +13,7 @@
 
 #include "convert.h"
 #include "core/error.h"
+#include "device_rules.h"
 #include "wrapper_op.h"
 
 namespace inferry::openvino {
@@ -158,13 +159,12 @@ class Executable : public runtime::Executable {
 };
 
 ov::AnyMap settings_for(const CompileRequest& request) {
-  // Its own default is bfloat16 or float16 wherever the processor has them.
   constexpr std::array precisions{ov::element::f32, ov::element::f16, ov::element::bf16};
   const auto [workers, threads] = request.concurrency;
-  ov::AnyMap settings{
-      ov::hint::performance_mode(workers > 1 ? ov::hint::PerformanceMode::THROUGHPUT
-                                             : ov::hint::PerformanceMode::LATENCY),
-      ov::hint::inference_precision(precisions.at(static_cast<std::size_t>(request.precision)))};
+  ov::AnyMap settings{ov::hint::performance_mode(workers > 1 ? ov::hint::PerformanceMode::THROUGHPUT
+                                                             : ov::hint::PerformanceMode::LATENCY)};
+  if (const std::optional<Precision> hint = precision_hint(request))
+    settings.insert(ov::hint::inference_precision(precisions.at(static_cast<std::size_t>(*hint))));
   if (request.device == "cpu") {
     settings.insert({ov::num_streams(workers), ov::inference_num_threads(workers * threads),
                      ov::hint::enable_cpu_pinning(false), ov::hint::enable_hyper_threading(true)});
@@ -206,9 +206,9 @@ class Backend : public runtime::Backend {
     return build.substr(0, build.find('-'));
   }
 
-  runtime::Capabilities capabilities(const std::string& /*device*/) const override {
-    // With signed ones, its 8-bit passes spoil a convolution that follows a Split and a Concat.
-    return {.needs_unsigned_activations = true};
+  runtime::Capabilities capabilities(const std::string& device) const override {
+    // With signed activations, its 8-bit passes spoil a convolution that follows a Split and a Concat.
+    return {.has_cheap_variants = !is_npu(device), .needs_unsigned_activations = true};
   }
 
   std::vector<std::string> device_names() const override { return {"cpu", "gpu", "npu"}; }
@@ -244,10 +244,12 @@ class Backend : public runtime::Backend {
         compiled.export_model(stream);
         *request.save_to = std::move(stream).str();
       }
-      const ov::element::Type used = compiled.get_property(ov::hint::inference_precision);
-      if (used != settings.at(ov::hint::inference_precision.name()).as<ov::element::Type>()) {
-        request.warn("the " + request.device + " lacks the precision that was asked for, and computes in " +
-                     used.get_type_name());
+      if (const auto asked = settings.find(ov::hint::inference_precision.name()); asked != settings.end()) {
+        const ov::element::Type used = compiled.get_property(ov::hint::inference_precision);
+        if (used != asked->second.as<ov::element::Type>()) {
+          request.warn("the " + request.device + " lacks the precision that was asked for, and computes in " +
+                       used.get_type_name());
+        }
       }
       return std::make_unique<Executable>(std::move(compiled), request);
     });
