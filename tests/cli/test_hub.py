@@ -1,5 +1,6 @@
 import hashlib
 import os
+import re
 import signal
 import subprocess
 import threading
@@ -22,6 +23,12 @@ class Hub(BaseHTTPRequestHandler):
     def do_HEAD(self):
         hub = self.server
         hub.requests.append((self.command, self.path, self.headers["Authorization"]))
+        if hub.refusals.get(self.command):
+            status, headers = hub.refusals[self.command].pop(0)
+            self.send_response(status)
+            for header in headers.items():
+                self.send_header(*header)
+            return self.end_headers()
         body = hub.files.get(self.path)
         self.send_response(hub.status if body else 404)
         if self.command == "HEAD" or not hub.is_terse:
@@ -33,6 +40,7 @@ class Hub(BaseHTTPRequestHandler):
             self.wfile.write(hub.on_the_way(body) if self.path == MODEL_PATH else body)
             if self.path == MODEL_PATH:
                 hub.after_sending()
+        return None
 
     do_GET = do_HEAD
 
@@ -48,7 +56,7 @@ def hub(monkeypatch):
             "/owner/repo/resolve/main/config.json": b'{"id2label": {"0": "r", "1": "g", "2": "b"}}',
         }
         server.requests, server.status, server.on_the_way = [], 200, bytes
-        server.is_terse, server.after_sending = False, lambda: None
+        server.is_terse, server.after_sending, server.refusals = False, lambda: None, {}
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         monkeypatch.delenv("HF_HUB_OFFLINE")
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
@@ -156,3 +164,40 @@ def test_refusals_name_their_cure(hub, monkeypatch):
     assert "HF_TOKEN" in error_of("run", "-m", ADDRESS, picture())
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     assert "HF_HUB_OFFLINE" in error_of("run", "-m", ADDRESS, picture())
+
+
+def test_a_busy_hub_is_asked_again_after_the_pause_that_it_names(hub):
+    limit = {"RateLimit": '"resolvers";r=0;t=0', "Retry-After": "9999"}
+    hub.refusals = {"HEAD": [(429, limit)], "GET": [(503, {"Retry-After": "0"}), (502, {})]}
+    done = inferry("run", "-m", ADDRESS, picture())
+    assert lines_of(done.stdout)[0]["classes"][0]["label"] == "r"
+    pauses = re.findall(r"HTTP (\d+), and is asked again in (\d+) s", done.stderr)
+    assert pauses == [("429", "1"), ("503", "0"), ("502", "2")]
+
+
+@pytest.mark.parametrize(("pause", "requests"), [("0", 6), ("3600", 1)])
+def test_a_hub_that_stays_busy_is_given_up(hub, pause, requests):
+    hub.refusals = {"HEAD": [(429, {"Retry-After": pause})] * 9}
+    assert "try again later, or set HF_TOKEN" in error_of("run", "-m", ADDRESS, picture())
+    assert len(hub.requests) == requests
+
+
+@pytest.mark.parametrize(
+    ("written", "sent"),
+    [
+        ("refs/pr/3", "refs%2Fpr%2F3"),
+        ("refs%2Fpr%2F3", "refs%2Fpr%2F3"),
+        ("refs/convert/onnx", "refs%2Fconvert%2Fonnx"),
+        ("team%2Fv2", "team%2Fv2"),
+        ("v1.0", "v1.0"),
+    ],
+)
+def test_a_revision_may_hold_slashes(hub, written, sent):
+    hub.files = {f"/owner/repo/resolve/{sent}/onnx/model.onnx": hub.files[MODEL_PATH]}
+    assert run(f"hf://owner/repo@{written}/onnx/model.onnx", picture())[0]["classes"][0]["class"] == 0
+
+
+@pytest.mark.parametrize("revision", ["..%2Fother", "%2Fother"])
+def test_an_escaped_revision_does_not_leave_the_cache(hub, revision):
+    assert "hf://OWNER" in error_of("run", "-m", f"hf://owner/repo@{revision}/m.onnx", picture(), status=2)
+    assert hub.requests == []

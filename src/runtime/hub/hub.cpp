@@ -10,6 +10,7 @@
 #include "io/net/http.h"
 #include "io/net/url.h"
 #include "runtime/hub/hub_folder.h"
+#include "runtime/hub/hub_request.h"
 
 namespace inferry::runtime {
 namespace {
@@ -38,12 +39,13 @@ std::string access_token() {
 std::string url_of(const HubFile& file) {
   std::string endpoint = environment("HF_ENDPOINT").value_or("https://huggingface.co");
   while (endpoint.ends_with('/')) endpoint.pop_back();
-  return endpoint +
-         percent_encode(fmt::format("/{}/resolve/{}/{}", file.repository, file.revision, file.file), "/");
+  return fmt::format("{}/{}/resolve/{}/{}", endpoint, percent_encode(file.repository, "/"),
+                     percent_encode(file.revision), percent_encode(file.file, "/"));
 }
 
 HubFolder folder_of(const HubFile& file) {
-  return HubFolder(cache_folder() / "hub" / file.repository / digest_of(file.revision + "/" + file.model));
+  const std::string revision = join(split(file.revision, "/"), "%2F");
+  return HubFolder(cache_folder() / "hub" / file.repository / digest_of(revision + "/" + file.model));
 }
 
 /// For calls that write to the cache.
@@ -71,13 +73,15 @@ void check_status(long status) {
          status);
   }
   if (status == 404) fail("the hub has no such file; check the owner, repository and file name");
+  if (status == 429)
+    fail("the hub limits how often it is asked (HTTP 429); try again later, or set HF_TOKEN");
   if (status != 200) fail("the hub answered HTTP {}; try again later", status);
 }
 
 HttpResponse ask_about(const HubFile& file) {
   if (is_on("HF_HUB_OFFLINE"))
     fail("it is not in the cache, and HF_HUB_OFFLINE is set; unset that to download it");
-  return http_request(
+  return ask_hub(
       {.url = url_of(file), .token = access_token(), .timeout = seconds_from("HF_HUB_ETAG_TIMEOUT")});
 }
 
@@ -104,7 +108,7 @@ void download(const HubFile& file, HttpResponse answer) {
     if (show_progress) log::progress(progress);
   };
   check_status(
-      http_request({url_of(file), access_token(), seconds_from("HF_HUB_DOWNLOAD_TIMEOUT"), receive}).status);
+      ask_hub({url_of(file), access_token(), seconds_from("HF_HUB_DOWNLOAD_TIMEOUT"), receive}).status);
   progress.finished = true;
   if (show_progress) log::progress(progress);
 
@@ -123,18 +127,32 @@ std::vector<std::string> describing_files(const fs::path& model) {
   return names;
 }
 
+/// Pull requests and conversions have revisions of three parts, such as refs/pr/3, and need no escapes.
+bool is_special_reference(const std::string& revision, std::span<const std::string> rest) {
+  return revision == "refs" && rest.size() > 2 &&
+         (rest[0] == "convert" || (rest[0] == "pr" && parse_number<std::uint64_t>(rest[1])));
+}
+
 }  // namespace
 
 std::optional<HubFile> HubFile::parse(std::string_view address) {
   if (!address.starts_with("hf://")) return std::nullopt;
   const std::vector<std::string> parts = split(address.substr(5), "/");
   const auto repository = parts.size() > 2 ? split(parts[1], "@") : std::vector<std::string>{};
+  std::span<const std::string> rest = std::span(parts).subspan(std::min<std::size_t>(parts.size(), 2));
+  std::string revision = repository.size() > 1 ? percent_decode(repository[1]) : "main";
+  if (is_special_reference(revision, rest)) {
+    revision += "/" + join(rest.first(2), "/");
+    rest = rest.subspan(2);
+  }
+  // All of these name files in a cache.
   const auto climbs = [](const std::string& part) { return part == ".." || part == "."; };
-  if (repository.empty() || std::ranges::any_of(parts, climbs) || std::ranges::any_of(repository, climbs)) {
+  if (repository.empty() || revision.starts_with('/') || std::ranges::any_of(parts, climbs) ||
+      std::ranges::any_of(repository, climbs) || std::ranges::any_of(split(revision, "/"), climbs)) {
     fail_usage("a hub address has the form hf://OWNER/REPO/FILE or hf://OWNER/REPO@REVISION/FILE");
   }
-  const std::string file = join(std::span(parts).subspan(2), "/");
-  return HubFile{parts[0] + "/" + repository[0], repository.size() > 1 ? repository[1] : "main", file, file};
+  const std::string file = join(rest, "/");
+  return HubFile{parts[0] + "/" + repository[0], revision, file, file};
 }
 
 HubFile HubFile::sibling(const std::string& name) const {
