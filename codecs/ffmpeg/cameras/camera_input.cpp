@@ -94,9 +94,11 @@ void CameraInput::open_device() {
 
 void CameraInput::open_rtsp() {
   Owned<AVFormatContext> format = own(avformat_alloc_context());
-  rtsp_.attach(*format);
-  open(std::move(format), rtsp_.reach(*camera_.url, trust_), "rtsp",
-       {{"rtsp_transport", "tcp"}, {"allowed_media_types", "video"}});
+  rtsp_.attach(*format, camera_.uses_udp);
+  Options options{{"rtsp_transport", camera_.uses_udp ? "udp" : "tcp"}, {"allowed_media_types", "video"}};
+  // Only the camera's own packets count, and a key frame's all come at once.
+  if (camera_.uses_udp) options.insert({{"rtsp_flags", "filter_src"}, {"buffer_size", "4194304"}});
+  open(std::move(format), rtsp_.reach(*camera_.url, trust_), "rtsp", options);
   // A live stream's range has no end, or one that is made up. Later, FFmpeg would guess a duration.
   constexpr std::int64_t a_week = std::int64_t{7} * 24 * 3600 * AV_TIME_BASE;
   is_recording_ = format_->duration > 0 && format_->duration < a_week;
@@ -222,6 +224,9 @@ void CameraInput::fail_with(int status) const {
   check_downloads();
   if (is_recording_ && !http_.empty() && !watchdog_.expired())
     throw Error(describe_damage(describe_status(status)));
+  if (status == AVERROR(EPROTONOSUPPORT) && camera_.url && camera_.url->scheme == "rtsp")
+    fail("it offers no video over {}; give --rtsp-transport {}", camera_.uses_udp ? "UDP" : "TCP",
+         camera_.uses_udp ? "tcp" : "udp");
   if (camera_.url) throw Error(describe_network_status(status, watchdog_));
   if (status == AVERROR(EAGAIN)) fail("it gave no picture for {:g} s; check its cable", watchdog_.seconds());
   if (status == AVERROR(ENOENT)) fail("there is no such device; plug it in");

@@ -15,12 +15,13 @@ class RtspGuard {
   std::string reach(const Url& url, const Trust& trust);
 
   /// Call it before the session opens. The guard must outlive `format`.
-  void attach(AVFormatContext& format);
+  void attach(AVFormatContext& format, bool allows_udp = false);
 
  private:
   const Watchdog& watchdog_;
   RtspRoute route_;
   AVFormatContext* unconnected_ = nullptr;
+  std::size_t allowed_later_ = 0;  // So much of the list of protocols stays once it is connected.
 };
 
 /// Why talking to a peer has failed, and what may help.

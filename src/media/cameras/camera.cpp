@@ -43,4 +43,12 @@ std::optional<Camera> Camera::named(const std::string& source) {
   return std::nullopt;
 }
 
+void Camera::choose_transport(const std::string& name) {
+  if (name != "tcp" && name != "udp")
+    fail_usage("{}: rtsp_transport is tcp or udp, not {}", shown, quote(name));
+  uses_udp = name == "udp" && url && url->scheme.starts_with("rtsp");
+  if (uses_udp && url->scheme == "rtsps")
+    fail_usage("{}: over udp its video would not be encrypted; give it the rtsp_transport tcp", shown);
+}
+
 }  // namespace inferry::media
