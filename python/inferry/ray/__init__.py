@@ -2,6 +2,7 @@
 
 import json
 import math
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -10,7 +11,7 @@ try:
     import ray
     import ray.data
 except ImportError as error:
-    raise ImportError("inferry.ray needs Ray Data; install it with: pip install 'ray[data]'") from error
+    raise ImportError("inferry.ray needs Ray Data; install it with: pip install 'inferry[ray]'") from error
 
 from inferry import _options
 from inferry._errors import Error, UsageError
@@ -26,6 +27,7 @@ __all__ = ["Summary", "run"]
 
 # Enough for machines that come and go; a file that crashes its worker must not loop for ever.
 _TASK_RETRIES = 8
+_FIRST_WITHOUT_RETRY_LIMIT = (2, 64)
 _NOT_FOR_CLUSTERS = {
     "threads": "use cpus_per_actor",
     "stats": "use the summary that this returns",
@@ -80,6 +82,11 @@ def run(
     for key, cure in _NOT_FOR_CLUSTERS.items():
         if options.get(key):
             raise UsageError(f"{key}: it is for a run in one process; {cure}")
+    if tuple(map(int, ray.__version__.split(".")[:2])) >= _FIRST_WITHOUT_RETRY_LIMIT:
+        raise Error(
+            f"Ray {ray.__version__} would retry for ever a file that crashes its worker; "
+            "install an earlier one with: pip install 'inferry[ray]'"
+        )
     _options.to_native(options)  # A wrong key is told before the cluster is.
     blueprint = _blueprint.of(model, options)
     inputs = _storage.list_inputs(sources)
@@ -96,16 +103,23 @@ def run(
         tasks = _tasks(waiting, min(pictures_per_task, math.ceil(len(waiting) / (4 * (actors or slots)))))
         most = min(actors or len(tasks), len(tasks))
         logger.info("%d of %d inputs are left, as %d tasks", len(waiting), len(inputs), len(tasks))
-        reports = ray.data.from_items(
-            [{"inputs": json.dumps(task)} for task in tasks], override_num_blocks=len(tasks)
-        ).map(
-            Worker,
-            fn_constructor_args=(blueprint, folder, int(cpus_per_actor)),
-            compute=ray.data.ActorPoolStrategy(min_size=1, max_size=most, initial_size=min(most, slots)),
-            num_cpus=cpus_per_actor,
-            num_gpus=gpus_per_actor,
-            max_task_retries=_TASK_RETRIES,
+        # With a second task in flight, a video could wait behind another while other actors idle.
+        pool = ray.data.ActorPoolStrategy(
+            min_size=1, max_size=most, initial_size=min(most, slots), max_tasks_in_flight_per_actor=1
         )
+        # Ray shows every GPU to an actor that has reserved none, and all of those would crowd the first.
+        hides_gpus = not gpus_per_actor and not blueprint.names_a_gpu()
+        items = [{"inputs": json.dumps(task)} for task in tasks]
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # That is max_task_retries.
+            reports = ray.data.from_items(items, override_num_blocks=len(tasks)).map(
+                Worker,
+                fn_constructor_args=(blueprint, folder, int(cpus_per_actor), hides_gpus),
+                compute=pool,
+                num_cpus=cpus_per_actor,
+                num_gpus=gpus_per_actor,
+                max_task_retries=_TASK_RETRIES,
+            )
         for report in reports.iter_rows():
             if report["fatal"]:
                 raise (UsageError if report["is_usage"] else Error)(report["fatal"])

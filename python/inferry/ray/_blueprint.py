@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from inferry._model import Model, Stored, opener
 
 # They change the speed, and at most the last digits, so a run may be resumed with others.
 NEUTRAL_KEYS = ("runtime", "strict", "profile", "threads", "workers", "batch", "batch_wait")
+PLAN_SUFFIXES = (".engine", ".plan", ".trt")
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,18 @@ class Blueprint:
     def open(self, threads: int) -> Model:
         arguments = [each.open(threads) if isinstance(each, Blueprint) else each for each in self.arguments]
         return self.make(*arguments, **self.keywords | ({"threads": threads} if self.make is Model else {}))
+
+    def names_a_gpu(self) -> bool:
+        """Whether a runtime, a decoder or a model's only format asks for one of NVIDIA's."""
+        keys = self.keywords | self.source_options
+        if re.search("tensorrt|cuda|nvdec", f"{keys.get('runtime')} {keys.get('decoder')}", re.IGNORECASE):
+            return True
+        return any(
+            each.names_a_gpu()
+            if isinstance(each, Blueprint)
+            else isinstance(each, list) and all(str(file).lower().endswith(PLAN_SUFFIXES) for file in each)
+            for each in self.arguments
+        )
 
     def digest(self) -> str:
         """Of what the files hold, wherever they are, and of the options."""

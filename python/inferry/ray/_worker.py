@@ -36,7 +36,9 @@ def _require_one_input(file: Path, name: str) -> None:
 
 
 class Worker:
-    def __init__(self, blueprint: Blueprint, output: Output, threads: int) -> None:
+    def __init__(self, blueprint: Blueprint, output: Output, threads: int, hides_gpus: bool = False) -> None:
+        if hides_gpus:
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""  # CUDA reads it when it starts, which is later.
         self._blueprint = blueprint
         self._output = output
         self._threads = threads
