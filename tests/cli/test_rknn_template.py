@@ -115,6 +115,20 @@ def test_the_log_macros_bring_their_own_semicolon_and_get_top_sorts():
     assert call("./top").returncode == 0
 
 
+def test_a_video_plugin_has_its_macros_and_the_headers_that_it_counts_on():
+    Path("video.cpp").write_text("""#include <utils_log.h>
+        std::string heard;
+        void log(void*, LOG_LEVEL level, const char* format, ...) { heard += std::to_string(level) + format; }
+        int32_t open_decoder(int status) {
+          CHECK_VAL(status < 0, d_mpp_module_error("failed", 1, 2); return -1;)
+          d_mpp_module_debug("a") d_mpp_module_info("b") d_mpp_module_warn("c")
+          return usleep(0);
+        }
+        int main() { return open_decoder(-1) != -1 || open_decoder(0) != 0 || heard != "3failed0a1b2c"; }""")
+    call("c++", f"-I{ROOT}/plugins/rknn_template/include", "video.cpp", "-o", "video")
+    assert call("./video").returncode == 0
+
+
 @each_runtime
 def test_a_source_compiles_and_reads_int8_heads_of_a_float_model(data, runtime):
     call(*COMPILE, f"-I{ROOT}/plugins/rknn_template/include", SOURCES / "yolov5.cpp", "-o", "libyolov5.so")
