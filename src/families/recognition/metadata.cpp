@@ -34,6 +34,7 @@ Metadata from_ultralytics(Entries entries) {
   if (metadata.exported_task == "classify") {
     recipe.task = TaskKind::classify;
     recipe.crop = 1;
+    if (recipe.size && recipe.size->width != recipe.size->height) recipe.resize = Resize::stretch;
     recipe.mean = {0, 0, 0};
     recipe.std = {255, 255, 255};
   }
