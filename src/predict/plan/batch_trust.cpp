@@ -16,7 +16,7 @@ class BatchTrust {
   explicit BatchTrust(std::optional<std::int64_t> exported) : exported_(exported) {}
 
   std::int64_t capacity(const BatchMeans& means, std::span<const Item> alike, std::int64_t most) {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
     const std::int64_t fixed = means.runner.plan.batch;
     std::int64_t wanted = std::min(most, std::ssize(alike));
     if (fixed == dynamic && exported_ && wanted > *exported_) {
@@ -27,8 +27,16 @@ class BatchTrust {
     // Even one input of a fixed batch has neighbours. A dynamic one is tried as it grows, by doubling.
     const auto doubled = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(wanted)));
     Finding& finding = finding_for(means.runner, alike[0]);
-    if (!finding.has_failed && finding.proven < (fixed == dynamic ? wanted : fixed) && finding.pause-- == 0)
-      try_out(means, alike, fixed == dynamic ? std::min(doubled, most) : fixed, finding);
+    const bool is_open = !finding.has_failed && finding.proven < (fixed == dynamic ? wanted : fixed);
+    if (is_open && !finding.is_on_trial && finding.pause-- == 0) {
+      // Other workers go on with what is proven, so a trial that hangs holds none of them up.
+      Finding tried = finding;
+      finding.is_on_trial = true;
+      lock.unlock();
+      try_out(means, alike, fixed == dynamic ? std::min(doubled, most) : fixed, tried);
+      lock.lock();
+      finding = tried;
+    }
     return std::min(wanted, finding.proven);
   }
 
@@ -40,7 +48,8 @@ class BatchTrust {
  private:
   struct Finding {
     std::int64_t proven = 1;
-    bool has_failed = false;     ///< With one more than that.
+    bool has_failed = false;  ///< With one more than that.
+    bool is_on_trial = false;
     bool ignores_noise = false;  ///< Only real inputs can show a fault.
     int pause = 0;               ///< Executions before the next try.
   };
@@ -95,7 +104,7 @@ class BatchTrust {
   }
 
   const std::optional<std::int64_t> exported_;
-  std::mutex mutex_;  // Other workers wait for a trial, which they would otherwise repeat.
+  std::mutex mutex_;
   std::map<std::pair<const runtime::Target*, bool>, Finding> findings_;
   bool has_told_of_export_ = false;
 };

@@ -34,6 +34,9 @@ struct Plan {
   TaskChoice task{};
   ModelView view{};
 
+  /// How large a batch has proved to work, which is found out as it runs. Null where the batch is 1.
+  std::shared_ptr<BatchTrust> batch_trust{};
+
   std::optional<Specialisation> specialisation{};  ///< If set, it is how pictures are run.
   std::string unspecialised{};                     ///< Else why not, where the model is a YOLO.
 
@@ -42,9 +45,6 @@ struct Plan {
   bool rounds_as_opencv = false;
   /// If set, the scores as exported share a quantization scale of this with the boxes.
   float score_step = 0;
-
-  /// How large a batch has proved to work, which is found out as it runs. Null where the batch is 1.
-  std::shared_ptr<BatchTrust> batch_trust{};
 
   /// The input's size for a picture, unless it is specialised.
   Size size_for(Size picture) const {
