@@ -8,6 +8,7 @@
 
 namespace inferry::predict {
 
+class BatchTrust;
 class Runner;
 struct RunnerContext;
 
@@ -32,6 +33,9 @@ struct Plan {
   std::unique_ptr<Runner> (*make_runner)(RunnerContext&, const runtime::Target&, const Plan&) = nullptr;
   TaskChoice task{};
   ModelView view{};
+
+  /// How large a batch has proved to work, which is found out as it runs. Null where the batch is 1.
+  std::shared_ptr<BatchTrust> batch_trust{};
 
   std::optional<Specialisation> specialisation{};  ///< If set, it is how pictures are run.
   std::string unspecialised{};                     ///< Else why not, where the model is a YOLO.
