@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <future>
 #include <map>
 #include <memory>
 #include <optional>
@@ -61,6 +62,9 @@ struct PipelineOptions {
 
   std::filesystem::path tls_cert{};  ///< With its key, `serve` speaks HTTPS.
   std::filesystem::path tls_key{};
+
+  /// The classes to hide in requests' annotated pictures, besides those that any source hides.
+  std::vector<std::string> blur{};
 };
 
 /// Wherever it is 0, there is no limit.
@@ -140,6 +144,24 @@ struct SourceStats {
   std::int64_t still = 0;  ///< Those of the processed for which the model was skipped.
   std::map<std::string, LineCounts> lines{};
   std::map<std::string, ZoneCounts> zones{};
+
+  std::int64_t sampled = 0;  ///< Those of the dropped that `fps` left out.
+  bool ended = false;        ///< It has ended or was removed, and the sinks have all its results.
+};
+
+/// Each request that was received is in one of the other counts.
+struct RequestStats {
+  std::int64_t received = 0;
+  std::int64_t waiting = 0;  ///< For a worker, now.
+  std::int64_t working = 0;  ///< With a worker, now.
+  std::int64_t processed = 0;
+  std::int64_t invalid = 0;  ///< By the caller's fault.
+  std::int64_t failed = 0;
+  std::int64_t overloaded = 0;
+  std::int64_t too_late = 0;
+  std::int64_t withdrawn = 0;
+
+  double waited_seconds = 0;  ///< By all that a worker took.
 };
 
 /// A sink on the network, or another that has failed beside a live source. It counts messages or pictures.
@@ -162,7 +184,9 @@ struct INFERRY_API Stats {
   /// Threads that had not returned from a runtime, plugin or sink when the run ended.
   int abandoned_threads = 0;
 
-  /// Whether nothing failed.
+  RequestStats requests{};
+
+  /// Whether no source's input failed.
   bool ok() const;
   std::string to_json() const;
 };
@@ -221,8 +245,14 @@ class INFERRY_API Feed {
   std::shared_ptr<Impl> impl_;
 };
 
+/// `as_stored` leaves a hardware decoder's pictures on its device, until `Frame::to_host` is called.
+enum class Pictures { on_host, as_stored };
+
+struct RunFile;
+
 /// Takes any number of sources through one or more models to sinks; docs/pipeline.md has the rules.
 /// Add the parts, then run it, once. A failed input is logged and counted, and stops no other.
+/// Once `start` has returned, any thread or callback may add and remove sources, and submit requests.
 class INFERRY_API Pipeline {
  public:
   explicit Pipeline(const PipelineOptions& options = {});
@@ -241,12 +271,16 @@ class INFERRY_API Pipeline {
   void add_source(const std::string& source, const SourceOptions& options = {});
   Feed add_feed(const std::string& name, const SourceOptions& options = {});
 
+  /// Removes the sources and feeds that have this name, or were added as this. It does not wait: what the
+  /// workers hold of them still reaches the sinks. Returns false if there is none, or none that still runs.
+  bool remove_source(const std::string& name);
+
   /// "-", a .jsonl, .jpg, .png or .mp4 file, a folder, a URL or a plugin's sink, as on the command line.
   /// With no sink but those for pictures and video, the plugins' own sinks are used.
   void add_sink(const std::string& sink);
 
   /// All callbacks are called on one thread, in order within each source. If one throws, the run fails.
-  void add_sink(std::function<void(const Result&)> callback);
+  void add_sink(std::function<void(const Result&)> callback, Pictures pictures = Pictures::on_host);
 
   /// Likewise, for the sources that have `events`. The callbacks above still get each of their results.
   void add_event_sink(std::function<void(const Event&)> callback);
@@ -257,6 +291,16 @@ class INFERRY_API Pipeline {
   /// Compiles the models, opens the sinks and starts reading.
   void start();
 
+  /// Its one reply is a result or an error: `Overloaded`, `TooLate`, a `UsageError` if the request is at
+  /// fault, or another `Error` if the pipeline is. Memory is shared or copied as by `Feed::push`.
+  std::future<Result> submit(Request request);
+
+  /// What it returns withdraws the request if that still waits for a worker; the reply is then `TooLate`.
+  std::function<void()> submit(Request request, OnReply on_reply);
+
+  /// How many requests have yet to get their reply. It may be called from a signal handler.
+  int open_requests() const noexcept;
+
   /// Returns when every source has ended and every feed is closed, or soon after `stop`.
   /// Throws if a sink failed or workers kept hanging; `stats` then still has the counters.
   Stats wait();
@@ -264,13 +308,15 @@ class INFERRY_API Pipeline {
   /// `start`, then `wait`.
   Stats run();
 
-  /// Ends the run within two seconds. It may be called from any thread, and from a signal handler.
+  /// Ends the run within two seconds of the last reply to the requests that it has accepted.
+  /// It may be called from any thread, and from a signal handler.
   void stop() noexcept;
 
   /// The counters so far. It may be called from any thread once `start` has returned.
   Stats stats() const;
 
  private:
+  friend struct RunFile;
   struct Impl;
   std::unique_ptr<Impl> impl_;
 };

@@ -33,10 +33,16 @@ class INFERRY_API Overloaded : public Error {
   using Error::Error;
 };
 
-/// No worker took the request in time.
+/// No worker took the request in time, or it was withdrawn.
 class INFERRY_API TooLate : public Error {
  public:
   using Error::Error;
+};
+
+/// The request's picture has more than `max_pixels`.
+class INFERRY_API TooLarge : public UsageError {
+ public:
+  using UsageError::UsageError;
 };
 
 /// Gets a request's result, or else its error. It is called once, on any thread, and must not wait.

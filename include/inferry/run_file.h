@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,10 +35,17 @@ struct INFERRY_API RunFile {
   std::vector<std::string> sinks{};
   SourceOptions source_defaults{};  ///< For sources that the application adds to `sources`.
 
+  /// With `options.reload`, this file is read again when it changes, and then gets these edits.
+  std::filesystem::path file{};
+  std::vector<std::function<void(RunFile&)>> edits{};
+
   static RunFile read(const std::filesystem::path& file);
 
   /// Sets a key, from text as it is typed on the command line, for the run or for all its models or sources.
   void set(std::string_view key, std::string_view value);
+
+  /// Makes a change that, like a key given to `set`, is made again after each reload.
+  void edit(const std::function<void(RunFile&)>& change);
 
   /// Opens the models and adds every part.
   Pipeline make_pipeline() const;

@@ -114,8 +114,16 @@ Feed Pipeline::add_feed(const std::string& name, const SourceOptions& options) {
 
 void Pipeline::add_sink(const std::string& sink) { impl_->unstarted().sinks.locations.push_back(sink); }
 
-void Pipeline::add_sink(std::function<void(const Result&)> callback) {
+void Pipeline::add_sink(std::function<void(const Result&)> callback, Pictures pictures) {
   if (!callback) fail_usage("the sink's callback is empty");
+  if (pictures == Pictures::on_host) {
+    callback = [given = std::move(callback)](const Result& result) {
+      if (!result.picture.device) return given(result);
+      Result copy = result;
+      copy.picture = copy.picture.to_host();
+      given(copy);
+    };
+  }
   impl_->unstarted().sinks.on_result.push_back(std::move(callback));
 }
 

@@ -23,6 +23,7 @@ struct ModelSlot {
   ModelView view{};
   const Recipe* recipe = nullptr;
   std::string unread{};  ///< If set, the error that any picture gets.
+  MemoryKind reads_frames_in = MemoryKind::host;
 
   // These follow from what the user stated, so they are known before that.
   const Plugins& plugins() const;

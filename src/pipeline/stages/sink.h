@@ -46,6 +46,10 @@ class Sink {
   /// and the sinks that took it then hear of its `end`.
   virtual void add(const StreamInfo& /*stream*/) {}
 
+  /// A reload has given the stream other `options()`, such as lines and zones; never other `events` or
+  /// `blur`.
+  virtual void change(const StreamInfo& /*stream*/) {}
+
   virtual void write(const Result& result, const Origin& origin) = 0;
 
   /// Every sink may save an event's picture, before any is told of the event. Returns the file, if it did.
@@ -61,7 +65,7 @@ class Sink {
   /// No further result is ready just now. It is called often, also while none comes.
   virtual void flush() {}
 
-  /// No further result will come from that stream.
+  /// No further result will come from that stream. One that came by `add` is destroyed afterwards.
   virtual void end(const StreamInfo& /*stream*/) {}
 
   /// The run is over. All sinks hear that before any must finish.
@@ -91,6 +95,7 @@ struct SinkContext {
   std::function<std::shared_ptr<ConnectionState>(std::string, ConnectionState::Kind)> add_connection{};
   unsigned instance = 0;  ///< How many sinks with this one's prefix came before it.
   Submit submit{};
+  std::shared_ptr<void> reserved{};  ///< What this sink's factory has reserved.
 };
 
 struct SinkQueuePolicy {
@@ -121,6 +126,9 @@ struct SinkFactory {
   /// In a live run a queue and a thread are put before it. A sink that never waits needs none.
   std::optional<SinkQueuePolicy> queue = SinkQueuePolicy{};
   bool only_draws = false;  ///< Results go nowhere but into its pictures.
+
+  /// If set, it is called after all checks and before the models are compiled, as to listen on a port.
+  std::shared_ptr<void> (*reserve)(const Location&, const SinkContext&) = nullptr;
 };
 
 template <class Made>

@@ -8,7 +8,7 @@ std::string_view StreamInfo::state() const {
   const Connection status = connection.status();
   if (!status.online) return status.failures > 0 ? "offline" : "connecting";
   // Pictures come, so results must too.
-  const double patience = 60 + (plan.options.fps > 0 ? 1 / plan.options.fps : 0);
+  const double patience = 60 + (options().fps > 0 ? 1 / options().fps : 0);
   return stalled || std::min(seconds_since(last_result), connection.seconds_unchanged()) > patience
              ? "stalled"
              : "online";
@@ -20,7 +20,7 @@ bool Liveness::is_undecided() const {
     const Connection status = stream->connection.status();
     return !stream->plan.is_camera || stream->plan.options.live || status.online || status.failures > 0;
   };
-  return is_live() && !std::ranges::all_of(live_, &StreamInfo::is_live) &&
+  return !for_good_ && is_live() && !std::ranges::all_of(live_, &StreamInfo::is_live) &&
          std::ranges::none_of(live_, has_answered);
 }
 

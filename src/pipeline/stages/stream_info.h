@@ -1,5 +1,7 @@
 #pragma once
 
+#include <list>
+
 #include "io/files.h"
 #include "pipeline/stages/connection.h"
 #include "pipeline/stages/counts.h"
@@ -56,15 +58,24 @@ struct StreamPlan {
   bool may_list_files = false;    ///< Only as it is read does a pipe show which files it names.
   bool is_camera = false;
   bool is_recorded = false;  ///< It reads files at its own pace, so it has an end, and can wait for its turn.
+
+  std::vector<std::size_t> requests{};  ///< For each name, the number of the source that the user added.
+  std::string given{};                  ///< That source as it was written, with any secret; not for stills.
 };
 
-/// What a stage may know of a stream. Any thread may ask, and its address is the same throughout the run.
-class StreamInfo {
+/// What a stage may know of a stream. Any thread may ask. Those of the start live as long as the run; one
+/// that joins later lives until the sinks have heard of its end, and its address may then go to another.
+class StreamInfo : public std::enable_shared_from_this<StreamInfo> {
  public:
   explicit StreamInfo(StreamPlan planned) : plan(std::move(planned)), connection(name()) {}
 
   const std::string& name() const { return plan.names[0]; }
-  const SourceOptions& options() const { return plan.options; }
+  /// Unlike `plan.options`, they follow a reload. The reference stays good as long as the stream.
+  const SourceOptions& options() const { return *options_; }
+
+  /// Keeps it beyond its end.
+  std::shared_ptr<const StreamInfo> share() const { return {weak_from_this().lock(), this}; }
+
   bool is_feed() const { return !plan.open; }
 
   /// A camera's address may turn out to hold a recording. From then on these say what they would of a file.
@@ -84,6 +95,19 @@ class StreamInfo {
   std::atomic<bool> found_recording = false;
   std::atomic<bool> stalled = false;  ///< From when an input is overdue until the next result.
   std::atomic<Clock::time_point> last_result = Clock::now();
+  std::atomic<bool> removed = false;  ///< It was taken out of the run, and has not just come to its end.
+
+  /// Of its first name in `Stats::sources`; any others follow. One that joins under the name of one that has
+  /// left takes that one's place, and goes on with its counters.
+  std::size_t place = 0;
+
+ protected:
+  const SourceOptions& keep(const SourceOptions& options) { return later_options_.emplace_back(options); }
+  void use(const SourceOptions& kept) { options_ = &kept; }
+
+ private:
+  std::list<SourceOptions> later_options_;
+  std::atomic<const SourceOptions*> options_ = &plan.options;
 };
 
 using Streams = std::vector<const StreamInfo*>;
@@ -95,13 +119,17 @@ class Liveness {
     std::erase_if(live_, std::not_fn(&StreamInfo::is_live));
   }
 
-  bool is_live() const { return std::ranges::any_of(live_, &StreamInfo::is_live); }
+  bool is_live() const { return for_good_ || std::ranges::any_of(live_, &StreamInfo::is_live); }
+
+  /// The run goes on until it is stopped, or a live source has joined it.
+  void make_live() { for_good_ = true; }
 
   /// It is live only for addresses that have not answered yet, and those may hold recordings too.
   bool is_undecided() const;
 
  private:
   Streams live_;  // At the start.
+  std::atomic<bool> for_good_ = false;
 };
 
 }  // namespace inferry::pipeline
