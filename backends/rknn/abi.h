@@ -48,6 +48,8 @@ enum class Type : std::uint32_t {
 enum class Order : std::uint32_t { nchw, nhwc, nc1hwc2, undefined };
 enum class Scheme : std::uint32_t { none, fixed_point, affine };
 
+enum class Sync : std::uint32_t { both_ways = 3 };
+
 enum class Query : std::uint32_t {
   counts = 0,
   input = 1,

@@ -34,6 +34,7 @@ struct Api {
   Function<Memory*(Handle, std::uint32_t)> create_memory{library, "rknn_create_mem", Need::optional};
   Function<int(Handle, Memory*)> destroy_memory{library, "rknn_destroy_mem", Need::optional};
   Function<int(Handle, Memory*, TensorAttr*)> bind_memory{library, "rknn_set_io_mem", Need::optional};
+  Function<int(Handle, Memory*, Sync)> sync_memory{library, "rknn_mem_sync", Need::optional};
   Function<int(Handle, std::uint32_t, TensorAttr*)> set_shapes{library, "rknn_set_input_shapes",
                                                                Need::optional};
   Function<int(Handle, CustomOp*, std::uint32_t)> register_ops{library, "rknn_register_custom_ops",

@@ -6,11 +6,19 @@ namespace {
 
 class Backend : public runtime::Backend {
  public:
-  explicit Backend(const runtime::Host& host) : api_{.log = host.log}, version_(api_.version()) {}
+  explicit Backend(const runtime::Host& host) : api_{.log = host.log}, version_(api_.version()) {
+    try {
+      if (!api_.sync_memory) fail("librknnrt.so is older than 1.6");
+      rga_.emplace();
+    } catch (const Error& error) {
+      without_rga_ = error.what();
+    }
+  }
 
   std::string version() const override { return version_.empty() ? "unknown" : version_; }
   runtime::Capabilities capabilities(const std::string& /*device*/) const override {
-    return {.other_transfers = {{"outputs", "float"}, {"zero_copy", "false"}}};
+    return {.reads_frames_in = rga_ ? MemoryKind::dma_buf : MemoryKind::host,
+            .other_transfers = {{"outputs", "float"}, {"zero_copy", "false"}}};
   }
 
   std::vector<std::string> device_names() const override {
@@ -32,16 +40,20 @@ class Backend : public runtime::Backend {
     const std::string part = name == "npu"
                                  ? fmt::format("{} core{}", board_.cores(), board_.cores() > 1 ? "s" : "")
                                  : "core " + name.substr(3);
-    return {.name = name, .description = fmt::format("{} NPU, {}", board_.chip, part), .usable = true};
+    const std::string rga = rga_ ? "with RGA" : fmt::format("without RGA ({})", without_rga_);
+    return {
+        .name = name, .description = fmt::format("{} NPU, {}, {}", board_.chip, part, rga), .usable = true};
   }
 
   std::unique_ptr<runtime::Executable> compile(const runtime::CompileRequest& request) override {
-    return std::make_unique<Network>(api_, board_, request);
+    return std::make_unique<Network>(api_, board_, rga_ ? &*rga_ : nullptr, request);
   }
 
  private:
   Api api_;
   std::string version_;
+  std::optional<Rga> rga_;
+  std::string without_rga_;
   Board board_ = Board::detect();
 };
 

@@ -1,9 +1,11 @@
 // One worker's context, on the zero-copy path where the model allows it and on the copying path otherwise.
 #include <array>
+#include <map>
 
 #include "core/data/tensor.h"
 #include "core/error.h"
 #include "network.h"
+#include "rga_input.h"
 
 namespace inferry::rknn {
 namespace {
@@ -118,7 +120,8 @@ class CopyingContext final : public Context {
   bool shapes_are_set_ = false;
 };
 
-/// Pictures are written straight into the NPU's memory. The runtime flushes the caches around each run.
+/// Pictures are written straight into the NPU's memory, by RGA or by the processor. The runtime flushes the
+/// caches around each run.
 class ZeroCopyContext final : public Context {
  public:
   static bool suits(const Network& network) {
@@ -148,6 +151,8 @@ class ZeroCopyContext final : public Context {
       attr.pass_through = 0;
       input.data = bind(attr, attr.padded_size);
       std::fill_n(static_cast<std::byte*>(input.data), attr.padded_size, std::byte{});
+      if (network.rga != nullptr)
+        by_rga_.try_emplace(i, *network.rga, api_, network.board, handle_->get(), *memories_.back(), input);
     }
     // Bound with their ordinary attributes, outputs arrive dense and in ONNX's order. The CPU must not write
     // to them: its cache would later overwrite the NPU's results.
@@ -162,6 +167,15 @@ class ZeroCopyContext final : public Context {
   void lend_input(std::size_t index, Tensor& tensor) override { tensor = inputs_[index]; }
   void execute() override { network_.ops.run(handle_->get()); }
 
+  void refill_input(std::size_t index) override {
+    if (!by_rga_.empty()) by_rga_.at(index).refill();
+  }
+  bool preprocess(std::size_t index, std::size_t item, const Frame& picture,
+                  const ImageTransform& transform) override {
+    return !by_rga_.empty() && by_rga_.at(index).write(item, picture, transform, copied_bytes);
+  }
+  void fetch_input(std::size_t index) override { by_rga_.at(index).synchronise(); }
+
  private:
   void* bind(TensorAttr& attr, std::uint32_t size) {
     const Handle context = handle_->get();
@@ -175,6 +189,7 @@ class ZeroCopyContext final : public Context {
 
   std::vector<Tensor> inputs_;
   std::vector<std::shared_ptr<Memory>> memories_;  // They go before the base's handle.
+  std::map<std::size_t, RgaInput> by_rga_;         // And these before them.
 };
 
 }  // namespace

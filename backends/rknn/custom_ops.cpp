@@ -1,6 +1,7 @@
 #include "custom_ops.h"
 
 #include <mutex>
+#include <new>
 #include <utility>
 
 #include "core/data/tensor.h"
@@ -134,7 +135,7 @@ class Node final : public OpRuntime {
 int compute_in(const Slot& slot, OpContext& context, std::span<OpTensor> inputs,
                std::span<OpTensor> outputs) {
   try {
-    if (context.ours == nullptr) context.ours = new Node;
+    if (context.ours == nullptr) fail("the runtime did not initialise the op {}", slot.op->name);
     static_cast<Node*>(context.ours)->compute(slot, context, inputs, outputs);
     return success;
   } catch (const std::exception& error) {
@@ -159,8 +160,8 @@ CustomOp table_for(const std::string& type, std::size_t slot) {
   table.target = op_on_cpu;
   type.copy(table.type, sizeof(table.type) - 1);
   table.init = [](OpContext* context, OpTensor*, std::uint32_t, OpTensor*, std::uint32_t) -> int {
-    context->ours = nullptr;
-    return success;
+    context->ours = new (std::nothrow) Node;  // Nothing says that the runtime keeps what a later call sets.
+    return context->ours != nullptr ? success : out_of_memory;
   };
   table.compute = callbacks.at(slot);
   table.destroy = [](OpContext* context) -> int {

@@ -41,10 +41,10 @@ Shape common_shape(const std::vector<std::vector<Shape>>& sets, std::size_t inpu
   return common;
 }
 
-std::vector<std::uint32_t> masks_for(const std::string& device, int cores, bool together) {
+std::vector<std::uint32_t> masks_for(const std::string& device, int cores, const std::string& use) {
   if (device != "npu") return {1U << static_cast<unsigned>(device.back() - '0')};
-  if (cores == 1) return {};
-  if (together) return {(1U << static_cast<unsigned>(cores)) - 1};
+  if (cores == 1 || use == "auto") return {};
+  if (use == "together") return {(1U << static_cast<unsigned>(cores)) - 1};
   return cores == 2 ? std::vector{1U, 2U} : std::vector{1U, 2U, 4U};
 }
 
@@ -58,14 +58,24 @@ Shape channels_first(const Shape& shape) {
   return shape.size() == 4 ? Shape{shape[0], shape[3], shape[1], shape[2]} : shape;
 }
 
-Network::Network(const Api& runtime_api, const Board& board, const runtime::CompileRequest& request)
-    : api(runtime_api), ops(api, *request.ops, request.bytes), board_(board), model_(request.bytes) {
-  const backends::Options options("rknn", request.settings, {"cores", "input", "outputs", "zero_copy"});
-  const bool float_input = options.word("input", {"pixels", "float"}) == "float";
+Network::Network(const Api& runtime_api, const Board& its_board, const Rga* its_rga,
+                 const runtime::CompileRequest& request)
+    : api(runtime_api),
+      board(its_board),
+      rga(its_rga),
+      ops(api, *request.ops, request.bytes),
+      model_(request.bytes) {
+  const backends::Options options("rknn", request.settings,
+                                  {"cores", "float_inputs", "input", "outputs", "rga", "zero_copy"});
+  std::set<std::string> data_inputs = request.data_inputs;
+  if (options.word("input", {"pixels", "float"}) == "float") data_inputs.insert("*");
+  const std::vector<std::string> float_inputs = split(options.text("float_inputs").value_or(""), ",");
+  data_inputs.insert(float_inputs.begin(), float_inputs.end());
+  if (!options.flag("rga", true)) rga = nullptr;
   const bool float_outputs = options.word("outputs", {"native", "float"}) == "float";
   prefers_zero_copy = options.flag("zero_copy", true);
-  core_masks =
-      masks_for(request.device, board.cores(), options.word("cores", {"spread", "together"}) == "together");
+  core_masks = masks_for(request.device, board.cores(),
+                         options.word("cores", {"auto", "spread", "together"}).value_or("auto"));
 
   std::unique_ptr<OwnedHandle> context = load();
   if (Versions versions{}; context->try_query(Query::versions, versions) == success)
@@ -81,7 +91,10 @@ Network::Network(const Api& runtime_api, const Board& board, const runtime::Comp
   must(api.query, context->get(), Query::counts, &counts, std::uint32_t{sizeof(counts)});
   for (std::size_t i = 0; i < counts.inputs; ++i) input_attrs.push_back(context->tensor(Query::input, i));
   for (std::size_t i = 0; i < counts.outputs; ++i) output_attrs.push_back(context->tensor(Query::output, i));
-  describe_inputs(*context, float_input);
+  describe_inputs(*context, data_inputs);
+  for (const std::string& name : float_inputs) {
+    if (find_named(inputs, name) == nullptr) options.refuse("float_inputs", suggest(name, names_of(inputs)));
+  }
   fix_shapes(request.shapes);
   for (TensorInfo& input : inputs) {
     if (input.layout != Layout::nhwc || input.type == DataType::uint8) continue;
@@ -92,7 +105,10 @@ Network::Network(const Api& runtime_api, const Board& board, const runtime::Comp
   pick(request.outputs);
 
   // Nothing says that a duplicate keeps registered ops, and some releases refuse one of a dynamic model.
-  if (api.duplicate && ops.empty() && shape_sets.empty()) original_ = std::move(context);
+  // Those of 1.x are reported to crash with batches, perhaps for this reason.
+  const bool is_batched = std::ranges::any_of(
+      input_attrs, [](const TensorAttr& attr) { return attr.rank > 1 && attr.dims[0] > 1; });
+  if (api.duplicate && ops.empty() && shape_sets.empty() && !is_batched) original_ = std::move(context);
 }
 
 std::unique_ptr<OwnedHandle> Network::load() const {
@@ -102,7 +118,7 @@ std::unique_ptr<OwnedHandle> Network::load() const {
   Handle handle = 0;
   const int status =
       api.init(&handle, model_.data(), static_cast<std::uint32_t>(model_.size()), flags, nullptr);
-  if (status != success) fail("{}", board_.explain_refusal(status, model_, api.version()));
+  if (status != success) fail("{}", board.explain_refusal(status, model_, api.version()));
   return std::make_unique<OwnedHandle>(api, handle);
 }
 
@@ -120,10 +136,11 @@ std::unique_ptr<OwnedHandle> Network::open() {
   return context;
 }
 
-void Network::describe_inputs(const OwnedHandle& context, bool as_floats) {
+void Network::describe_inputs(const OwnedHandle& context, const std::set<std::string>& data_inputs) {
   for (const TensorAttr& attr : input_attrs) {
     // The runtime normalises and quantizes what it is given, so the stored type is not the one to feed.
-    const bool is_pixels = is_picture(attr) && !as_floats;
+    const bool is_pixels =
+        is_picture(attr) && !data_inputs.contains("*") && !data_inputs.contains(text_of(attr.name));
     const auto stored = from_rknn(attr.type);
     const bool is_real = !stored || is_float(*stored) || quantization_of(attr);
     const DataType type = is_pixels ? DataType::uint8 : is_real ? DataType::float32 : *stored;

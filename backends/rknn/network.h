@@ -4,6 +4,7 @@
 
 #include "board.h"
 #include "custom_ops.h"
+#include "rga.h"
 #include "support/compiled_network.h"
 
 namespace inferry::rknn {
@@ -15,7 +16,8 @@ Shape channels_first(const Shape& shape);
 /// A loaded .rknn file: how its tensors are presented, and where its contexts come from.
 class Network : public backends::CompiledNetwork {
  public:
-  Network(const Api& api, const Board& board, const runtime::CompileRequest& request);
+  /// `rga` may be null.
+  Network(const Api& api, const Board& board, const Rga* rga, const runtime::CompileRequest& request);
 
   std::unique_ptr<runtime::Context> create_context() override;
 
@@ -29,6 +31,8 @@ class Network : public backends::CompiledNetwork {
   std::unique_ptr<OwnedHandle> open();
 
   const Api& api;
+  const Board& board;
+  const Rga* rga;  ///< Null if the processor prepares all pictures.
   CustomOps ops;
   std::vector<TensorAttr> input_attrs;
   std::vector<TensorAttr> output_attrs;  ///< For `all_outputs`.
@@ -46,13 +50,12 @@ class Network : public backends::CompiledNetwork {
 
  private:
   std::unique_ptr<OwnedHandle> load() const;
-  void describe_inputs(const OwnedHandle& context, bool as_floats);
+  void describe_inputs(const OwnedHandle& context, const std::set<std::string>& data_inputs);
   void read_shape_sets(const OwnedHandle& context);
   void fix_shapes(const std::map<std::string, Shape>& wanted);
   void describe_outputs(const OwnedHandle& context, bool as_floats);
   std::string list_shapes() const;
 
-  const Board& board_;
   std::string_view model_;  // The artifact outlives its executables.
   std::mutex mutex_;
 

@@ -1,9 +1,12 @@
 #include "ffmpeg/status.h"
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "ffmpeg/decoding/codec.h"
 #include "ffmpeg/decoding/hardware.h"
 #include "ffmpeg/libraries.h"
+#include "ffmpeg/writing/hardware_encoder.h"
 #include "ffmpeg/writing/video_encoder.h"
 
 namespace inferry::media::ffmpeg {
@@ -13,8 +16,9 @@ DeviceStatus feature(const char* name, const char* description, bool is_there, s
   return {name, description, is_there, is_there ? "" : describe_lack(part)};
 }
 
-DeviceStatus h264_output() {
-  if (const char* name = h264_encoder())
+DeviceStatus h264_output(const std::vector<DeviceStatus>& hardware) {
+  const auto usable = std::ranges::find(hardware, true, &DeviceStatus::usable);
+  if (const char* name = usable != hardware.end() ? usable->name.c_str() : h264_encoder())
     return {"h264-output", fmt::format("Video is written as H.264, by {}", name), true};
   return {.name = "h264-output", .problem = describe_lack_of_h264()};
 }
@@ -31,7 +35,8 @@ DeviceStatus v4l2_input() try {
 FfmpegStatus own_status() {
   const auto reads = [](const char* format) { return av_find_input_format(format) != nullptr; };
   const auto writes = [](const char* format) { return av_guess_format(format, nullptr, nullptr) != nullptr; };
-  return {
+  const std::vector<DeviceStatus> encoders = hardware_encoder_statuses();
+  FfmpegStatus status{
       .usable = true,
       .origin = is_bundled ? "bundled" : "system",
       .version = av_version_info(),
@@ -41,7 +46,10 @@ FfmpegStatus own_status() {
           feature("hls-input", "HLS streams", reads("hls"), "reader for HLS"), v4l2_input(),
           feature("png-output", "PNG files", avcodec_find_encoder(AV_CODEC_ID_PNG) != nullptr, "PNG encoder"),
           feature("mp4-output", "MP4 files", writes("mp4"), "writer for MP4"),
-          feature("rtsp-output", "Publishing over RTSP", writes("rtsp"), "writer for RTSP"), h264_output()}};
+          feature("rtsp-output", "Publishing over RTSP", writes("rtsp"), "writer for RTSP"),
+          h264_output(encoders)}};
+  status.features.insert(status.features.end(), encoders.begin(), encoders.end());
+  return status;
 }
 
 std::vector<DeviceStatus> decoder_statuses() {

@@ -4,6 +4,7 @@
 #include <future>
 #include <random>
 
+#include "api/frame_checks.h"
 #include "core/data/tensor.h"
 #include "core/error.h"
 #include "core/text.h"
@@ -35,6 +36,8 @@ constexpr const char* two_by_two = R"(g (float[1,3] a, float[1,3] b) => (float[1
 constexpr const char* convolution =
     R"(g (float[1,2,2,3] x) => (float[1,2,2,2] y) <float[2,2,1,2] w = {1, 2, 3, 4, -1, 0, 0, 1}> {
   z = Conv(x, w)  y = Relu(z) })";
+
+constexpr const char* picture_graph = "g (float[1,3,96,128] x) => (float[1,3,96,128] y) { y = Relu(x) }";
 
 std::vector<Example> examples() {
   return {{"several inputs and outputs", two_by_two, {{1, 2, 3}, {10, 20, 30}}, {{11, 22, 33}, {10, 40, 90}}},
@@ -115,8 +118,9 @@ class Checker {
     if (facts.reads(runtime::Format::onnx)) check_examples();
     for (const fs::path& path : models) {
       if (!facts.reads(runtime::Artifact::open(path).at(0).format)) continue;
-      check_model(path.filename().string(),
-                  [&](const ModelOptions& options) { return Model(path, options); });
+      const std::string name = path.filename().string();
+      const auto open_with = [&](const ModelOptions& options) { return Model(path, options); };
+      if (const std::optional<Model> model = check_model(name, open_with)) check_frames(name, *model);
     }
     if (checks_.empty())
       checks_.push_back({.what = "a model", .problem = "it reads only its own format; give one with -m"});
@@ -151,16 +155,26 @@ class Checker {
       });
     }
     check_model("a convolution", [](const ModelOptions& options) { return open(convolution, {}, options); });
+    if (backend_.capabilities(backend_.device_names().at(0)).reads_frames_in == MemoryKind::host) return;
+    std::optional<Model> model;
+    if (attempt("a picture's model: runs",
+                [&] { Session(model.emplace(open(picture_graph, {}, options_))).execute(); }))
+      check_frames("a picture's model", *model);
   }
 
-  /// What must hold for any model, whose right answers are not known.
-  void check_model(const std::string& name, const std::function<Model(const ModelOptions&)>& open_with) {
+  void check_frames(const std::string& name, const Model& model) {
+    for (DeviceCheck& check : check_frame_paths(name, model)) checks_.push_back(std::move(check));
+  }
+
+  /// What must hold for any model, whose right answers are not known. Gives it, if it runs.
+  std::optional<Model> check_model(const std::string& name,
+                                   const std::function<Model(const ModelOptions&)>& open_with) {
     std::optional<Model> model;
     std::optional<Session> session;
     Values first;
     const bool runs = attempt(
         name + ": runs", [&] { first = run_seeded(session.emplace(model.emplace(open_with(options_))), 1); });
-    if (!runs) return;
+    if (!runs) return std::nullopt;
     attempt(name + ": follows its input", [&] {
       if (run_seeded(*session, 2) == first) fail("two different inputs gave the very same outputs");
     });
@@ -192,6 +206,7 @@ class Checker {
         require_same(run_seeded(other, 1), first);
       });
     }
+    return model;
   }
 
   std::string runtime_;

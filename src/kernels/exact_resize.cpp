@@ -47,8 +47,8 @@ bool is_opencvs(const Frame& frame, const ImageTransform& transform) {
 }
 
 Frame resize_as_opencv(const Frame& frame, Size size) {
-  const Frame from =
-      frame.orientation == Orientation::upright ? frame : to_upright_rgb(frame, frame.upright_size());
+  const Frame from = frame.orientation == Orientation::upright ? frame.to_host()
+                                                               : to_upright_rgb(frame, frame.upright_size());
   const std::ptrdiff_t channels = plane_formats(from.format)[0].channels;
   const std::vector<Tap> across = taps_for(from.size.width, size.width, true);
   const Plane& plane = from.planes[0];

@@ -78,13 +78,13 @@ def test_boards_are_checked_with_the_user_s_model(monkeypatch):
         convert("net.onnx", "net.dlc", quantized=1),
     ]
     checks = checks_of("-r", "rknn:npu,snpe:dsp", *models)
-    assert [len(checks["rknn:npu"]), len(checks["snpe:dsp"])] == [7, 6]
+    assert [len(checks["rknn:npu"]), len(checks["snpe:dsp"])] == [8, 6]
 
     monkeypatch.setenv("SIMULATOR_FAIL", "rknn_inputs_set:1")
     failed = [
         check["what"]
         for check in checks_of("-r", "rknn:npu", *models, status=1)["rknn:npu"]
-        if not check["passed"]
+        if check["ran"] and not check["passed"]
     ]
     assert failed == ["net.rknn: with rknn.zero_copy=false"]
     deaf = convert("net.onnx", "deaf.rknn", quantized=1, std=1e9)

@@ -59,7 +59,7 @@ def test_both_paths_give_the_picture_back(monkeypatch, age, outputs, zero_copy):
     use_simulators(monkeypatch, age)
     noise()
     options = ["--set", f"rknn.zero_copy={zero_copy}", "--set", f"rknn.outputs={outputs}"]
-    assert_is_noise(run(echo(), "noise.png", "--task", "raw", *options)[0])
+    assert_is_noise(run(echo(offset=64), "noise.png", "--task", "raw", *options)[0])
     calls = logged()
     assert ("rknn_set_io_mem" in calls, "rknn_inputs_set" in calls) == (zero_copy, not zero_copy)
     assert ("flags 8192" in calls) == (age == "current")
@@ -110,14 +110,15 @@ def test_another_custom_string_is_passed_over(text, warns):
 @pytest.mark.parametrize(
     ("chip", "options", "masks"),
     [
-        ("rk3588", [], {1, 2, 4}),
-        ("rk3576", [], {1, 2}),
-        ("rk3566", [], set()),
+        ("rk3588", [], set()),
+        ("rk3588", ["--set", "rknn.cores=spread"], {1, 2, 4}),
+        ("rk3576", ["--set", "rknn.cores=spread"], {1, 2}),
+        ("rk3566", ["--set", "rknn.cores=spread"], set()),
         ("rk3588", ["-r", "rknn:npu2"], {4}),
         ("rk3588", ["--set", "rknn.cores=together"], {7}),
     ],
 )
-def test_workers_get_duplicates_on_all_cores(monkeypatch, chip, options, masks):
+def test_workers_get_duplicates_that_are_pinned_only_on_request(monkeypatch, chip, options, masks):
     monkeypatch.setenv("SIMULATOR_CHIP", chip)
     monkeypatch.setenv("INFERRY_RKNN_CHIP", chip)
     clip, wanted = changing_colours(60)
@@ -128,6 +129,25 @@ def test_workers_get_duplicates_on_all_cores(monkeypatch, chip, options, masks):
     assert calls.count("rknn_init") == 1
     assert calls.count("rknn_dup_context") >= 3
     assert_same_scores(found, wanted)
+
+
+def test_a_batched_model_is_loaded_for_each_worker():
+    clip, wanted = changing_colours(20)
+    found = run(convert(colour_model("two.onnx", batch=2), "net.rknn", std=255), clip, "--workers", 2)
+    assert "rknn_dup_context" not in logged()
+    assert_same_scores(found, wanted)
+
+
+def test_each_input_is_pixels_or_data_by_itself():
+    graph = "g (float[1,3,6,10] x, float[1,1,6,10] gain) => (float[1,3,6,10] y) { y = Mul(x, gain) }"
+    model, pixels = convert(save_model(graph), "net.rknn"), np.rint(noise() * 255)
+    (found,) = run(model, "noise.png", "--task", "raw", "--constants", "gain=0.5")
+    np.testing.assert_array_equal(values_of(found)[0].transpose(1, 2, 0), pixels / 2)
+
+    np.savez("both.npz", x=pixels[None].astype(np.uint8), gain=np.full((1, 1, 6, 10), -0.25, np.float32))
+    (found,) = run(model, "both.npz", "--task", "raw", "--set", "rknn.float_inputs=gain")
+    np.testing.assert_array_equal(values_of(found)[0].transpose(1, 2, 0), pixels / -4)
+    assert "gain" in error_of("run", "-m", model, "both.npz", "--set", "rknn.float_inputs=gian", status=2)
 
 
 def test_dynamic_shapes():
@@ -197,6 +217,7 @@ def test_wrong_outputs_shapes_and_options_are_named():
 def test_a_failure_of_any_call_is_survived(monkeypatch, zero_copy):
     noise()
     arguments = ["-m", echo(), "noise.png", "--task", "raw", "--set", f"rknn.zero_copy={zero_copy}"]
+    arguments += ["--set", "rknn.cores=spread"]
     functions, errors = survive_each_failure(monkeypatch, arguments, assert_is_noise)
     fatal = {
         "rknn_init",

@@ -15,15 +15,18 @@ function(add_simulator name file)
       list(JOIN ${name}_newer "; " hidden)
       string(APPEND hidden ";")
     endif()
-    file(CONFIGURE OUTPUT ${script} CONTENT "{ global: rknn_*; Snpe_*; rpcmem_*; local: @hidden@ *; };\n" @ONLY)
+    file(CONFIGURE OUTPUT ${script} CONTENT "{ global: rknn_*; Snpe_*; rpcmem_*; im*; releasebuffer_*; wrapbuffer_*; local: @hidden@ *; };\n" @ONLY)
     target_link_options(${name}_${age} PRIVATE -Wl,--no-undefined -Wl,--version-script=${script})
     set_target_properties(${name}_${age} PROPERTIES OUTPUT_NAME ${file} LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${age})
   endforeach()
 endfunction()
 
-set(rknn_newer rknn_set_input_shapes rknn_register_custom_ops rknn_custom_op_get_op_attr)
-add_simulator(rknn rknnrt rknn_api.cpp rknn_model.cpp)
+set(rknn_newer rknn_mem_sync rknn_set_input_shapes rknn_register_custom_ops rknn_custom_op_get_op_attr)
+add_simulator(rknn rknnrt rknn_api.cpp rknn_memory.cpp rknn_model.cpp)
 target_include_directories(rknn_simulation PRIVATE ${PROJECT_SOURCE_DIR}/plugins/rknn_template/include)
+
+set(rga_newer importbuffer_fd)
+add_simulator(rga rga rga_api.cpp)
 
 set(snpe_newer Snpe_UserBufferEncodingBool_Create Snpe_UserBufferEncodingBool_Delete Snpe_UserMemoryMap_AddFdOffset
   Snpe_SNPE_RegisterUserMemoryMappedBuffers Snpe_SNPE_DeregisterUserMemoryMappedBuffers)
@@ -33,4 +36,4 @@ foreach(age current old)  # It holds FastRPC's allocator too.
   file(CREATE_LINK libSNPE.so ${CMAKE_CURRENT_BINARY_DIR}/${age}/libcdsprpc.so SYMBOLIC)
 endforeach()
 
-add_custom_target(simulators DEPENDS rknn_current rknn_old snpe_current snpe_old)
+add_custom_target(simulators DEPENDS rknn_current rknn_old rga_current rga_old snpe_current snpe_old)

@@ -5,19 +5,13 @@
 #include <utility>
 
 #include "inferry/error.h"
+#include "rknn_memory.h"
 #include "rknn_model.h"
 
 using namespace inferry;
 using namespace inferry::simulator;
 using namespace inferry::simulator::rknn;
 
-struct rknn_tensor_mem {
-  void* virt_addr;
-  std::uint64_t phys_addr;
-  std::int32_t fd, offset;
-  std::uint32_t size, flags;
-  void* priv_data;
-};
 struct rknn_input_range {
   std::uint32_t index, shape_number;
   rknn_tensor_format fmt;
@@ -55,19 +49,10 @@ namespace {
 
 enum { fail = -1, bad_parameter = -5, bad_model = -6, bad_input = -8, bad_output = -9, other_chip = -13 };
 
-constexpr std::int32_t memory_offset = 64;  // Data does not start where its mapping does.
 [[gnu::used]] constexpr char banner[] = "librknnrt version: 2.3.2 (simulated)";
 
-struct Memory : Counted {
-  explicit Memory(std::uint32_t size)
-      : bytes(size + memory_offset, std::byte{0x5A}), described{bytes.data(), 0, 7,      memory_offset,
-                                                                size,         1, nullptr} {}
-  std::vector<std::byte> bytes;
-  rknn_tensor_mem described;
-};
-
 struct Binding {
-  std::byte* data;
+  Memory* memory;
   rknn_tensor_attr attr;
 };
 
@@ -144,16 +129,17 @@ int answer_shapes(void* result, std::uint32_t size, const Network& network) {
 
 int apply_op(Context& context, rknn_custom_op::Step step) {
   Network& network = context.network;
-  Memory from(network.outputs[0].n_elems * 4);
-  Memory to(from.described.size);
+  Memory from(network.outputs[0].n_elems * 4, 64);
+  Memory to(from.described.size, 64);
   rknn_tensor_attr attr = network.outputs[0];
   attr.type = RKNN_TENSOR_FLOAT32;
   rknn_custom_op_tensor input{attr, from.described};
   rknn_custom_op_tensor output{attr, to.described};
   const bool computes = step == context.op->compute;
-  if (computes) std::memcpy(&from.bytes[memory_offset], network.results[0].data, from.described.size);
-  const int status = step(&context.op_context, &input, 1, &output, 1);
-  if (computes) std::memcpy(network.results[0].data, &to.bytes[memory_offset], to.described.size);
+  if (computes) std::memcpy(from.cached(), network.results[0].data, from.described.size);
+  rknn_custom_op_context copy = context.op_context;  // Only what `init` sets is sure to be kept.
+  const int status = step(computes ? &copy : &context.op_context, &input, 1, &output, 1);
+  if (computes) std::memcpy(network.results[0].data, to.cached(), to.described.size);
   return status;
 }
 
@@ -161,7 +147,10 @@ int run(Context& context) {
   Network& network = context.network;
   for (const auto& [index, binding] : context.bound_inputs) {
     const Shape shape = shape_of(network.inputs[index]);
-    Tensor pixels = Tensor::wrap(binding.data, binding.attr.size_with_stride, DataType::uint8, shape);
+    binding.memory->flush();
+    binding.memory->invalidate();  // Else a write of the value that a stale line holds would go unnoticed.
+    Tensor pixels =
+        Tensor::wrap(binding.memory->on_device(), binding.attr.size_with_stride, DataType::uint8, shape);
     const std::int64_t row = network.inputs[index].w_stride * shape[3];
     pixels.strides = {row * shape[1], row, shape[3], 1};
     network.feed(index, pixels);
@@ -172,7 +161,7 @@ int run(Context& context) {
   network.run();
   if (context.op != nullptr && apply_op(context, context.op->compute) != 0) return fail;
   for (const auto& [index, binding] : context.bound_outputs)
-    network.fetch(index, binding.data, binding.attr.type == RKNN_TENSOR_FLOAT32);
+    network.fetch(index, binding.memory->cached(), binding.attr.type == RKNN_TENSOR_FLOAT32);
   context.has_run = true;
   return 0;
 }
@@ -192,6 +181,8 @@ SIMULATED int rknn_init(std::uint64_t* handle, void* model, std::uint32_t size, 
 
 SIMULATED int rknn_dup_context(std::uint64_t* from, std::uint64_t* to) {
   return call(__func__, *from, [&](Context& context) {
+    const rknn_tensor_attr& input = context.network.inputs[0];
+    require(input.n_dims < 2 || input.dims[0] == 1, "a batched context is not known to survive duplication");
     return context.network.shapes.empty() ? add(context.network.file, &context, to) : fail;
   });
 }
@@ -302,7 +293,7 @@ SIMULATED int rknn_outputs_release(std::uint64_t handle, std::uint32_t /*count*/
 SIMULATED rknn_tensor_mem* rknn_create_mem(std::uint64_t handle, std::uint32_t size) {
   rknn_tensor_mem* described = nullptr;
   call(__func__, handle, [&](Context& context) {
-    auto memory = std::make_unique<Memory>(size);
+    auto memory = std::make_unique<Memory>(size, std::stoi(context.network.file->get("offset", "0")));
     described = &memory->described;
     context.memories[described] = std::move(memory);
     return 0;
@@ -316,11 +307,20 @@ SIMULATED int rknn_destroy_mem(std::uint64_t handle, rknn_tensor_mem* memory) {
   return enter(__func__) ? fail : 0;
 }
 
+SIMULATED int rknn_mem_sync(std::uint64_t handle, rknn_tensor_mem* memory, int direction) {
+  return call(__func__, handle, [&](Context& context) {
+    require(context.memories.contains(memory), "memory must belong to its context");
+    if ((direction & 1) != 0) context.memories[memory]->flush();
+    if ((direction & 2) != 0) context.memories[memory]->invalidate();
+    return 0;
+  });
+}
+
 SIMULATED int rknn_set_io_mem(std::uint64_t handle, rknn_tensor_mem* memory, rknn_tensor_attr* attr) {
   return call(__func__, handle, [&](Context& context) -> int {
     require(context.memories.contains(memory), "memory must belong to its context");
     const Network& network = context.network;
-    const Binding binding{static_cast<std::byte*>(memory->virt_addr) + memory->offset, *attr};
+    const Binding binding{context.memories[memory].get(), *attr};
     const auto is_among = [&](const auto& attrs) {
       return attr->index < attrs.size() && std::strcmp(attrs[attr->index].name, attr->name) == 0;
     };

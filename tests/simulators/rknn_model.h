@@ -2,7 +2,7 @@
 //
 // Settings: target_platform; compiler ("compiler version: X"); quantized, with "range" and "range.NAME" for
 // the outputs; fixed_point; mean and std; outputs; custom_string; shapes ("1x3x8x8 1x3x4x8", of the one
-// input); op, a custom op after the first output, with "op.ATTRIBUTE".
+// input); op, a custom op after the first output, with "op.ATTRIBUTE"; offset, of the data in its memory.
 #pragma once
 
 #include <rknn_api.h>

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <deque>
-
+#include "ffmpeg/decoding/replay.h"
 #include "ffmpeg/ffmpeg.h"
 #include "ffmpeg/pictures/depth.h"
 #include "media/decoding.h"
@@ -11,11 +10,15 @@ namespace inferry::media::ffmpeg {
 /// Null if this FFmpeg has none.
 const AVCodec* software_decoder(AVCodecID id);
 
-/// Packets in, frames in the host's memory out. Hardware is not relied on until it has given a frame: if it
-/// fails before that, software starts again from the first packet, so nothing is lost.
+/// Packets in, frames out: in `Decoding::memory` if they lie there, and else in the host's. If hardware
+/// fails, or its first picture is not software's, software starts again from the last key frame, so nothing
+/// is lost.
 class Codec {
  public:
-  Codec(const AVStream& track, Decoding decoding);
+  /// Recordings are many at once, and devices take few. So unless hardware is named, only some get it.
+  enum class Use { camera, recording };
+
+  Codec(const AVStream& track, Decoding decoding, Use use = Use::camera);
 
   /// As `avcodec_send_packet` and `avcodec_receive_frame`. Receive all that there is before sending more.
   /// They throw for a picture that is over the limit, or of a kind that would be misread.
@@ -23,22 +26,34 @@ class Codec {
   int receive(AVFrame& frame);
 
  private:
-  void open(Owned<AVCodecContext> context);
+  /// What decoders that are not FFmpeg's own tend to lose or make up.
+  struct Tags {
+    AVColorSpace space;
+    AVColorRange range;
+    AVRational aspect;
+  };
+
+  Owned<AVCodecContext> opened(Owned<AVCodecContext> context) const;
   void open_software();
-  void fall_back(const std::string& reason);
+  void leave_hardware(const std::string& reason);
+  int fall_back(const std::string& reason);
   void check_size() const;
+  void check_first(AVFrame& frame);
+  void accept_from_hardware(AVFrame& frame);
   int receive_from_hardware(AVFrame& frame);
   int receive_from_software(AVFrame& frame);
 
   Decoding decoding_;
   Owned<AVCodecParameters> parameters_ = own(avcodec_parameters_alloc());
   AVRational time_base_;
+  std::shared_ptr<void> seat_;  // Among the recordings that hardware decodes.
   Owned<AVCodecContext> context_;
   std::string hardware_;  // Empty for software.
   std::string fallback_;
-  std::deque<Owned<AVPacket>> kept_;  // Null stands for the end.
-  DeclaredDepth depth_;               // Of the latest packet: the pictures of a stream are alike.
-  bool has_decoded_ = false;
+  Replay replay_;
+  std::optional<Tags> tags_;  // Software's, where the hardware's differed.
+  DeclaredDepth depth_;       // Of the latest packet: the pictures of a stream are alike.
+  bool has_decoded_ = false;  // Since the decoder last changed.
 };
 
 }  // namespace inferry::media::ffmpeg

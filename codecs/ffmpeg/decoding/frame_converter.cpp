@@ -75,6 +75,17 @@ Orientation FrameConverter::orientation_of(const AVFrame& decoded) {
 }
 
 Frame FrameConverter::operator()(const AVFrame& decoded) {
+  if (decoded.hw_frames_ctx == nullptr) {
+    const Frame frame = convert(decoded);
+    return is_host_copy(decoded) || frame.planes[0].data != decoded.data[0] ? counted_as_copy(frame) : frame;
+  }
+  // NV12 is shared without a look at its pixels, so this gives all else that there is to know.
+  const Owned<AVFrame> described = own(av_frame_clone(&decoded));
+  described->format = AV_PIX_FMT_NV12;
+  return on_device_.attach(convert(*described), decoded);
+}
+
+Frame FrameConverter::convert(const AVFrame& decoded) {
   Frame frame = to_frame(decoded, scaler_);
   if (!std::exchange(has_begun_, true)) announce_depth(name_, decoded);
   if (!is_picture_format_ && !is_avif_) announce_colours(name_, decoded);

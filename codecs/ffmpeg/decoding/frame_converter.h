@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ffmpeg/decoding/device_frames.h"
 #include "ffmpeg/ffmpeg.h"
 #include "inferry/frame.h"
 
@@ -14,6 +15,7 @@ class FrameConverter {
   Frame operator()(const AVFrame& decoded);
 
  private:
+  Frame convert(const AVFrame& decoded);
   Orientation orientation_of(const AVFrame& decoded);
 
   std::string name_;
@@ -25,6 +27,7 @@ class FrameConverter {
   bool is_avif_;
   bool is_vp8_in_bt709_;  // That codec knows only BT.601, so its container has to tell.
   Owned<SwsContext> scaler_;
+  DeviceFrames on_device_;
 };
 
 /// If the packet is a picture's file, has its frame carry the orientation that the file states.

@@ -1,11 +1,13 @@
 #include "ffmpeg/writing/video_encoder.h"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cmath>
 
 #include "core/error.h"
 #include "core/log.h"
+#include "ffmpeg/writing/hardware_encoder.h"
 
 namespace inferry::media::ffmpeg {
 namespace {
@@ -13,21 +15,11 @@ namespace {
 constexpr std::array video_encoders{"libx264", "libopenh264", "mpeg4"};  // The best first.
 
 Owned<AVCodecContext> open_encoder(Size size) {
+  if (Owned<AVCodecContext> codec = open_hardware_encoder(size)) return codec;
   for (const char* name : video_encoders) {
     const AVCodec* encoder = avcodec_find_encoder_by_name(name);
     if (encoder == nullptr) continue;
-    Owned<AVCodecContext> codec = own(avcodec_alloc_context3(encoder));
-    codec->width = size.width;
-    codec->height = size.height;
-    codec->pix_fmt = AV_PIX_FMT_YUV420P;
-    codec->colorspace = AVCOL_SPC_SMPTE170M;
-    codec->color_range = AVCOL_RANGE_MPEG;
-    codec->time_base = {1, VideoEncoder::ticks_per_second};
-    codec->framerate = {VideoEncoder::nominal_frame_rate, 1};
-    codec->gop_size = 2 * VideoEncoder::nominal_frame_rate;
-    codec->max_b_frames = 0;
-    codec->thread_count = 1;
-    codec->flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
+    Owned<AVCodecContext> codec = encoder_context(*encoder, size);
     if (std::string_view(name) == "libx264") {
       av_opt_set(codec->priv_data, "preset", "superfast", 0);
       av_opt_set(codec->priv_data, "tune", "zerolatency", 0);
@@ -65,11 +57,46 @@ std::string describe_lack_of_h264() {
       this_ffmpeg, is_bundled ? cure_for_lack : "install one with libx264");
 }
 
+Owned<AVCodecContext> encoder_context(const AVCodec& encoder, Size size) {
+  Owned<AVCodecContext> codec = own(avcodec_alloc_context3(&encoder));
+  codec->width = size.width;
+  codec->height = size.height;
+  codec->pix_fmt = AV_PIX_FMT_YUV420P;
+  codec->colorspace = AVCOL_SPC_SMPTE170M;
+  codec->color_range = AVCOL_RANGE_MPEG;
+  codec->time_base = {1, VideoEncoder::ticks_per_second};
+  codec->framerate = {VideoEncoder::nominal_frame_rate, 1};
+  codec->gop_size = 2 * VideoEncoder::nominal_frame_rate;
+  codec->max_b_frames = 0;
+  codec->thread_count = 1;
+  codec->flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
+  return codec;
+}
+
+AVPixelFormat host_format_of(const AVCodecContext& codec) {
+  return codec.hw_frames_ctx != nullptr ? AV_PIX_FMT_NV12 : codec.pix_fmt;
+}
+
+void encode_picture(AVCodecContext& codec, const AVFrame* picture, const PacketTaker& take) {
+  Owned<AVFrame> uploaded;
+  if (picture != nullptr && codec.hw_frames_ctx != nullptr) {
+    uploaded = own(av_frame_alloc());
+    check(av_hwframe_get_buffer(codec.hw_frames_ctx, uploaded.get(), 0), "allocate a picture on the device");
+    check(av_hwframe_transfer_data(uploaded.get(), picture, 0), "send a picture to the device");
+    check(av_frame_copy_props(uploaded.get(), picture), "copy a picture");
+  }
+  int status = avcodec_send_frame(&codec, uploaded ? uploaded.get() : picture);
+  check(status, "encode a frame");
+  const Owned<AVPacket> packet = own(av_packet_alloc());
+  while ((status = avcodec_receive_packet(&codec, packet.get())) >= 0) take(*packet);
+  if (status != AVERROR(EAGAIN) && status != AVERROR_EOF) check(status, "encode a frame");
+}
+
 VideoEncoder::VideoEncoder(Size size) : codec_(open_encoder(size)) {
-  yuv_ = allocate_picture(AV_PIX_FMT_YUV420P, size.width, size.height);
+  yuv_ = allocate_picture(host_format_of(*codec_), size.width, size.height);
   yuv_->quality = codec_->global_quality;
   scaler_ = own(sws_getContext(size.width, size.height, AV_PIX_FMT_RGB24, size.width, size.height,
-                               AV_PIX_FMT_YUV420P, SWS_BILINEAR, nullptr, nullptr, nullptr));
+                               host_format_of(*codec_), SWS_BILINEAR, nullptr, nullptr, nullptr));
 }
 
 void VideoEncoder::add_track(AVFormatContext& format) const {
@@ -92,16 +119,15 @@ void VideoEncoder::fill(const Frame& rgb) {
   // A viewer waits for a key frame, so they come by the time too, however few pictures there are.
   const bool is_key = last_pts_ - key_pts_ >= std::int64_t{2} * ticks_per_second;
   yuv_->pict_type = is_key ? AV_PICTURE_TYPE_I : AV_PICTURE_TYPE_NONE;
+  if (is_key) key_pts_ = last_pts_;  // Hardware gives its packet only some pictures later.
 }
 
-void VideoEncoder::encode(const Frame* rgb, const std::function<void(AVPacket& packet)>& take) {
+void VideoEncoder::encode(const Frame* rgb, const PacketTaker& take) {
   if (rgb != nullptr) fill(*rgb);
-  check(avcodec_send_frame(codec_.get(), rgb != nullptr ? yuv_.get() : nullptr), "encode a frame");
-  const Owned<AVPacket> packet = own(av_packet_alloc());
-  while (avcodec_receive_packet(codec_.get(), packet.get()) >= 0) {
-    if ((packet->flags & AV_PKT_FLAG_KEY) != 0) key_pts_ = packet->pts;
-    take(*packet);
-  }
+  encode_picture(*codec_, rgb != nullptr ? yuv_.get() : nullptr, [&](AVPacket& packet) {
+    if ((packet.flags & AV_PKT_FLAG_KEY) != 0) key_pts_ = std::max(key_pts_, packet.pts);
+    take(packet);
+  });
 }
 
 }  // namespace inferry::media::ffmpeg

@@ -7,11 +7,22 @@
 
 namespace inferry::media::ffmpeg {
 
-/// Its name, or null if this FFmpeg has none.
+/// The name of the one in software, or null if this FFmpeg has none.
 const char* h264_encoder();
 std::string describe_lack_of_h264();
 
-/// RGB pictures to H.264, or to MPEG-4 where FFmpeg has no such encoder.
+using PacketTaker = std::function<void(AVPacket& packet)>;
+
+/// With what all encoders share; it is yet to be opened.
+Owned<AVCodecContext> encoder_context(const AVCodec& encoder, Size size);
+
+/// Of the pictures that `encode_picture` takes.
+AVPixelFormat host_format_of(const AVCodecContext& codec);
+
+/// Takes a picture in the host's memory; or null, at the end.
+void encode_picture(AVCodecContext& codec, const AVFrame* picture, const PacketTaker& take);
+
+/// RGB pictures to H.264, in hardware if there is any; or to MPEG-4 where FFmpeg has no such encoder.
 class VideoEncoder {
  public:
   static constexpr int ticks_per_second = 60000;  // MPEG-4 allows no more than 65535.
@@ -24,7 +35,7 @@ class VideoEncoder {
   void add_track(AVFormatContext& format) const;
 
   /// Takes RGB of the encoder's size, to be shown at its `time`; or null, at the end.
-  void encode(const Frame* rgb, const std::function<void(AVPacket& packet)>& take);
+  void encode(const Frame* rgb, const PacketTaker& take);
 
  private:
   void fill(const Frame& rgb);

@@ -74,6 +74,7 @@ Measurement measure_pipeline(const RunFile& run, double seconds) {
   const Model model = run.models[0].open();
   Measurement result{.stages = {{"read", 0}, {"preprocess", 0}, {"execute", 0}, {"decode", 0}, {"write", 0}}};
   std::array<std::vector<double>, 5> samples;
+  double copied_bytes = 0;
   // The first round is short and is not counted: it compiles for the sources' shapes.
   for (bool warm = false; result.seconds < seconds; warm = true) {
     if (warm) set_log_level(LogLevel::warning);  // Each round would repeat the notes of the first.
@@ -83,7 +84,7 @@ Measurement measure_pipeline(const RunFile& run, double seconds) {
       pipeline.add_source(source.source, source.options);
     }
     Clock::time_point start;
-    pipeline.add_sink([&](const Result& each) {
+    const auto record = [&](const Result& each) {
       if (!warm) return;
       const auto before = Clock::now();
       each.to_json();
@@ -91,9 +92,11 @@ Measurement measure_pipeline(const RunFile& run, double seconds) {
       const std::array times{took.read, took.preprocess, took.execute, took.decode, seconds_since(before)};
       for (std::size_t i = 0; i < times.size(); ++i) samples[i].push_back(times[i]);
       result.latencies.push_back(took.latency);
+      copied_bytes += static_cast<double>(took.copied_bytes);
       result.runtime = each.runtime;
       if (result.seconds + seconds_since(start) > seconds) pipeline.stop();
-    });
+    };
+    pipeline.add_sink(record, Pictures::as_stored);
     start = Clock::now();
     const Stats stats = pipeline.run();
     if (!stats.ok() || (warm && result.latencies.empty()))
@@ -106,6 +109,7 @@ Measurement measure_pipeline(const RunFile& run, double seconds) {
     std::ranges::sort(samples[i]);
     result.stages[i].second = samples[i][samples[i].size() / 2];
   }
+  result.copied_bytes = copied_bytes / static_cast<double>(result.latencies.size());
   return result;
 }
 

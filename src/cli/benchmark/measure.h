@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 
 #include "inferry/devices.h"
 #include "inferry/run_file.h"
@@ -14,6 +15,7 @@ struct Measurement {
   double seconds = 0;
   std::vector<double> latencies{};                       ///< Of each item, in seconds, sorted.
   std::vector<std::pair<std::string, double>> stages{};  ///< The median seconds an item.
+  std::optional<double> copied_bytes{};  ///< The mean of `Timing::copied_bytes`, where there are sources.
 
   double fps() const { return static_cast<double>(latencies.size()) / seconds; }
 };

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "cli/benchmark/measure.h"
 #include "cli/commands.h"
@@ -16,16 +17,19 @@ Json as_json(const Measurement& result) {
   const auto percentile = [&](double at) { return 1e3 * result.latencies[std::size_t(at * last)]; };
   Json stages;
   for (const auto& [name, seconds] : result.stages) stages[name] = 1e3 * seconds;
-  return {{"runtime", result.runtime},
-          {"workers", result.workers},
-          {"threads", result.threads},
-          {"frames", result.latencies.size()},
-          {"seconds", result.seconds},
-          {"fps", result.fps()},
-          {"latency_ms", {{"p50", percentile(0.5)}, {"p90", percentile(0.9)}, {"p99", percentile(0.99)}}},
-          {"stages_ms", stages},
-          {"bottleneck",
-           std::ranges::max(result.stages, {}, [](const auto& stage) { return stage.second; }).first}};
+  Json report{{"runtime", result.runtime},
+              {"workers", result.workers},
+              {"threads", result.threads},
+              {"frames", result.latencies.size()},
+              {"seconds", result.seconds},
+              {"fps", result.fps()},
+              {"latency_ms", {{"p50", percentile(0.5)}, {"p90", percentile(0.9)}, {"p99", percentile(0.99)}}},
+              {"stages_ms", stages},
+              {"bottleneck",
+               std::ranges::max(result.stages, {}, [](const auto& stage) { return stage.second; }).first}};
+  if (result.copied_bytes)
+    report["copied_bytes"] = static_cast<std::int64_t>(std::ceil(*result.copied_bytes));
+  return report;
 }
 
 std::string as_text(const Json& report) {
@@ -39,6 +43,10 @@ std::string as_text(const Json& report) {
   for (const auto& stage : report["stages_ms"].items()) {
     text += fmt::format("  {:<11} {:9.3f} ms a frame{}\n", stage.key(), stage.value().get<double>(),
                         report["bottleneck"] == stage.key() ? "  <- the bottleneck" : "");
+  }
+  if (report.contains("copied_bytes")) {
+    text += fmt::format("the host copies {} bytes of pixels a frame, from decoder to model\n",
+                        report["copied_bytes"].get<std::int64_t>());
   }
   return text + (report.contains("options") ? "Fastest: " + report["options"].get<std::string>() + "\n" : "");
 }

@@ -90,21 +90,34 @@ std::string machine() {
                      board.empty() ? "" : ", " + board);
 }
 
-Json test_device(const std::string& name, const RuntimeStatus& runtime, const DeviceStatus& device,
-                 const Arguments& given) {
+Json report_of(const std::string& name, const DeviceStatus& device, const std::string& its_version,
+               const std::vector<DeviceCheck>& checks) {
   Json report{{"name", name},
               {"description", device.description},
-              {"version", runtime.version},
+              {"version", its_version},
               {"problem", device.problem},
               {"checks", Json::array()}};
-  if (!device.usable) return report;
-  for (const DeviceCheck& check : check_device(name, given.model_files(), given.model_options()))
+  for (const DeviceCheck& check : checks)
     report["checks"].push_back(
         {{"what", check.what}, {"ran", check.ran}, {"passed", check.passed}, {"problem", check.problem}});
   return report;
 }
 
-/// Those that -r names, or all.
+Json test_device(const std::string& name, const RuntimeStatus& runtime, const DeviceStatus& device,
+                 const Arguments& given) {
+  return report_of(name, device, runtime.version,
+                   device.usable ? check_device(name, given.model_files(), given.model_options())
+                                 : std::vector<DeviceCheck>{});
+}
+
+Json test_codecs() {
+  const FfmpegStatus ffmpeg = ffmpeg_status();
+  return report_of("ffmpeg",
+                   {.description = "video, by the " + ffmpeg.origin + " one", .problem = ffmpeg.problem},
+                   ffmpeg.version, ffmpeg.usable ? check_codecs() : std::vector<DeviceCheck>{});
+}
+
+/// Those that -r names; or all, and the codecs.
 Json test_devices(const Arguments& given) {
   std::vector<std::string> wanted = given.model_options().runtimes;
   std::erase(wanted, "auto");
@@ -124,6 +137,7 @@ Json test_devices(const Arguments& given) {
   }
   if (!unmatched.empty())
     throw UsageError(fmt::format("there is no device \"{}\"; `inferry devices` lists them", unmatched[0]));
+  if (wanted.empty()) reports.push_back(test_codecs());
   return reports;
 }
 
@@ -184,7 +198,7 @@ const Command devices_command{
   inferry devices --json
   inferry devices --test -m net.rknn)",
     {{"--json", "", "Print it as JSON"},
-     {"--test", "", "Check that each usable device computes correctly, and print a report"},
+     {"--test", "", "Check that each usable device and codec computes correctly, and print a report"},
      {"-m,--model", "PATH", "With --test: check this model too; RKNN and SNPE need one"}},
     Level::runtime,
     execute_devices};

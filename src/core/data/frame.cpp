@@ -1,12 +1,22 @@
 #include "core/data/frame.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
 #include "core/data/device_pixels.h"
 #include "core/error.h"
 
 namespace inferry {
+
+/// The deleter that marks a frame's owner. It has a name outside this file, so that modules' marks are known.
+struct CopiedPixels {
+  std::shared_ptr<const void> owner;
+  std::shared_ptr<std::atomic<std::int64_t>> bytes;
+
+  void operator()(const void* /*pixels*/) { owner.reset(); }
+};
+
 namespace {
 
 /// Points the planes into one block, and returns that block's size.
@@ -92,6 +102,28 @@ Frame Frame::to_host() const {
   frame.memory = MemoryKind::host;
   frame.device.reset();
   return frame;
+}
+
+Frame pinned(const Frame& frame) {
+  if (!frame.device) return frame;
+  Frame held = frame;
+  held.owner = frame.device->pin();
+  return held.owner ? held : frame.to_host();
+}
+
+Frame counted_as_copy(Frame frame) {
+  std::int64_t bytes = 0;
+  for (const PlaneFormat& plane : plane_formats(frame.format))
+    bytes += std::int64_t{plane.channels} * plane.width(frame.size) * plane.height(frame.size);
+  frame.owner = {frame.planes[0].data,
+                 CopiedPixels{frame.owner, std::make_shared<std::atomic<std::int64_t>>(bytes)}};
+  return frame;
+}
+
+std::int64_t take_copied_bytes(const Frame& frame) {
+  if (frame.device) return take_copied_bytes(frame.device->if_on_host());
+  const auto* mark = std::get_deleter<CopiedPixels>(frame.owner);
+  return mark != nullptr ? mark->bytes->exchange(0) : 0;
 }
 
 Frame allocate_frame(PixelFormat format, Size size) {

@@ -117,9 +117,10 @@ inferry_picture to_c(const Frame& frame) {
                           {},
                           {},
                           frame.pixel_aspect};
-  for (std::size_t i = 0; i < frame.planes.size(); ++i) {
-    picture.planes[i] = frame.planes[i].data;
-    picture.strides[i] = frame.planes[i].stride;
+  const std::array planes = frame.to_host().planes;  // A frame keeps what it has downloaded.
+  for (std::size_t i = 0; i < planes.size(); ++i) {
+    picture.planes[i] = planes[i].data;
+    picture.strides[i] = planes[i].stride;
   }
   return picture;
 }
