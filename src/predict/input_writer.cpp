@@ -87,6 +87,8 @@ void InputWriter::fill(runtime::Execution& execution, const Plan& plan, std::siz
     const Place place{execution, index, slot, is_batch ? batch_item(buffer, slot, axis) : buffer};
     if (item.tensors[index].data != nullptr) {
       copy_values(item.tensors[index], place.memory);
+      if (port.role == Port::Role::picture)
+        item.job->result.timing.copied_bytes += static_cast<std::int64_t>(place.memory.byte_size());
     } else if (const Offer offer = offer_to_device(place, item); offer == Offer::declined) {
       write_on_host(place, plan, item);
     } else if (offer == Offer::failed) {

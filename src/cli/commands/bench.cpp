@@ -109,7 +109,10 @@ int execute_bench(const Arguments& arguments) {
   const Json given =
       Json::parse(arguments.has("--seconds") ? arguments["--seconds"].back() : usual, nullptr, false);
   if (!given.is_number() || given <= 0) throw UsageError("--seconds: expected a number over 0, such as 0.5");
-  const RunFile run = arguments.run_of(arguments.model_files(), arguments["source"]);
+  RunFile run = arguments.run_of(arguments.model_files(), arguments["source"]);
+  for (RunFile::SourceEntry& source : run.sources) {
+    if (arguments.has("--decoder")) source.options.decoder = arguments["--decoder"].back();
+  }
   if (run.sources.empty()) print_note("with no source, this is the runtime alone, on the graph as exported");
   const Json report = arguments.has("--tune") ? tune(run, given) : as_json(measure(run, given));
   arguments.has("--json") ? print_json(report) : print(as_text(report));
@@ -127,6 +130,7 @@ const Command bench_command{
   inferry bench -m yolov8n.onnx --json)",
     {model_flag,
      {"source", "PATH", "As for run; with none, the bare model is measured"},
+     {"--decoder", "NAME", "As for run: auto, software, or a decoder in hardware"},
      {"--seconds", "N", "Of each measurement; default 5, or 2 with --tune"},
      {"--tune", "", "Try each runtime, split of the cores and batch, and print the best as options"},
      {"--json", "", "Print it as JSON"}},

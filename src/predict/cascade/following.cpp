@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/data/device_pixels.h"
 #include "families/decoding/selection.h"
 #include "families/maps/resampling.h"
 #include "predict/cascade/crops.h"
@@ -65,7 +66,8 @@ bool cut_crop(Job& job, const Detection& object, const CascadeOptions& options, 
   const std::optional<kernels::Warp> face = face_warp_for(object, options, follower);
   const std::optional<kernels::Warp> warp = face ? face : warp_for(object, picture, options, follower);
   if (warp) {
-    job.input.picture = kernels::warp_picture(whole, *warp);
+    job.input.picture = counted_as_copy(kernels::warp_picture(whole, *warp));
+    job.result.timing.copied_bytes += take_copied_bytes(whole);
   } else {
     job.region = region_of(object.box, options.margin, picture);
   }
