@@ -304,9 +304,7 @@ def test_the_hardware_encodes_unless_its_trial_fails(faked):
         )
         assert frames_in("found.mp4") == 20
         assert np.abs(np.fromfile(ffmpeg("-i", "found.mp4", "found.yuv"), np.uint8) - wanted).mean() < 4
-    assert "auto or software" in error_of(
-        *command, "x.mp4", env=os.environ | {"INFERRY_ENCODER": "gpu"}
-    )
+    assert "auto or software" in error_of(*command, "x.mp4", env=os.environ | {"INFERRY_ENCODER": "gpu"})
 
 
 def outcomes(done):
