@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "cli/benchmark/measure.h"
 #include "cli/commands.h"
@@ -16,16 +17,19 @@ Json as_json(const Measurement& result) {
   const auto percentile = [&](double at) { return 1e3 * result.latencies[std::size_t(at * last)]; };
   Json stages;
   for (const auto& [name, seconds] : result.stages) stages[name] = 1e3 * seconds;
-  return {{"runtime", result.runtime},
-          {"workers", result.workers},
-          {"threads", result.threads},
-          {"frames", result.latencies.size()},
-          {"seconds", result.seconds},
-          {"fps", result.fps()},
-          {"latency_ms", {{"p50", percentile(0.5)}, {"p90", percentile(0.9)}, {"p99", percentile(0.99)}}},
-          {"stages_ms", stages},
-          {"bottleneck",
-           std::ranges::max(result.stages, {}, [](const auto& stage) { return stage.second; }).first}};
+  Json report{{"runtime", result.runtime},
+              {"workers", result.workers},
+              {"threads", result.threads},
+              {"frames", result.latencies.size()},
+              {"seconds", result.seconds},
+              {"fps", result.fps()},
+              {"latency_ms", {{"p50", percentile(0.5)}, {"p90", percentile(0.9)}, {"p99", percentile(0.99)}}},
+              {"stages_ms", stages},
+              {"bottleneck",
+               std::ranges::max(result.stages, {}, [](const auto& stage) { return stage.second; }).first}};
+  if (result.copied_bytes)
+    report["copied_bytes"] = static_cast<std::int64_t>(std::ceil(*result.copied_bytes));
+  return report;
 }
 
 std::string as_text(const Json& report) {
@@ -39,6 +43,10 @@ std::string as_text(const Json& report) {
   for (const auto& stage : report["stages_ms"].items()) {
     text += fmt::format("  {:<11} {:9.3f} ms a frame{}\n", stage.key(), stage.value().get<double>(),
                         report["bottleneck"] == stage.key() ? "  <- the bottleneck" : "");
+  }
+  if (report.contains("copied_bytes")) {
+    text += fmt::format("the host copies {} bytes of pixels a frame, from decoder to model\n",
+                        report["copied_bytes"].get<std::int64_t>());
   }
   return text + (report.contains("options") ? "Fastest: " + report["options"].get<std::string>() + "\n" : "");
 }
@@ -101,7 +109,10 @@ int execute_bench(const Arguments& arguments) {
   const Json given =
       Json::parse(arguments.has("--seconds") ? arguments["--seconds"].back() : usual, nullptr, false);
   if (!given.is_number() || given <= 0) throw UsageError("--seconds: expected a number over 0, such as 0.5");
-  const RunFile run = arguments.run_of(arguments.model_files(), arguments["source"]);
+  RunFile run = arguments.run_of(arguments.model_files(), arguments["source"]);
+  for (RunFile::SourceEntry& source : run.sources) {
+    if (arguments.has("--decoder")) source.options.decoder = arguments["--decoder"].back();
+  }
   if (run.sources.empty()) print_note("with no source, this is the runtime alone, on the graph as exported");
   const Json report = arguments.has("--tune") ? tune(run, given) : as_json(measure(run, given));
   arguments.has("--json") ? print_json(report) : print(as_text(report));
@@ -119,6 +130,7 @@ const Command bench_command{
   inferry bench -m yolov8n.onnx --json)",
     {model_flag,
      {"source", "PATH", "As for run; with none, the bare model is measured"},
+     {"--decoder", "NAME", "As for run: auto, software, or a decoder in hardware"},
      {"--seconds", "N", "Of each measurement; default 5, or 2 with --tune"},
      {"--tune", "", "Try each runtime, split of the cores and batch, and print the best as options"},
      {"--json", "", "Print it as JSON"}},
