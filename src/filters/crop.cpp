@@ -1,7 +1,9 @@
-// Shows the model only the rectangle around the source's regions.
+// Shows a detector only the rectangle around the source's regions.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
+#include "core/data/places.h"
 #include "core/error.h"
 #include "pipeline/stages/filter.h"
 
@@ -10,36 +12,34 @@ namespace {
 
 class Crop : public Filter {
  public:
-  explicit Crop(const SourceOptions& options) {
-    for (const auto& corner : options.roi) enclose(corner);
-    for (const auto& region : options.more_rois) {
-      for (const auto& corner : region) enclose(corner);
-    }
-  }
+  explicit Crop(std::vector<std::array<double, 2>> corners) : corners_(std::move(corners)) {}
 
-  void cut(Size picture, const Recipe& /*model*/, std::vector<Rect>& regions) const override {
-    const int x = static_cast<int>(least_[0] * picture.width);
-    const int y = static_cast<int>(least_[1] * picture.height);
-    regions = {{x, y, static_cast<int>(std::ceil(most_[0] * picture.width)) - x,
-                static_cast<int>(std::ceil(most_[1] * picture.height)) - y}};
+  void cut(Size picture, const Recipe& model, std::vector<Rect>& regions) const override {
+    if (!may_give_boxes(model) || picture.width < 1 || picture.height < 1) return;
+    // Whole pixels, at least one. The slack is for fractions such as 0.7, which are not exact.
+    const auto span = [](float low, float high, int length) {
+      constexpr float slack = 0.01F;
+      const int start = std::clamp(static_cast<int>(low + slack), 0, length - 1);
+      return std::pair{start,
+                       std::clamp(static_cast<int>(std::ceil(high - slack)), start + 1, length) - start};
+    };
+    const Box hull = hull_around(corners_, picture);
+    const auto [x, width] = span(hull.x1, hull.x2, picture.width);
+    const auto [y, height] = span(hull.y1, hull.y2, picture.height);
+    regions = {{x, y, width, height}};
   }
 
  private:
-  void enclose(const std::array<double, 2>& corner) {
-    for (const std::size_t axis : {0, 1}) {
-      least_.at(axis) = std::min(least_.at(axis), corner.at(axis));
-      most_.at(axis) = std::max(most_.at(axis), corner.at(axis));
-    }
-  }
-
-  std::array<double, 2> least_{1, 1};
-  std::array<double, 2> most_{0, 0};
+  std::vector<std::array<double, 2>> corners_;  // The analytic of regions has checked them.
 };
 
 FilterPtr open_crop(const FilterContext& context) {
   if (!context.options.crop_to_roi) return nullptr;
-  if (context.options.roi.empty()) fail_usage("crop_to_roi has no region; add one, as with --roi 0,0,0.5,1");
-  return std::make_unique<Crop>(context.options);
+  std::vector<std::array<double, 2>> corners = context.options.roi;
+  for (const auto& region : context.options.more_rois)
+    corners.insert(corners.end(), region.begin(), region.end());
+  if (corners.empty()) fail_usage("crop_to_roi has no region; add one, as with --roi 0,0,0.5,1");
+  return std::make_unique<Crop>(std::move(corners));
 }
 
 }  // namespace
