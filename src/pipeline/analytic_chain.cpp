@@ -8,14 +8,16 @@ AnalyticChain::AnalyticChain(std::span<const AnalyticFactory> factories, const A
     : detectors_(context.detectors) {
   for (const AnalyticFactory& factory : factories) {
     if (AnalyticPtr analytic = factory.open(context)) analytics_.push_back(std::move(analytic));
+    std::ranges::move(factory.needed_classes(context.options), std::back_inserter(needed_classes_));
   }
   if (empty() || !detectors_.empty()) return;
   fail_usage(
-      "track, events, thresholds, roi and a source's own conf need a model that gives boxes; leave them out "
-      "for this source");
+      "track, events, lines, zones, blur, thresholds, roi and a source's own conf need a model that gives "
+      "boxes; leave them out for this source");
 }
 
-void AnalyticChain::apply(std::span<Result> results, bool is_still, bool needs_snapshots, Events& events) {
+void AnalyticChain::apply(std::span<Result> results, bool is_still, bool needs_snapshots, Events& events,
+                          std::span<const Sight> sights) {
   std::vector<Observation> observations;
   for (Result& result : results) {
     const std::size_t detector = place_of(result.model);
@@ -24,6 +26,7 @@ void AnalyticChain::apply(std::span<Result> results, bool is_still, bool needs_s
   }
   for (const AnalyticPtr& analytic : analytics_) {
     for (Observation& seen : observations) analytic->apply(seen, events);
+    analytic->apply_to_input(results, sights, is_still);
   }
 }
 

@@ -17,8 +17,12 @@ class AnalyticChain {
 
   bool empty() const { return analytics_.empty(); }
 
+  /// For each job's `also_report`.
+  std::span<const std::string> needed_classes() const { return needed_classes_; }
+
   // As those of an `Analytic`.
-  void apply(std::span<Result> results, bool is_still, bool needs_snapshots, Events& events);
+  void apply(std::span<Result> results, bool is_still, bool needs_snapshots, Events& events,
+             std::span<const Sight> sights = {});
   bool keeps(const std::string& model, const Detection& found, Size picture) const;
   void lose_sight(double later, Events& events);
 
@@ -29,6 +33,7 @@ class AnalyticChain {
 
   std::vector<Detector> detectors_;
   std::vector<AnalyticPtr> analytics_;
+  std::vector<std::string> needed_classes_;
 };
 
 }  // namespace inferry::pipeline

@@ -24,6 +24,14 @@ Recipe with_recipe_beside(Recipe recipe, const runtime::Artifact& artifact) {
   return recipe;
 }
 
+families::Decoder with_matches(families::Decoder decode, const Gallery& photos, int top_k) {
+  return [embed = std::move(decode), &photos, top_k](std::span<const Tensor> outputs,
+                                                     const ImageTransform& transform, Result& result) {
+    embed(outputs, transform, result);
+    result.classes = photos.match(result.embedding, top_k);
+  };
+}
+
 }  // namespace
 
 LoadedModel::Loaded::Loaded(std::vector<runtime::Artifact> artifacts, const ModelOptions& options)
@@ -95,30 +103,25 @@ void LoadedModel::use_recipe(const Recipe& given) {
   }
 }
 
-const Plan& LoadedModel::plan(const runtime::Target& target, runtime::Concurrency concurrency,
-                              std::optional<float> conf) {
+const Plan& LoadedModel::plan(const runtime::Target& target, runtime::Concurrency concurrency) {
   const std::lock_guard lock(loaded_->mutex);
-  const Plan& own = unlabelled_plan(target, concurrency, conf);
+  const Plan& own = unlabelled_plan(target, concurrency);
   if (!labelling_ || !own.decode) return own;
-  const auto [labelled, is_new] = labelling_->plans.try_emplace(&own, own);
+  const auto [entry, is_new] = labelling_->plans.try_emplace(&own, own);
+  Plan& labelled = entry->second;
   if (is_new) {
-    labelled->second.decode = [&own, &photos = labelling_->gallery](std::span<const Tensor> outputs,
-                                                                    const ImageTransform& transform,
-                                                                    Result& result) {
-      own.decode(outputs, transform, result);
-      result.classes = photos.match(result.embedding, own.recipe.top_k.value_or(5));
+    labelled.make_decoder = [&own, &photos = labelling_->gallery](const Recipe& recipe) {
+      return with_matches(own.make_decoder(recipe), photos, recipe.top_k.value_or(5));
     };
+    labelled.decode = labelled.make_decoder(own.recipe);
   }
-  return labelled->second;
+  return labelled;
 }
 
-const Plan& LoadedModel::unlabelled_plan(const runtime::Target& target, runtime::Concurrency concurrency,
-                                         std::optional<float> conf) {
+const Plan& LoadedModel::unlabelled_plan(const runtime::Target& target, runtime::Concurrency concurrency) {
   auto& plans = recipes_->plans;
   auto& told = loaded_->told;
-  const std::pair key{target.artifact, conf};
-  if (const auto made = plans.find(key); made != plans.end()) return made->second;
-  const log::Mute mute(conf.has_value());
+  if (const auto made = plans.find(target.artifact); made != plans.end()) return made->second;
   Recipe recipe = stated(*target.artifact);
   if (!target.artifact->graph) {
     const auto executable = network().compile(target, {recipe.shape, recipe.outputs, concurrency});
@@ -127,7 +130,6 @@ const Plan& LoadedModel::unlabelled_plan(const runtime::Target& target, runtime:
   PlanRequest request{network(), target, concurrency, recipe, choose_task(plugins(), recipe)};
   if (may_be_misread(*target.artifact))
     request.stated = corrected_reading(request, with_recipe_beside(recipes_->given, *target.artifact));
-  if (conf) request.stated.conf = conf;
   Plan plan = make_plan(request);
   if (!loaded_->has_told_of_padding) loaded_->has_told_of_padding = tell_of_padding(*target.artifact, plan);
   while (told.size() < plugins().size()) {
@@ -135,13 +137,22 @@ const Plan& LoadedModel::unlabelled_plan(const runtime::Target& target, runtime:
     if (const auto ready = host->owner().config().model_ready) host->check(ready(host.get()), "model_ready");
     told.push_back(std::move(host));
   }
-  return plans.emplace(key, std::move(plan)).first->second;
+  return plans.emplace(target.artifact, std::move(plan)).first->second;
 }
 
 const Plan& LoadedModel::plan(runtime::Concurrency concurrency) {
   const Plan* current = nullptr;
   network().attempt([&](const runtime::Target& target) { current = &plan(target, concurrency); });
   return *current;
+}
+
+std::vector<std::string> LoadedModel::object_labels(runtime::Concurrency concurrency) {
+  const Plan& own = plan(concurrency);
+  if (!finds_objects(own.recipe.task.value()) && !own.task.decodes) return {};
+  std::vector<std::string> labels = own.recipe.labels;
+  for (const Follower& follower : followers_)
+    std::ranges::move(follower.loaded_model->object_labels(concurrency), std::back_inserter(labels));
+  return labels;
 }
 
 ModelInfo LoadedModel::info() {

@@ -50,13 +50,14 @@ class LoadedModel {
   }
 
   /// Made on first use, which may compile and run the network with `concurrency`.
-  /// With `conf`, it is a second plan, which differs from the model's own in that alone.
-  const Plan& plan(const runtime::Target& target, runtime::Concurrency concurrency,
-                   std::optional<float> conf = {});
+  const Plan& plan(const runtime::Target& target, runtime::Concurrency concurrency);
 
   /// The plan for the runtime in use.
   const Plan& plan(runtime::Concurrency concurrency);
   const Plan& plan() { return plan(network().default_concurrency()); }
+
+  /// The names of the objects that it and its followers may find.
+  std::vector<std::string> object_labels(runtime::Concurrency concurrency);
 
  private:
   struct Loaded {
@@ -72,7 +73,7 @@ class LoadedModel {
   struct Recipes {
     Recipe given{};  ///< The options' recipe, under any changes.
     std::map<const runtime::Artifact*, Recipe> stated{};
-    std::map<std::pair<const runtime::Artifact*, std::optional<float>>, Plan> plans{};
+    std::map<const runtime::Artifact*, Plan> plans{};
   };
   struct Labelling {
     Gallery gallery;
@@ -80,8 +81,7 @@ class LoadedModel {
   };
 
   void use_recipe(const Recipe& given);
-  const Plan& unlabelled_plan(const runtime::Target& target, runtime::Concurrency concurrency,
-                              std::optional<float> conf);
+  const Plan& unlabelled_plan(const runtime::Target& target, runtime::Concurrency concurrency);
 
   std::shared_ptr<Loaded> loaded_;
   std::shared_ptr<Recipes> recipes_;

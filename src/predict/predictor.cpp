@@ -8,6 +8,7 @@
 #include "core/data/tensor.h"
 #include "core/error.h"
 #include "core/log.h"
+#include "predict/tiles.h"
 
 namespace inferry::predict {
 namespace {
@@ -68,6 +69,31 @@ void describe_input(const Input& input, Result& result) {
   result.attachment = input.attachment;
 }
 
+bool is_cropped(const Job& job) {
+  const Size size = job.input.picture.upright_size();
+  return !job.regions.empty() && job.regions[0] != Rect{0, 0, size.width, size.height};
+}
+
+/// A device may sift outputs by the usual `conf`, which a job that asks for its own cannot use.
+bool share_batch(const Item& a, const Item& b) {
+  return !a.alone && !b.alone && a.runner == b.runner && (a.asked == nullptr) == (b.asked == nullptr) &&
+         a.has_picture == b.has_picture &&
+         std::ranges::equal(a.tensors, b.tensors, {}, &Tensor::shape, &Tensor::shape);
+}
+
+Box part_seen(const Item& item) {
+  if (item.has_picture || item.cut) return item.transform.source;
+  const Size size = item.runner->plan.task.prepares ? item.job->result.size : Size{};
+  return ImageTransform::stretch(size, size).source;
+}
+
+void find_candidates(Item item, std::span<const Tensor> all, Slot slot) {
+  item.asked = {std::shared_ptr<void>(), item.unselective};
+  Result found;
+  item.runner->decode(item, item.runner->outputs_of(item, all, slot), found);
+  item.job->candidates = std::move(found.detections);
+}
+
 State next_state(const Plan& plan, std::span<const Tensor> outputs, Slot slot) {
   State state;
   for (const Port& port : plan.ports) {
@@ -88,59 +114,97 @@ Predictor::Predictor(LoadedModel& loaded_model, runtime::Concurrency concurrency
     followers_.emplace_back(*follower.loaded_model, concurrency, batch, worker).cascade_ = &follower.options;
 }
 
-Runner& Predictor::runner_for(const runtime::Target& target) {
-  std::unique_ptr<Runner>& runner = runners_[&target];
-  if (runner) return *runner;
-  const Plan* plan = &loaded_model_.plan(target, context_.concurrency);
-  for (Predictor& follower : followers_) follower.check_leader(*plan, target.artifact->name);
-  if (finds_objects(plan->recipe.task.value()) && plan->recipe.conf > context_.least_conf)
-    plan = &loaded_model_.plan(target, context_.concurrency, context_.least_conf);
-  runner = plan->make_runner(context_, target, *plan);
-  return *runner;
+Runners& Predictor::runners_for(const runtime::Target& target) {
+  if (const auto made = runners_.find(&target); made != runners_.end()) return made->second;
+  const Plan& plan = loaded_model_.plan(target, context_.concurrency);
+  for (Predictor& follower : followers_) follower.check_leader(plan, target.artifact->name);
+  return runners_.try_emplace(&target, context_, target, plan).first->second;
 }
 
 void Predictor::warm_up() {
-  context_.network.attempt([&](const runtime::Target& target) { runner_for(target).warm_up(); });
+  context_.network.attempt([&](const runtime::Target& target) { runners_for(target).usual().warm_up(); });
   for (Predictor& follower : followers_) follower.warm_up();
 }
 
 void Predictor::predict(std::span<Job* const> jobs) {
-  std::vector<Job*> open(jobs.begin(), jobs.end());
-  try {
-    context_.network.attempt([&](const runtime::Target& target) { predict_on(runner_for(target), open); });
-  } catch (const std::exception&) {
-    for (Job* job : open) job->error = std::current_exception();
+  const runtime::UploadScope uploads;
+  std::vector<Job*> open;
+  std::list<Tiles> tiled;
+  for (Job* job : jobs) {
+    if (job->regions.size() > 1) {
+      job->error = isolated([&] {
+        for (Job& tile : tiled.emplace_back(*job).jobs()) open.push_back(&tile);
+      });
+      continue;
+    }
+    if (is_cropped(*job)) job->region = job->regions[0];
+    open.push_back(job);
+  }
+  predict_regions(std::move(open));
+  for (Tiles& tiles : tiled) {
+    tiles.whole().error = isolated([&] {
+      if (!tiles.merge(loaded_model_.plan(context_.concurrency).recipe)) return;
+      if (!std::exchange(has_warned_of_limit_, true))
+        log::warning("a picture's tiles have more objects than are reported; raise --max-detections");
+    });
   }
   run_followers(jobs);
 }
 
-void Predictor::predict_on(Runner& runner, std::vector<Job*>& open) {
-  std::vector<Item> items;
-  for (Job* job : open) job->error = isolated([&] { items.push_back(prepare(runner, *job)); });
-  std::erase_if(open, [](const Job* job) { return job->error != nullptr; });
-
-  const std::int64_t capacity = runner.plan.batch == dynamic ? context_.batch : runner.plan.batch;
-  for (auto first = items.begin(); first != items.end();) {
-    const auto joins = [&](const Item& item) {
-      return !first->alone && !item.alone && item.has_picture == first->has_picture &&
-             std::ranges::equal(item.tensors, first->tensors, {}, &Tensor::shape, &Tensor::shape);
-    };
-    const auto end = first + std::min(capacity, std::stable_partition(first + 1, items.end(), joins) - first);
-    const std::span batch(first, end);
-    const std::exception_ptr error = isolated([&] { execute(runner, batch); });
-    for (const Item& item : batch) {
-      if (error) item.job->error = error;
-      std::erase(open, item.job);
+void Predictor::predict_regions(std::vector<Job*> open) {
+  try {
+    context_.network.attempt([&](const runtime::Target& target) { predict_on(runners_for(target), open); });
+  } catch (const std::exception&) {
+    // One caller's tensors may be what no runtime takes, and that must not cost another its answer.
+    const bool goes_alone =
+        open.size() > 1 && std::ranges::any_of(open, [](const Job* job) { return job->asked != nullptr; });
+    for (Job* job : open) {
+      job->error = std::current_exception();
+      if (goes_alone) predict_regions({job});
     }
-    first = end;
   }
 }
 
-Item Predictor::prepare(Runner& runner, Job& job) {
+void Predictor::predict_on(Runners& runners, std::vector<Job*>& open) {
+  std::vector<Item> items;
+  for (Job* job : open) job->error = isolated([&] { items.push_back(prepare(runners.item_for(*job))); });
+  std::erase_if(open, [](const Job* job) { return job->error != nullptr; });
+
+  std::exception_ptr unfit;
+  for (auto first = items.begin(); first != items.end();) {
+    const auto joins = [&](const Item& item) { return share_batch(*first, item); };
+    auto end = std::stable_partition(first + 1, items.end(), joins);
+    try {
+      const std::exception_ptr error = isolated([&] {
+        end = first + std::min(capacity_for(*first), end - first);
+        execute({first, end});
+      });
+      for (const Item& item : std::span(first, end)) {
+        if (error) item.job->error = error;
+        std::erase(open, item.job);
+      }
+    } catch (const runtime::UnfitInput&) {
+      unfit = std::current_exception();  // The runtime still takes the other batches.
+    }
+    first = end;
+  }
+  if (unfit) std::rethrow_exception(unfit);
+}
+
+std::int64_t Predictor::capacity_for(const Item& first) {
+  Runner& runner = *first.runner;
+  if (runner.plan.batch != dynamic) return runner.plan.batch;
+  const std::int64_t wanted = context_.batch;
+  return std::clamp<std::int64_t>(runner.execution_for(first).executable().most_batch.value_or(wanted), 1,
+                                  wanted);
+}
+
+Item Predictor::prepare(Item item) {
   Stopwatch watch;
+  Job& job = *item.job;
+  Runner& runner = *item.runner;
   const Plan& plan = runner.plan;
   if (!job.input.picture.empty()) check_frame(job.input.picture);
-  Item item{&job};
   runner.prepare(item);
   for (std::size_t i = 0; i < plan.ports.size(); ++i) {
     const Port& port = plan.ports[i];
@@ -174,9 +238,10 @@ Item Predictor::prepare(Runner& runner, Job& job) {
   return item;
 }
 
-void Predictor::execute(Runner& runner, std::span<const Item> batch) {
-  const Plan& plan = runner.plan;
+void Predictor::execute(std::span<const Item> batch) {
   const Item& first = batch[0];
+  Runner& runner = *first.runner;
+  const Plan& plan = runner.plan;
   runtime::Execution& execution = runner.execution_for(first);
   // Slots that a short batch leaves over keep what they held before, and their results are not read.
   const std::size_t slots = first.alone || plan.batch == dynamic ? batch.size() : plan.batch;
@@ -207,6 +272,9 @@ void Predictor::execute(Runner& runner, std::span<const Item> batch) {
       result.picture = job.input.picture;  // A model of luma leaves its colours to the decoder.
       runner.decode(batch[slot], outputs, result);
       describe_input(job.input, result);
+      job.seen = part_seen(batch[slot]);
+      if (batch[slot].unselective != nullptr && !plan.task.decodes)
+        find_candidates(batch[slot], execution.outputs(), {slot, slots});
       result.timing.decode = watch.lap();
       if (job.state != nullptr) *job.state = next_state(plan, execution.outputs(), {slot, slots});
     });

@@ -1,11 +1,10 @@
 #pragma once
 
 #include <list>
-#include <set>
 
+#include "predict/asked.h"
 #include "predict/input_writer.h"
 #include "predict/loaded_model.h"
-#include "predict/runner.h"
 
 namespace inferry::predict {
 
@@ -21,9 +20,6 @@ class Predictor {
   /// Makes a detector report scores down to `conf`, if that is below its own. Call it first.
   void reach_down_to(float conf) { context_.least_conf = conf; }
 
-  /// Likewise, makes it report these classes, even if its recipe leaves them out.
-  void also_report(std::set<std::string> classes) { context_.needed_classes = std::move(classes); }
-
   /// Compiles, and sets up the plugin's task, so that a fault shows before any input is read.
   void warm_up();
 
@@ -32,13 +28,16 @@ class Predictor {
   void predict(std::span<Job* const> jobs);
 
  private:
-  Runner& runner_for(const runtime::Target& target);
-  void predict_on(Runner& runner, std::vector<Job*>& open);
-  Item prepare(Runner& runner, Job& job);
-  void execute(Runner& runner, std::span<const Item> batch);
+  Runners& runners_for(const runtime::Target& target);
+  void predict_regions(std::vector<Job*> open);
+  void predict_on(Runners& runners, std::vector<Job*>& open);
+  Item prepare(Item item);
+  std::int64_t capacity_for(const Item& first);
+  void execute(std::span<const Item> batch);
 
   /// Throws unless this model can follow a leader of that plan.
   void check_leader(const Plan& leader, const std::string& leader_name);
+  bool may_find(std::span<const std::string> classes) const;
   void run_followers(std::span<Job* const> jobs);
   /// Adds to the detections of a leader's jobs that have succeeded. A crop that fails makes its job fail.
   void follow(std::span<Job* const> jobs);
@@ -46,10 +45,12 @@ class Predictor {
   LoadedModel& loaded_model_;
   RunnerContext context_;
   InputWriter inputs_;
-  std::map<const runtime::Target*, std::unique_ptr<Runner>> runners_;
+  std::map<const runtime::Target*, Runners> runners_;
   std::list<Predictor> followers_;
-  const CascadeOptions* cascade_ = nullptr;  // Set in a follower, like the next.
+  const CascadeOptions* cascade_ = nullptr;  // Set in a follower, like the next two.
   bool reads_text_ = false;
+  std::vector<std::string> object_labels_;
+  bool has_warned_of_limit_ = false;
   bool has_warned_of_pixels_ = false;
 };
 

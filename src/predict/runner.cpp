@@ -87,7 +87,7 @@ void Runner::decode(const Item& item, std::span<const Tensor> outputs, Result& r
   }
   if (const Shape& shape = item.tensors[0].shape; item.alone && shape.size() > 1 && shape[0] > 1)
     fail_usage("it holds a batch of {}, but a result is of one item; split it, or use --task raw", shape[0]);
-  plan.decode(outputs, item.transform, result);
+  plan_for(item).decode(outputs, item.transform, result);
 }
 
 }  // namespace inferry::predict

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <list>
-#include <set>
 
 #include "predict/job.h"
 #include "predict/plan/plan.h"
@@ -10,6 +9,7 @@
 namespace inferry::predict {
 
 class PluginTask;
+class Runner;
 
 /// What the runners of one thread share.
 struct RunnerContext {
@@ -18,7 +18,6 @@ struct RunnerContext {
   int batch;
   unsigned worker;
   float least_conf = 1;
-  std::set<std::string> needed_classes{};
   std::shared_ptr<PluginTask> plugin_task{};  ///< It keeps its state when another runtime takes over.
 
   /// Where the last picture lay in each input buffer, whose padding then needs no writing again.
@@ -33,6 +32,10 @@ struct Item {
   bool has_picture = false;
   bool alone = false;  ///< It brings a batch of its own, or something that a batch would have to share.
   std::optional<Input> cut{};  ///< The region as a picture of its own, where a runner needs one.
+
+  Runner* runner = nullptr;
+  std::shared_ptr<const Plan> asked{};  ///< If set, it reads the outputs in place of the runner's plan.
+  const Plan* unselective = nullptr;    ///< If set, it reads them once more, for the job's `candidates`.
 };
 
 /// An item's place in a batch.
@@ -66,6 +69,9 @@ class Runner {
   const Plan& plan;
 
  protected:
+  /// It differs from `plan` only in what it selects, such as `conf`.
+  const Plan& plan_for(const Item& item) const { return item.asked ? *item.asked : plan; }
+
   runtime::Execution& whole_model(bool for_pictures);
 
   RunnerContext& context_;

@@ -6,6 +6,10 @@
 #include "inferry/recipe.h"
 #include "pipeline/stages/stream_info.h"
 
+namespace inferry::predict {
+class LoadedModel;
+}
+
 namespace inferry::pipeline {
 
 /// A picture that is kept for events. Any thread may use it.
@@ -38,8 +42,8 @@ struct Observation {
   bool is_still = false;
   bool needs_snapshots = true;  ///< Some sink shows the pictures of events.
 
-  std::span<Result>
-      results{};  ///< Of all the input's models. An analytic sees each before the next sees any.
+  /// Of all the input's models. An analytic sees each before the next sees any.
+  std::span<Result> results{};
 
   std::vector<Detection> doubtful{};  ///< Those below their threshold. No sink gets them.
 
@@ -50,11 +54,23 @@ struct Observation {
   std::function<std::optional<double>(std::int64_t track, int class_id)> votes{};
 };
 
+/// What one model and its followers saw of an input, for analytics that have `needed_classes`.
+struct Sight {
+  std::string model{};
+  Box seen{};                        ///< The part of the picture.
+  std::vector<Detection> objects{};  ///< All that might be of those classes, whatever the result leaves out.
+};
+
 /// Changes one source's results, or makes events of them. It gets them in order, on the dispatcher's thread.
 class Analytic {
  public:
   virtual ~Analytic() = default;
   virtual void apply(Observation& seen, Events& events) = 0;
+
+  /// Then it gets all of the input's results, even if no detector has given one. A model that has failed or
+  /// was skipped has no sight.
+  virtual void apply_to_input(std::span<Result> /*results*/, std::span<const Sight> /*sights*/,
+                              bool /*is_still*/) {}
 
   /// Whether `apply` would leave it in the result. Workers ask, so that a cascade passes over the others.
   virtual bool keeps(std::size_t /*detector*/, const Detection& /*found*/, Size /*picture*/) const {
@@ -73,6 +89,7 @@ struct Detector {
   std::string model{};
   const Recipe* recipe = nullptr;
   bool reports_doubtful = false;  ///< It reaches below its own `conf`, for some source's `least_score`.
+  predict::LoadedModel* loaded = nullptr;
 };
 
 struct AnalyticContext {
@@ -95,7 +112,7 @@ struct AnalyticFactory {
   /// The lowest score that it has a use for, if the model's own `conf` may not do; else 1.
   float (*least_score)(const SourceOptions&) = [](const SourceOptions&) { return 1.0F; };
 
-  /// The classes that it must see, even where a model's `classes` leaves them out.
+  /// The classes that it must see, even where results leave them out. It gets them in a `Sight`.
   std::vector<std::string> (*needed_classes)(const SourceOptions&) = [](const SourceOptions&) {
     return std::vector<std::string>();
   };

@@ -6,7 +6,13 @@
 
 namespace inferry::pipeline {
 
-/// Decides whether the models see one source's picture, and which parts of it.
+/// Only such a model is shown parts of a picture. What any other gives is about all of it.
+inline bool may_give_boxes(const Recipe& model) {
+  return finds_objects(model.task.value()) || model.task == TaskKind::custom;
+}
+
+/// Decides whether the models see one source's picture, and which parts of it. It throws only when it is
+/// opened.
 class Filter {
  public:
   virtual ~Filter() = default;
@@ -14,7 +20,7 @@ class Filter {
   /// False if the last result may be repeated. The reader asks, for each frame of a video in order.
   virtual bool passes(const Frame& /*picture*/, double /*time*/) { return true; }
 
-  /// Changes the regions that a model is to see, at first the whole picture. Any worker may ask.
+  /// Changes the regions that a model is to see, at first the whole picture. Any thread may ask.
   virtual void cut(Size /*picture*/, const Recipe& /*model*/, std::vector<Rect>& /*regions*/) const {}
 };
 
