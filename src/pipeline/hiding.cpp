@@ -4,11 +4,13 @@
 #include <cmath>
 
 #include "config/labels.h"
+#include "core/data/image_transform.h"
 #include "core/data/places.h"
 #include "core/data/tensor.h"
 #include "core/error.h"
 #include "core/text.h"
 #include "families/decoding/selection.h"
+#include "inferry/matching.h"
 #include "predict/asked.h"
 #include "predict/loaded_model.h"
 
@@ -177,10 +179,12 @@ Frame with_areas_hidden(const Frame& picture, std::span<const Box> areas) {
   const auto place = [&](float x, float y) {
     return as_stored({1.0 * x / size.width, 1.0 * y / size.height}, copy.orientation);
   };
+  const Box whole = ImageTransform::stretch(size, size).source;
   std::vector<Mosaic> mosaics;
   double pictures = 0;
   for (const Box& area : areas) {
-    Mosaic& mosaic = mosaics.emplace_back(mosaic_for(area, place));
+    // Cut first, so that a sliver at the edge does not get the cells of the whole.
+    Mosaic& mosaic = mosaics.emplace_back(mosaic_for(detail::intersection(area, whole), place));
     if (swaps_axes(copy.orientation)) std::swap(mosaic.cells[0], mosaic.cells[1]);
     pictures += (mosaic.to[0] - mosaic.from[0]) * (mosaic.to[1] - mosaic.from[1]);
   }
