@@ -12,7 +12,7 @@
 namespace inferry::pipeline {
 namespace {
 
-PlaneCells::Outline outline_of_mask(PlaneCells::Outline corners) {
+PlaneCells::Outline outline_of_mask(const PlaneCells::Outline& corners) {
   const auto is_within = [](const std::array<double, 2>& at) {
     return at[0] >= 0 && at[0] <= 1 && at[1] >= 0 && at[1] <= 1;
   };

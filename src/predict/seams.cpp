@@ -18,7 +18,7 @@ namespace {
 
 constexpr double least_likeness = 0.5;
 
-/// What still ends at a seam, and lies so far within a larger object of its class, is a part of that.
+/// What still ends at a seam, and lies so far within another object of its class, is a part of that.
 constexpr double least_share_of_part = 0.8;
 
 std::array<float, 4> sides_of(const Box& box) { return {box.x1, box.y1, box.x2, box.y2}; }
@@ -230,21 +230,22 @@ std::vector<Detection> merge_across_seams(std::span<const Rect> regions,
     objects.push_back(object_of(std::move(group), regions, conf));
   std::ranges::stable_sort(objects, std::greater{}, [](const Piece& piece) { return piece.object.score; });
 
-  const auto is_part_of = [&](const Piece& part, const Detection& whole) {
+  const auto is_part_of = [&](const Piece& part, const Piece& whole) {
     const double area = area_of(part.object);
-    return part.ends_at_seam() && (whole.score > conf || whole.score >= part.object.score) &&
-           area < area_of(whole) && shared_area(part.object, whole) > least_share_of_part * area;
+    return part.ends_at_seam() && (whole.object.score > conf || whole.object.score >= part.object.score) &&
+           (!whole.ends_at_seam() || area < area_of(whole.object)) &&
+           shared_area(part.object, whole.object) > least_share_of_part * area;
   };
   const float max_iou = families::max_iou_of(recipe);
   std::vector<bool> goes(objects.size());
   for_each_overlap(objects, agnostic, [&](std::size_t i, std::size_t j) {
     const auto [better, worse] = std::minmax(i, j);
     if (goes[i] || goes[j]) return;
-    if (is_part_of(objects[better], objects[worse].object)) {
+    if (is_part_of(objects[better], objects[worse])) {
       goes[better] = true;
     } else {
-      goes[worse] = is_part_of(objects[worse], objects[better].object) ||
-                    iou(objects[i].object, objects[j].object) > max_iou;
+      goes[worse] =
+          is_part_of(objects[worse], objects[better]) || iou(objects[i].object, objects[j].object) > max_iou;
     }
   });
   std::vector<Detection> merged;

@@ -161,6 +161,11 @@ def test_what_a_cascade_finds_is_hidden(leader, follower, source, body):
     assert (state_of("out.png", face), state_of("out.png", (48, 112, 144, 152))) == ("hidden", body)
 
 
+def side_by_side(*models):
+    Path("run.toml").write_text("".join(f"[[model]]\npath = '{model}'\n" for model in models))
+    return "--config", "run.toml"
+
+
 def enlarger():
     Path("double.toml").write_text("task = 'image'\nresize = 'stretch'\nmean = 0\nstd = 255\n")
     return doubler(sides="256,256", doubled="512,512")
@@ -168,8 +173,9 @@ def enlarger():
 
 def test_a_second_models_pictures_and_maps():
     still = save("still.png", scene((0, 0.9, PERSON)))
-    models = "-m", enlarger(), "-m", finder(), "-m", colour_model()
-    inferry("run", *models, still, "--blur", "person", "-o", "out/")
+    inferry(
+        "run", *side_by_side(enlarger(), finder(), colour_model()), still, "--blur", "person", "-o", "out/"
+    )
     pictures = list(Path("out").rglob("*.png")) + list(Path("out").rglob("*.jpg"))
     assert len(pictures) == 3
     for path in pictures:
@@ -202,7 +208,7 @@ def test_a_frame_on_which_the_detector_fails_is_all_hidden_in_another_models_pic
     )
     Path("broken.toml").write_text("head = 'end2end'\nlabels = ['person']\n")
     still = save("still.png", scene((0, 0.9, PERSON)))
-    inferry("run", "-m", colour_model(), "-m", broken, still, "--blur", "person", "-o", "out/", status=1)
+    inferry("run", *side_by_side(colour_model(), broken), still, "--blur", "person", "-o", "out/", status=1)
     (path,) = (path for path in Path("out").rglob("*") if path.is_file())
     assert state_of(path, (0, 0, SIDE, SIDE)) == "hidden"
 

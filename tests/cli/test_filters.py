@@ -21,10 +21,10 @@ def test_a_still_frame_repeats_the_last_result_and_a_parked_object_stays():
     assert [result["frame"] for result in gated if "still" not in result] == [0, 1, 2, 3, 4, 5, 80]
     assert [result["time"] for result in gated] == pytest.approx(np.arange(130) / 25)
     assert all(result["detections"] == gated[5]["detections"] != [] for result in gated[5:80])
-    assert (counters()[0]["processed"], counters()[0]["still"]) == (130, 123)
 
     events = run("spots.onnx", clip, "--motion", "--events")
     assert [(event["event"], event["frame"]) for event in events] == [("appeared", 13), ("gone", 129)]
+    assert (counters()[0]["processed"], counters()[0]["still"]) == (130, 123)
 
 
 def test_a_masked_clock_is_no_movement():
@@ -91,7 +91,7 @@ def test_wrong_filters_are_refused(flags, message, status):
 def distant_people(data):
     """A 4K picture with eight people who are 180 pixels tall, some of them on seams, and their boxes."""
     photo = Image.open(data / "images/bus.jpg")
-    person = photo.crop((30, 380, 265, 925)).resize((84, 194), Image.Resampling.LANCZOS)
+    person = photo.crop((30, 380, 220, 925)).resize((68, 194), Image.Resampling.LANCZOS)
     canvas = Image.new("RGB", (3840, 2160), (120, 122, 118))
     places = [
         (150, 200),
@@ -106,7 +106,7 @@ def distant_people(data):
     for place in places:
         canvas.paste(person, place)
     canvas.save("4k.jpg", quality=95)
-    return "4k.jpg", [[x + 7, y + 6, x + 77, y + 186] for x, y in places]
+    return "4k.jpg", [[x + 7, y + 6, x + 68, y + 186] for x, y in places]
 
 
 def overlaps(found, wanted):

@@ -74,7 +74,7 @@ TEST(MotionGate, PassesASmallObjectWhereverItIsAndALightThatGoesOut) {
     yard.passes_with({});
     EXPECT_TRUE(yard.passes_with({40 + offset, 30 + offset * 3, 6, 12})) << offset;
     EXPECT_FALSE(yard.passes_with({40 + offset, 30 + offset * 3, 6, 12}));
-    EXPECT_TRUE(yard.passes_with({46 + offset, 30 + offset * 3, 6, 12}));
+    EXPECT_TRUE(yard.passes_with({48 + offset, 30 + offset * 3, 6, 12}));
     EXPECT_TRUE(yard.passes_with({16, 16, 110, 40}, 25));
     EXPECT_TRUE(yard.passes([](int, int, double usual) { return usual / 2; }));
   }
