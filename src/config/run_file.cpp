@@ -2,6 +2,7 @@
 #include "inferry/run_file.h"
 
 #include <algorithm>
+#include <array>
 
 #include "config/option_table.h"
 #include "io/net/url.h"
@@ -15,6 +16,7 @@ using SourceEntry = RunFile::SourceEntry;
 using Names = std::vector<std::string>;
 
 constexpr std::size_t most_models = 1024;
+constexpr std::array path_prefixes{"list:", "text:", "coco:", "yolo:", "crops:"};
 
 /// `known` has the keys that this place takes besides the options of `scopes`.
 [[noreturn]] void reject_key(const Setting& setting, Names known, const std::vector<Scope>& scopes) {
@@ -53,13 +55,14 @@ std::string location(const Setting& setting) {
   if (text == "-" || is_url(text) || text.starts_with("v4l2:")) return text;
   Setting path = setting;
   path.text = text;
-  const bool has_prefix = text.starts_with("list:") || text.starts_with("text:");
-  if (has_prefix) path.text.erase(0, 5);
+  const std::string prefix = text.substr(0, text.find(':') + 1);
+  const bool has_prefix = std::ranges::count(path_prefixes, prefix) > 0;
+  if (has_prefix) path.text.erase(0, prefix.size());
   if (path.text == "-") return text;
   // Under a folder's name, a mistyped URL would pass for a path, and be shown with its password.
   std::error_code ignored;
   if (!has_prefix && lacks_scheme(text) && !std::filesystem::exists(path.as_path(), ignored)) return text;
-  return (has_prefix ? text.substr(0, 5) : "") + path.as_path().string();
+  return (has_prefix ? prefix : "") + path.as_path().string();
 }
 
 /// The entries of a table, with a recipe file first, so that the keys beside it win wherever they stand.
@@ -150,13 +153,16 @@ std::string read_sink(const Setting& table) {
   const std::string scheme = scheme_of(sink);
   const Names keys = scheme.starts_with("mqtt") ? Names{"home_assistant", "ca_file", "cert_file", "key_file"}
                      : scheme.starts_with("rtsp") ? Names{"ca_file"}
+                     : scheme.starts_with("http") ? Names{"ca_file", "bearer_token"}
                                                   : Names{};
   for (const Setting& option : options) {
     if (keys.empty()) option.reject("this sink has only the key `path`, `url` or `plugin`");
     if (std::ranges::count(keys, option.name()) == 0)
       option.reject("this sink has no such key; " + suggest(option.name(), keys));
     sink = with_option(sink, option.name(),
-                       option.name().ends_with("_file") ? option.as_path().string() : option.as_text());
+                       option.name().ends_with("_file")  ? option.as_path().string()
+                       : option.name() == "bearer_token" ? option.as_text_or_variable()
+                                                         : option.as_text());
   }
   return sink;
 }
@@ -217,17 +223,23 @@ RunFile RunFile::read(const std::filesystem::path& file) {
   for (ModelEntry& model : run.models) {
     if (model.name.empty() && run.models.size() > 1) model.name = model.paths[0].stem().string();
   }
+  run.file = std::filesystem::absolute(file);
   return run;
 }
 
 void RunFile::set(std::string_view key, std::string_view value) {
   apply_to_run({.key = std::string(key), .text = std::string(value)}, *this);
+  edits.emplace_back(
+      [key = std::string(key), value = std::string(value)](RunFile& run) { run.set(key, value); });
 }
 
 void detail::set_list(RunFile& run, std::string_view key, std::span<const std::string> items) {
   Setting list{.key = std::string(key), .kind = Kind::list};
   for (const std::string& item : items) list.items.push_back({.key = list.key, .text = item});
   apply_to_run(list, run);
+  run.edits.emplace_back([key = list.key, all = Names(items.begin(), items.end())](RunFile& again) {
+    set_list(again, key, all);
+  });
 }
 
 }  // namespace inferry

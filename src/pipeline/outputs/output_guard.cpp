@@ -68,6 +68,15 @@ void OutputGuard::add_input(const fs::path& file) {
     media_folders_.insert(behind_links(file).parent_path().native());
 }
 
+void OutputGuard::add_late_input(const fs::path& file) {
+  const std::lock_guard lock(mutex_);
+  const Place place(file);
+  if (named_.contains(place) || outputs_.contains(place.in_lower_case()))
+    fail_usage("{}: it is an output of this run, and cannot be a source of it too; read it in another run",
+               file.string());
+  add_input(file);
+}
+
 void OutputGuard::add_gallery(const fs::path& folder) {
   const auto add = [&](const fs::path& path) {
     if (const std::optional<FileId> id = id_of(path); id && is_folder(path)) galleries_.emplace(*id, folder);

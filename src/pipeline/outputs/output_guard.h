@@ -37,6 +37,9 @@ class OutputGuard {
   /// What `was_read` knows of need not be added.
   void add_input(const fs::path& file);
 
+  /// For a source that joins a running pipeline. Throws `UsageError` if the file is one of the run's outputs.
+  void add_late_input(const fs::path& file);
+
   /// Any picture that came to lie in it would be one of its photos at the next run.
   void add_gallery(const fs::path& folder);
 
