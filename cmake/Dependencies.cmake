@@ -10,7 +10,7 @@ inferry_require_package(json nlohmann_json 3.11)
 inferry_require_package(toml tomlplusplus 3.3)
 
 inferry_require_module(zlib zlib)
-inferry_require_module(openssl libcrypto>=1.1.1)
+inferry_require_module(openssl "libssl>=1.1.1;libcrypto>=1.1.1")
 inferry_require_module(curl libcurl>=7.74)
 inferry_require_module(freetype freetype2)
 inferry_require_module(highway libhwy>=1.0.3)

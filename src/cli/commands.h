@@ -24,6 +24,7 @@ struct Command {
 int dispatch(const std::vector<std::string>& arguments);
 
 extern const Command run_command;
+extern const Command serve_command;
 extern const Command inspect_command;
 extern const Command devices_command;
 extern const Command build_command;

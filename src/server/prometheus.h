@@ -27,8 +27,7 @@ class Metrics {
 
   template <class Number>
   void add(const std::string& labels, Number value, std::string_view suffix = "") {
-    text_ +=
-        fmt::format("inferry_{}{}{} {}\n", name_, suffix, labels.empty() ? "" : "{" + labels + "}", value);
+    text_ += fmt::format("inferry_{}{}{{{}}} {}\n", name_, suffix, labels, value);
   }
   void add(const std::string& labels, const Histogram& histogram);
 

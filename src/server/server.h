@@ -31,6 +31,10 @@ class Server {
   ~Server();
 
   void start();
+
+  /// What that stream hides in its pictures, replies hide too.
+  void add(const pipeline::StreamInfo& stream);
+
   std::string url() const;
   bool needs_token() const;
 
