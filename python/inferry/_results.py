@@ -187,6 +187,8 @@ class Result(_Findings):
     clock: float | None
     """From a live source, when it arrived, in seconds since 1970."""
     state_reset: bool
+    still: bool = False
+    """Nothing has moved, so the model was skipped and its last result is repeated."""
     timing: Timing
     attachment: object
 
@@ -237,19 +239,29 @@ class Result(_Findings):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Event:
-    """An object has come into a source's view, or has left it."""
+    """An object has come into a source's view, or has left it, or has met one of its lines or zones."""
 
-    kind: Literal["appeared", "gone"]
+    kind: Literal["appeared", "gone", "crossed", "entered", "left", "overstayed", "crowded"]
     id: str
-    """A UUID that an object's two events share."""
+    """A UUID that an object's `appeared` and `gone` share, as do the events of one stay in a zone."""
     result: Result
-    """Its picture and its one detection are of the moment at which the object has scored best so far."""
+    """Its picture and its detection are of the moment `best_seen`. `crowded` has one for each in the zone."""
     first_seen: float
     """In the source's own time."""
     best_seen: float
     last_seen: float
     file: Path | None
     """Where a sink has saved the picture, if one has."""
+    line: str | None = None
+    """The one that was crossed."""
+    direction: Literal["in", "out"] | None = None
+    zone: str | None = None
+    dwell: float | None = None
+    """Seconds in the zone, where it has left or overstayed."""
+    occupancy: int | None = None
+    """How many are in the zone now."""
+    clip: Path | None = None
+    """The video around it, which is complete `clip_after` seconds later."""
     _line: str = field(repr=False)
 
     def to_json(self) -> str:
@@ -326,6 +338,7 @@ def from_native(result: native.Result, attachment: object = None) -> Result:
         height=line.get("height", 0),
         clock=line.get("clock"),
         state_reset=line.get("state_reset", False),
+        still=line.get("still", False),
         timing=Timing(*result.timing()),
         attachment=attachment,
         _native=result,
@@ -341,6 +354,8 @@ def event_from(event: native.Event, keeps_picture: bool) -> Event:
         kind=line["event"],
         result=from_native(result),
         file=Path(event.file()) if event.file() else None,
+        clip=Path(event.clip()) if event.clip() else None,
         _line=text,
+        **{key: line.get(key) for key in ("line", "direction", "zone", "dwell", "occupancy")},
         **{key: line[key] for key in ("id", "first_seen", "best_seen", "last_seen")},
     )

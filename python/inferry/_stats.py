@@ -1,6 +1,6 @@
 """A run's counters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,20 @@ class Connection:
     """Attempts that failed, and connections that were lost."""
     error: str
     """The last one's cause."""
+
+
+@dataclass(frozen=True)
+class LineCounts:
+    """For a line that is drawn from left to right, downwards is in."""
+
+    in_: int
+    out: int
+
+
+@dataclass(frozen=True)
+class ZoneCounts:
+    entered: int
+    now: int
 
 
 @dataclass(frozen=True)
@@ -29,6 +43,12 @@ class SourceStats:
     """Of a video: "software", or the hardware in use."""
     connection: Connection | None
     """Of a camera."""
+    still: int = 0
+    """Those of the processed for which the model was skipped."""
+    sampled: int = 0
+    """Those of the dropped that `fps` left out."""
+    lines: dict[str, LineCounts] = field(default_factory=dict, hash=False)
+    zones: dict[str, ZoneCounts] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)

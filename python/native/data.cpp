@@ -161,6 +161,7 @@ void bind_results(nb::module_& module) {
   nb::class_<Event>(module, "Event")
       .def("result", [](const Event& event) { return event.result; })
       .def("file", [](const Event& event) { return event.file.string(); })
+      .def("clip", [](const Event& event) { return event.clip.string(); })
       .def("to_json", &Event::to_json, WithoutGil());
 }
 

@@ -1,23 +1,11 @@
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <random>
 #include <utility>
 
 #include "analytics/events/album.h"
+#include "analytics/events/telling.h"
 
 namespace inferry::pipeline {
 namespace {
-
-constexpr int least_sightings = 3;  // Two stray boxes may be any time apart.
-
-/// Of version 4, as RFC 9562 lays it out.
-std::string random_uuid() {
-  std::random_device device;
-  const auto bits = [&](unsigned count) { return device() & ((1U << count) - 1); };
-  return fmt::format("{:08x}-{:04x}-4{:03x}-{:04x}-{:06x}{:06x}", device(), bits(16), bits(12),
-                     0x8000U | bits(14), bits(24), bits(24));
-}
 
 /// Turns the tracks of one model in one source into events. Each that appears is gone later, under the same
 /// id. An event has the class that leads the track's vote by then.
@@ -31,7 +19,7 @@ class EventDetector {
   void update(const Observation& seen, Album* album, Events& events) {
     if (seen.scene_cut) end(*seen.scene_cut, events);
     const Result& result = seen.result;
-    latest_ = {.frame = result.frame, .time = result.time, .clock = result.clock};
+    latest_ = EventTime::of(result);
     ++updates_;
     see(result, album);
     // The tracker counts outside the region too. An object may outlast its track, so it keeps the counts.
@@ -60,8 +48,7 @@ class EventDetector {
   /// The view is lost, so all are gone, `later` seconds after the last picture.
   void end(double later, Events& events) {
     if (objects_.empty()) return;
-    latest_.time += later;
-    if (latest_.clock) *latest_.clock += later;
+    latest_.pass(later);
     for (auto& [track, object] : objects_) {
       if (!object.id.empty()) tell(object, Event::Kind::gone, events);
     }
@@ -100,12 +87,7 @@ class EventDetector {
       Candidate& candidate = object.candidates[detection.class_id];
       const std::vector<Detection>& best = candidate.result.detections;
       if (!best.empty() && detection.score <= best[0].score) continue;
-      candidate.result = {.source = result.source,
-                          .size = result.size,
-                          .runtime = result.runtime,
-                          .model = result.model,
-                          .task = finds_objects(result.task) ? result.task : TaskKind::detect,
-                          .detections = {detection}};
+      candidate.result = excerpt_of(result, {detection});
       candidate.time = result.time;
       candidate.snapshot.reset();  // First, so that the album compresses none to make room for its successor.
       improved.push_back(&candidate);
@@ -128,16 +110,14 @@ class EventDetector {
                 .best_seen = winner.time,
                 .last_seen = object.last_seen,
                 .id = object.id};
-    event.result.frame = latest_.frame;
-    event.result.time = latest_.time;
-    event.result.clock = latest_.clock;
+    latest_.stamp(event.result);
     events.push_back({std::move(event), winner.snapshot, object.appeared_as});
   }
 
   double appear_after_;
   double gone_after_;
   std::map<std::int64_t, Object> objects_;  // By track.
-  Result latest_;                           // Only when it was.
+  EventTime latest_;
   std::int64_t updates_ = 0;
 };
 

@@ -2,27 +2,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "analytics/counting/class_choice.h"
 #include "config/labels.h"
 #include "core/error.h"
-#include "core/text.h"
 #include "pipeline/stages/analytic.h"
 
 namespace inferry::pipeline {
 namespace {
 
 void check_thresholds(const SourceOptions& options, const std::vector<Detector>& detectors) {
-  std::vector<std::string> labels;
-  for (const Detector& detector : detectors)
-    labels.insert(labels.end(), detector.recipe->labels.begin(), detector.recipe->labels.end());
-  for (const auto& threshold : options.thresholds) {
-    const std::string& name = threshold.first;
-    if (!(threshold.second >= 0 && threshold.second <= 1)) fail_usage("thresholds must be from 0 to 1");
-    const auto has_it = [&](const Detector& detector) {
-      return !classes_called(name, detector.recipe->labels, detector.recipe->labels.size()).empty();
-    };
-    if (name.empty() || std::ranges::any_of(detectors, has_it)) continue;
-    fail_usage("thresholds: there is no class {}; {}", quote(name),
-               labels.empty() ? "give its number, or the names with --labels" : suggest(name, labels));
+  for (const auto& [name, threshold] : options.thresholds) {
+    if (!(threshold >= 0 && threshold <= 1)) fail_usage("thresholds must be from 0 to 1");
+    if (!name.empty()) check_class(name, detectors, "thresholds");
   }
 }
 

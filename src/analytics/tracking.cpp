@@ -1,6 +1,7 @@
 // Gives each detection a track.
 #include <deque>
 
+#include "analytics/tracking/needs_tracks.h"
 #include "analytics/tracking/tracker.h"
 #include "core/error.h"
 #include "pipeline/clock.h"
@@ -50,8 +51,6 @@ class Tracking : public Analytic {
   std::int64_t last_id_ = 0;
   std::deque<Scene> scenes_;  // By detector.
 };
-
-bool needs_tracks(const SourceOptions& options) { return options.track || options.events; }
 
 AnalyticPtr open_tracking(const AnalyticContext& context) {
   if (!(context.options.appear_after >= 0 && context.options.gone_after >= 0))

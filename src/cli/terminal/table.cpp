@@ -111,7 +111,8 @@ std::string as_table(const Result& result) {
   if (result.frame > 0) table += fmt::format("  frame {}  {:.2f} s", result.frame, result.time);
   if (result.size.width > 0) table += fmt::format("  {}x{}", result.size.width, result.size.height);
   if (!result.model.empty()) table += "  " + printable(result.model);
-  table += fmt::format("  {}{}\n", result.runtime, result.state_reset ? "  state reset" : "");
+  table += fmt::format("  {}{}{}\n", result.runtime, result.state_reset ? "  state reset" : "",
+                       result.still ? "  still" : "");
   const std::string score =
       has_field(result.task, ResultField::text) ? fmt::format("  {:.2f}", result.score) : "";
   if (result.text) table += fmt::format("  \"{}\"{}\n", printable(*result.text), score);

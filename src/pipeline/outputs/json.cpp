@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "core/text.h"
-#include "inferry/pipeline.h"
 
 namespace inferry::pipeline {
 namespace {
@@ -42,6 +41,42 @@ double rounded(double value, int decimals) {
   return parse_number<double>(fmt::format("{:.{}f}", value, decimals)).value_or(value);
 }
 
+std::string_view name_of(Event::Kind kind) {
+  constexpr std::array<std::string_view, 7> names{"appeared", "gone",       "crossed", "entered",
+                                                  "left",     "overstayed", "crowded"};
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+void add_counts(const SourceStats& source, Json& json) {
+  for (const auto& [name, counts] : source.lines) json["lines"][name] = {{"in", counts.in}, {"out", counts.out}};
+  for (const auto& [name, counts] : source.zones)
+    json["zones"][name] = {{"entered", counts.entered}, {"now", counts.now}};
+}
+
+Json json_of(const Event& event) {
+  Json json{{"event", name_of(event.kind)}, {"id", event.id}};
+  if (!event.result.detections.empty()) {
+    json["label"] = event.result.detections[0].label;
+    json["track"] = event.result.detections[0].track.value_or(0);
+  }
+  if (event.kind == Event::Kind::crossed) {
+    json["line"] = event.line;
+    json["direction"] = event.direction;
+  }
+  if (!event.zone.empty()) {
+    json["zone"] = event.zone;
+    if (event.kind == Event::Kind::left || event.kind == Event::Kind::overstayed)
+      json["dwell"] = rounded(event.dwell, 3);
+    json["occupancy"] = event.occupancy;
+  }
+  json["first_seen"] = rounded(event.first_seen, 3);
+  json["best_seen"] = rounded(event.best_seen, 3);
+  json["last_seen"] = rounded(event.last_seen, 3);
+  if (!event.file.empty()) json["picture"] = event.file.string();
+  if (!event.clip.empty()) json["clip"] = event.clip.string();
+  return json;
+}
+
 }  // namespace inferry::pipeline
 
 namespace inferry {
@@ -69,6 +104,7 @@ std::string Stats::to_json() const {
                {"dropped", source.dropped},
                {"failed", source.failed}};
     if (source.still > 0) entry["still"] = source.still;
+    add_counts(source, entry);
     if (!source.error.empty()) entry["error"] = source.error;
     if (!source.decoder.empty()) entry["decoder"] = source.decoder;
     if (source.connection) entry["connection"] = json_of(*source.connection);
@@ -83,18 +119,7 @@ std::string Stats::to_json() const {
 }
 
 std::string Event::to_json() const {
-  using namespace pipeline;
-  Json json{{"event", kind == Kind::appeared ? "appeared" : "gone"}, {"id", id}};
-  if (!result.detections.empty()) {
-    json["label"] = result.detections[0].label;
-    json["track"] = result.detections[0].track.value_or(0);
-  }
-  json["first_seen"] = rounded(first_seen, 3);
-  json["best_seen"] = rounded(best_seen, 3);
-  json["last_seen"] = rounded(last_seen, 3);
-  if (!file.empty()) json["picture"] = file.string();
-  if (!clip.empty()) json["clip"] = clip.string();
-  std::string text = json_line(std::move(json));
+  std::string text = pipeline::json_line(pipeline::json_of(*this));
   text.pop_back();  // The result's members follow in the same object.
   return text + ", " + result.to_json().substr(1);
 }

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "inferry/pipeline.h"
+
 namespace inferry::pipeline {
 
 using Json = nlohmann::ordered_json;
@@ -11,5 +13,13 @@ using Json = nlohmann::ordered_json;
 std::string json_line(Json json);
 
 double rounded(double value, int decimals);
+
+std::string_view name_of(Event::Kind kind);
+
+/// Adds the members `lines` and `zones`, where the source has any.
+void add_counts(const SourceStats& source, Json& json);
+
+/// The members of `Event::to_json` that come before those of its result.
+Json json_of(const Event& event);
 
 }  // namespace inferry::pipeline
