@@ -49,6 +49,8 @@ class SourceStats:
     """Those of the dropped that `fps` left out."""
     lines: dict[str, LineCounts] = field(default_factory=dict, hash=False)
     zones: dict[str, ZoneCounts] = field(default_factory=dict, hash=False)
+    ended: bool = False
+    """It has ended or was removed, and the sinks have all its results."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,25 @@ class SinkStats:
 
 
 @dataclass(frozen=True)
+class RequestStats:
+    """Each request that was received is in one of the other counts."""
+
+    received: int = 0
+    waiting: int = 0
+    """For a worker, now."""
+    working: int = 0
+    processed: int = 0
+    invalid: int = 0
+    """By the caller's fault."""
+    failed: int = 0
+    overloaded: int = 0
+    too_late: int = 0
+    withdrawn: int = 0
+    waited_seconds: float = 0
+    """By all that a worker took."""
+
+
+@dataclass(frozen=True)
 class Stats:
     sources: list[SourceStats]
     sinks: list[SinkStats]
@@ -72,6 +93,7 @@ class Stats:
     cut_short: bool
     hung_workers: int = 0
     """Workers that did not return from an input in time, and were replaced."""
+    requests: RequestStats = field(default_factory=RequestStats)
 
     @property
     def ok(self) -> bool:

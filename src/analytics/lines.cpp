@@ -18,9 +18,10 @@ class LineCounter : public Counter {
       const std::string what = claim_name("line", line.name, names);
       check_fractions({line.from, line.to}, what);
       if (line.from == line.to) fail_usage("{} has no length; give two different points", what);
-      lines_.push_back({line,
-                        {line.classes.empty() ? options.count_classes : line.classes, context.detectors, what},
-                        line.count_by.value_or(options.count_by)});
+      lines_.push_back(
+          {line,
+           {line.classes.empty() ? options.count_classes : line.classes, context.detectors, what},
+           line.count_by.value_or(options.count_by)});
     }
     LineCounter::publish();
   }
@@ -50,7 +51,9 @@ class LineCounter : public Counter {
   void step(const Object& object, Gate& gate, Passage& passage, Events& events) {
     const Position from = position_of(gate.line.from, picture());
     const Position along = position_of(gate.line.to, picture()) - from;
-    const auto offset_of = [&](Position place) { return cross_product(along, place - from) / std::abs(along); };
+    const auto offset_of = [&](Position place) {
+      return cross_product(along, place - from) / std::abs(along);
+    };
     const Position at = anchor_of(object.detection.box, gate.count_by, picture());
     const double offset = offset_of(at);
     const int side = offset > 0 ? 1 : -1;
@@ -95,7 +98,8 @@ class LineCounter : public Counter {
   detail::Overlay::Mark publish_one(const Gate& gate) {
     constexpr double lit_for = 0.5;
     const Line& line = gate.line;
-    const LineCounts counts{totals_.get({"lines", line.name, "in"}), totals_.get({"lines", line.name, "out"})};
+    const LineCounts counts{totals_.get({"lines", line.name, "in"}),
+                            totals_.get({"lines", line.name, "out"})};
     show(line.name, counts);
     return {{line.from, line.to},
             fmt::format("{}: {} in, {} out", line.name, counts.in, counts.out),

@@ -17,12 +17,13 @@ class ZoneCounter : public Counter {
     std::set<std::string> names;
     for (const Zone& zone : options.zones) {
       const std::string what = claim_name("zone", zone.name, names);
-      areas_.push_back({zone.name,
-                        polygon_of(zone.corners, what),
-                        {zone.classes.empty() ? options.count_classes : zone.classes, context.detectors, what},
-                        zone.count_by.value_or(options.count_by),
-                        zone.max_dwell.value_or(options.max_dwell),
-                        zone.max_occupancy.value_or(options.max_occupancy)});
+      areas_.push_back(
+          {zone.name,
+           polygon_of(zone.corners, what),
+           {zone.classes.empty() ? options.count_classes : zone.classes, context.detectors, what},
+           zone.count_by.value_or(options.count_by),
+           zone.max_dwell.value_or(options.max_dwell),
+           zone.max_occupancy.value_or(options.max_occupancy)});
       if (!(areas_.back().max_dwell >= 0 && areas_.back().max_occupancy >= 0))
         fail_usage("{}: max_dwell and max_occupancy cannot be negative; use 0 for no limit", what);
     }
@@ -157,7 +158,8 @@ class ZoneCounter : public Counter {
     }
   }
 
-  void tell_of(Event::Kind kind, const Object& object, const Area& area, const Moment& moment, Events& events) {
+  void tell_of(Event::Kind kind, const Object& object, const Area& area, const Moment& moment,
+               Events& events) {
     const Visit& visit = area.visits.at(object.track);
     const bool has_dwell = kind == Event::Kind::left || kind == Event::Kind::overstayed;
     tell({.kind = kind,

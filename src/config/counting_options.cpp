@@ -24,7 +24,8 @@ void set_mark_points(const Setting& setting, Line& line) {
 
 void set_mark_points(const Setting& setting, Zone& zone) {
   zone.corners = corners(setting);
-  if (zone.corners.size() > most_marks) setting.reject(fmt::format("a zone has at most {} corners", most_marks));
+  if (zone.corners.size() > most_marks)
+    setting.reject(fmt::format("a zone has at most {} corners", most_marks));
 }
 
 /// `setting` has the key by which messages name it.
@@ -47,7 +48,8 @@ template <class Mark>
 void add_mark(const std::string& option, Setting entry, std::vector<Mark>& marks) {
   std::string name = entry.key;
   std::string key = "points";
-  if (const std::size_t dot = name.rfind('.'); dot != std::string::npos && entry.kind != Setting::Kind::table) {
+  if (const std::size_t dot = name.rfind('.');
+      dot != std::string::npos && entry.kind != Setting::Kind::table) {
     const std::string suffix = Setting{.key = name.substr(dot + 1)}.name();
     if (std::ranges::count(keys_of_mark<Zone>(), suffix) > 0) {
       key = suffix;
@@ -93,13 +95,18 @@ void add_marks(const Setting& setting, SourceOptions& options) {
   if (entries.empty() && setting.kind == Setting::Kind::scalar) setting.expect("NAME=X,Y,X,Y");
   std::set<std::string> taken;
   for (const Setting& entry : entries) {
-    if (!taken.insert(entry.key).second) setting.reject(quote(entry.key) + " is there twice; give each its own name");
+    if (!taken.insert(entry.key).second)
+      setting.reject(quote(entry.key) + " is there twice; give each its own name");
     add_mark(setting.key, entry, options.*Member);
   }
 }
 
-void add_lines(const Setting& setting, SourceOptions& options) { add_marks<&SourceOptions::lines>(setting, options); }
-void add_zones(const Setting& setting, SourceOptions& options) { add_marks<&SourceOptions::zones>(setting, options); }
+void add_lines(const Setting& setting, SourceOptions& options) {
+  add_marks<&SourceOptions::lines>(setting, options);
+}
+void add_zones(const Setting& setting, SourceOptions& options) {
+  add_marks<&SourceOptions::zones>(setting, options);
+}
 
 }  // namespace
 

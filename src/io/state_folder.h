@@ -6,7 +6,8 @@
 
 namespace inferry {
 
-/// For what must outlast a run and, unlike the cache, cannot be made again. Empty if the user has no such place.
+/// For what must outlast a run and, unlike the cache, cannot be made again. Empty if the user has no such
+/// place.
 inline fs::path state_folder() {
   if (const auto folders = environment("STATE_DIRECTORY")) return folders->substr(0, folders->find(':'));
   if (const auto folder = environment("XDG_STATE_HOME")) return fs::path(*folder) / "inferry";

@@ -6,6 +6,7 @@
 #include "sinks/common/sender_thread.h"
 #include "sinks/common/slugs.h"
 #include "sinks/mqtt/client.h"
+#include "sinks/mqtt/count_topics.h"
 #include "sinks/mqtt/home_assistant.h"
 
 namespace inferry::pipeline {
@@ -18,10 +19,7 @@ class MqttSink : public Sink {
         connection_(context.add_connection(broker_.url.shown, ConnectionState::network)),
         client_(std::make_shared<MqttClient>(broker_, connection_)) {
     const auto slugs = slugs_of(context.streams);
-    for (const StreamInfo* stream : context.streams) {
-      Channel& channel = channels_[stream] = {stream->name(), broker_.prefix + "/" + slugs.at(stream)};
-      if (stream->options().events) introduce(channel, stream->labels);
-    }
+    for (const StreamInfo* stream : context.streams) open_channel(*stream, slugs.at(stream));
     post_statuses();
     sender_.emplace([client = client_] { client->run(); });
   }
@@ -39,6 +37,21 @@ class MqttSink : public Sink {
            (connection_->status().online || connection_->seconds_unchanged() < short_outage);
   }
 
+  /// One that takes the name of a source that has left also takes its topics.
+  void add(const StreamInfo& stream) override {
+    const std::string base = slug_of(stream.name());
+    std::string slug = base;
+    for (int number = 2; slugs_.contains(slug); ++number) slug = fmt::format("{}-{}", base, number);
+    open_channel(stream, slug);
+  }
+
+  void end(const StreamInfo& stream) override {
+    const auto ended = channels_.extract(&stream);
+    if (!ended) return;
+    post_status(stream, ended.mapped(), false);
+    slugs_.erase(ended.mapped().slug);
+  }
+
   void write(const Result& result, const Origin& origin) override {
     if (!origin.stream.options().events)
       post({Message::Kind::result, channels_.at(&origin.stream).topic + "/results", result.to_json()});
@@ -50,7 +63,9 @@ class MqttSink : public Sink {
       post({.topic = channel.topic + "/snapshot",
             .picture = [pending] { return preview_jpeg(pending.with_picture().result); }});
     }
-    count(channel, pending.appeared_as, pending.event.kind == Event::Kind::appeared ? 1 : -1);
+    if (pending.event.kind == Event::Kind::appeared) count(channel, pending.appeared_as, 1);
+    if (pending.event.kind == Event::Kind::gone) count(channel, pending.appeared_as, -1);
+    post_counts(stream, channel);
     post({Message::Kind::event, channel.topic + "/events", pending.event.to_json()});
   }
 
@@ -64,8 +79,7 @@ class MqttSink : public Sink {
   }
 
   void wind_down(const RunEnd& /*end*/) override {
-    for (const auto& [stream, channel] : channels_)
-      post({.topic = channel.topic + "/status", .payload = "offline"});
+    for (auto& [stream, channel] : channels_) post_status(*stream, channel, false);
     client_->close();
   }
 
@@ -77,12 +91,20 @@ class MqttSink : public Sink {
  private:
   struct Channel {
     std::string name{};
+    std::string slug{};
     std::string topic{};
     std::map<std::string, int> present{};  ///< By topic, which labels that differ in punctuation share.
+    CountTopics counts{};
   };
 
   void post(Message message) { client_->outbox().post(std::move(message)); }
   bool has_discovery() const { return !broker_.discovery_prefix.empty(); }
+
+  void open_channel(const StreamInfo& stream, const std::string& slug) {
+    slugs_.insert(slug);
+    Channel& channel = channels_[&stream] = {stream.name(), slug, broker_.prefix + "/" + slug};
+    if (stream.options().events) introduce(channel, stream.labels);
+  }
 
   /// Each class starts as absent, which also clears what a run that crashed has left at the broker.
   void introduce(Channel& channel, const std::vector<std::string>& labels) {
@@ -105,18 +127,25 @@ class MqttSink : public Sink {
     post({.topic = topic, .payload = entry->second > 0 ? "ON" : "OFF"});
   }
 
+  void post_counts(const StreamInfo& stream, Channel& channel) {
+    channel.counts.update({broker_, channel.name, channel.topic}, stream.counts, client_->outbox());
+  }
+
+  void post_status(const StreamInfo& stream, Channel& channel, bool is_online) {
+    post_counts(stream, channel);
+    post({.topic = channel.topic + "/status", .payload = is_online ? "online" : "offline"});
+  }
+
   void post_statuses() {
     last_statuses_ = Clock::now();
-    for (const auto& [stream, channel] : channels_) {
-      const bool is_online = stream->state() == "online";
-      post({.topic = channel.topic + "/status", .payload = is_online ? "online" : "offline"});
-    }
+    for (auto& [stream, channel] : channels_) post_status(*stream, channel, stream->state() == "online");
   }
 
   const Broker broker_;
   const std::shared_ptr<ConnectionState> connection_;
   const std::shared_ptr<MqttClient> client_;
   std::map<const StreamInfo*, Channel> channels_;
+  std::set<std::string> slugs_;  // Those of the channels.
   Clock::time_point last_statuses_;
   std::optional<SenderThread> sender_;
 };
@@ -127,9 +156,14 @@ bool is_mqtt(const Location& sink, const Models& /*models*/) {
 
 void check_mqtt(const Location& sink, const SinkContext& context) {
   const Broker broker(parse_url(sink.text));
-  const auto has_events = [](const StreamInfo* stream) { return stream->options().events; };
-  if (!broker.discovery_prefix.empty() && std::ranges::none_of(context.streams, has_events))
-    fail_usage("{}: Home Assistant's sensors follow events; turn those on with --events", broker.url.shown);
+  const auto has_sensors = [](const StreamInfo* stream) {
+    const SourceOptions& options = stream->options();
+    return options.events || !options.lines.empty() || !options.zones.empty();
+  };
+  const bool may_get_more = context.options.until_stopped || context.options.reload;
+  if (!broker.discovery_prefix.empty() && !may_get_more && std::ranges::none_of(context.streams, has_sensors))
+    fail_usage("{}: Home Assistant's sensors follow events, lines and zones; give --events, --line or --zone",
+               broker.url.shown);
 }
 
 }  // namespace

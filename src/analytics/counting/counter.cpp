@@ -16,7 +16,8 @@ std::string claim_name(std::string_view kind, const std::string& name, std::set<
     is_text = character >= ' ' && character != 0x7F && character != 0xFFFD;
   }
   if (!is_text) fail_usage("each {} needs a name: one line of UTF-8, of at most {} bytes", kind, longest);
-  if (!taken.insert(name).second) fail_usage("two {}s are called {}; give each its own name", kind, quote(name));
+  if (!taken.insert(name).second)
+    fail_usage("two {}s are called {}; give each its own name", kind, quote(name));
   return fmt::format("{} {}", kind, quote(name));
 }
 

@@ -21,15 +21,28 @@ class TotalsFile : public std::enable_shared_from_this<TotalsFile> {
   explicit TotalsFile(fs::path path = {}, std::string source = {})
       : path_(std::move(path)), source_(std::move(source)) {}
 
+  /// A reload replaces a source's analytics, which go on from what the old ones have counted.
+  void take_over(const Counts& counts) {
+    SourceStats shown;
+    counts.copy_to(shown);
+    for (const auto& [name, line] : shown.lines) {
+      totals_[{"lines", name, "in"}] = line.in;
+      totals_[{"lines", name, "out"}] = line.out;
+    }
+    for (const auto& [name, zone] : shown.zones) totals_[{"zones", name, "entered"}] = zone.entered;
+  }
+
   /// There is one for each file, so that a source that comes back never reads what is out of date.
   static std::shared_ptr<TotalsFile> open(const fs::path& path, const std::string& source) {
     static auto& mutex = *new std::mutex;
     static auto& opened = *new std::map<fs::path, std::weak_ptr<TotalsFile>>;
     const std::lock_guard lock(mutex);
+    std::erase_if(opened, [](const auto& entry) { return entry.second.expired(); });
     if (auto known = opened[path].lock()) return known;
-    const auto made = std::make_shared<TotalsFile>(path, source);
+    auto made = std::make_shared<TotalsFile>(path, source);
     made->load();
-    return (opened[path] = made).lock();
+    opened[path] = made;
+    return made;
   }
 
   std::int64_t get(const Totals::Key& key) {
@@ -111,7 +124,8 @@ class TotalsFile : public std::enable_shared_from_this<TotalsFile> {
       write_file(path_, json_line(std::move(json)) + "\n");
       return true;
     } catch (const std::exception& error) {
-      if (!is_quiet) log::warning("{}: its totals are not saved: {} (inferry keeps trying)", source_, error.what());
+      if (!is_quiet)
+        log::warning("{}: its totals are not saved: {} (inferry keeps trying)", source_, error.what());
       return false;
     }
   }
@@ -129,7 +143,11 @@ class TotalsFile : public std::enable_shared_from_this<TotalsFile> {
 
 Totals::Totals(const AnalyticContext& context)
     : stream_(context.stream), file_(std::make_shared<TotalsFile>()) {
-  if (stream_ == nullptr || context.run == nullptr || !stream_->is_live()) return;
+  if (stream_ == nullptr) return;
+  if (context.run == nullptr || !stream_->is_live()) {
+    file_->take_over(stream_->counts);
+    return;
+  }
   const fs::path folder = context.run->totals.empty() ? totals_folder() : context.run->totals;
   if (folder.empty())
     fail_usage("there is no home folder to keep its totals in; name a folder with --totals");

@@ -29,13 +29,15 @@ Whereabouts whereabouts_of(const Box& box, CountBy part, const Polygon& zone, Si
     twice_area += cross_product(from, along);
     perimeter += std::abs(along);
     if (start == corner || lies_on_border(start, corner)) continue;
-    const Position away = at - from - along * std::clamp(dot_product(along, at - from) / std::norm(along), 0.0, 1.0);
+    const Position away =
+        at - from - along * std::clamp(dot_product(along, at - from) / std::norm(along), 0.0, 1.0);
     nearest = std::min(nearest, std::abs(away));
     is_near |= std::abs(away) <= jitter_of(box, away, picture);
   }
   const auto [x, y] = fractions_of(at, picture);
   if (!encloses(zone, x, y)) return is_near ? Whereabouts::just_outside : Whereabouts::outside;
-  // The middle of a zone that is narrow for the box is still well within it: half of a strip, by this measure.
+  // The middle of a zone that is narrow for the box is still well within it: half of a strip, by this
+  // measure.
   const double core = std::abs(twice_area) / perimeter / 4;
   return is_near && nearest < core ? Whereabouts::just_inside : Whereabouts::inside;
 }

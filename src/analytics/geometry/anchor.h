@@ -25,7 +25,9 @@ inline std::array<double, 2> fractions_of(Position position, Size picture) {
 
 /// It lies within the picture, so that a box that the edge cuts off is in a zone that reaches the edge.
 inline Position anchor_of(const Box& box, CountBy part, Size picture) {
-  const auto within = [](double value, int side) { return std::clamp(value, 1e-6 * side, (1 - 1e-6) * side); };
+  const auto within = [](double value, int side) {
+    return std::clamp(value, 1e-6 * side, (1 - 1e-6) * side);
+  };
   const double y = part == CountBy::foot ? box.y2 : part == CountBy::top ? box.y1 : (box.y1 + box.y2) / 2;
   return {within((box.x1 + box.x2) / 2, picture.width), within(y, picture.height)};
 }

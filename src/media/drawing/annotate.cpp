@@ -8,22 +8,12 @@
 #include "core/text.h"
 #include "kernels/preprocess.h"
 #include "media/drawing/map_picture.h"
-#include "media/drawing/painter.h"
+#include "media/drawing/overlay_drawing.h"
 
 namespace inferry {
 namespace {
 
 using namespace media;
-
-/// Steps of the golden angle keep neighbouring classes apart. All are light enough for black text.
-Color color_of(int class_id) {
-  const double hue = std::fmod(std::abs(class_id * 0.618034) + 0.33, 1.0) * 6;
-  const auto channel = [&](double shift) {
-    const double place = std::fmod(shift + hue, 6.0);
-    return static_cast<std::uint8_t>(255 * (1 - 0.62 * std::clamp(std::min(place, 4 - place), 0.0, 1.0)));
-  };
-  return {channel(5), channel(3), channel(1)};
-}
 
 /// Which of COCO's 17 keypoints are joined: the face, the arms, the trunk and the legs.
 constexpr std::size_t coco_limbs[][2] = {{0, 1},  {0, 2},   {1, 3},   {2, 4},   {3, 5},   {4, 6},
@@ -99,12 +89,13 @@ void draw_outline(const Painter& painter, const Scale& scale, const Detection& o
     painter.line(place(i), place((i + 1) % corners.size()), color);
 }
 
-/// The top left corner, which for an oriented box may be far from that of its `box`.
-Point caption_place(const Scale& scale, const Detection& object) {
-  if (object.corners.empty()) return scale.point(object.box.x1, object.box.y1);
+/// For an oriented box, only its top left corner, which may be far from that of its `box`.
+Rect caption_place(const Scale& scale, const Detection& object) {
+  if (object.corners.empty()) return scale.rect(object.box);
   const auto corner =
       std::ranges::min(object.corners, {}, [](const auto& each) { return each[0] + each[1]; });
-  return scale.point(corner[0], corner[1]);
+  const Point place = scale.point(corner[0], corner[1]);
+  return {place.x, place.y, 0, 0};
 }
 
 bool is_shown(const Segment& segment) { return lower(segment.label) != "background"; }
@@ -132,7 +123,8 @@ Point heart_of(const Mask& mask) {
 }
 
 /// But for those that their label would hide.
-void label_segments(const Painter& painter, Size drawn, const std::vector<Segment>& segments) {
+void label_segments(const Painter& painter, LabelLayout& labels, const std::vector<Segment>& segments) {
+  const Size drawn = painter.size();
   for (const Segment& segment : segments) {
     const Mask& mask = segment.mask;
     const double share = static_cast<double>(mask.area()) / mask.size.width / mask.size.height;
@@ -142,8 +134,33 @@ void label_segments(const Painter& painter, Size drawn, const std::vector<Segmen
     const Point heart = heart_of(mask);
     const Point place =
         Scale{mask.size, drawn}.point(static_cast<float>(heart.x), static_cast<float>(heart.y));
-    painter.label(place.x, place.y, one_line(segment.label), color_of(segment.class_id), true);
+    labels.put_around(place, one_line(segment.label), color_of(segment.class_id));
   }
+}
+
+/// The most wanted come first. In a crowd an object gets a shorter label, or none.
+void draw_labels(const Result& result, const std::vector<const Detection*>& objects, const Scale& scale,
+                 const Painter& painter) {
+  LabelLayout labels(painter);
+  int y = 0;
+  const auto add_row = [&](const std::string& text, Color color) {
+    labels.put(std::array{Point{0, y}}, text, color);
+    y += painter.label_height();
+  };
+  if (has_field(result.task, ResultField::text) && result.text && !result.text->empty())
+    add_row(one_line(*result.text), color_of(0));
+  for (const Classification& item : result.classes) {
+    if (y < painter.size().height) add_row(caption(item), color_of(item.class_id));
+  }
+  if (result.overlay) label_overlay(*result.overlay, painter, labels);
+  for (const Detection* object : objects) {
+    const Rect place = caption_place(scale, *object);
+    const Color color = color_of(object->class_id);
+    if (!labels.put_at(place, caption(*object), color))
+      labels.put_at(place, object->track ? fmt::format("#{}", *object->track) : one_line(object->label),
+                    color);
+  }
+  label_segments(painter, labels, result.segments);
 }
 
 void draw_result(const Result& result, const Frame& rgb) {
@@ -163,23 +180,12 @@ void draw_result(const Result& result, const Frame& rgb) {
     if (object->mask) painter.tint(*object->mask, color_of(object->class_id));
     for (const Detection::Crop& crop : object->then) tint_segments(painter, crop.segments);
   }
+  if (result.overlay) draw_overlay(*result.overlay, painter);
   for (const Detection* object : objects) {
     draw_outline(painter, scale, *object);
     draw_keypoints(painter, scale, object->keypoints);
   }
-  label_segments(painter, rgb.size, result.segments);
-  // Labels come last, and the best on top, so that no line crosses them.
-  for (auto object = objects.rbegin(); object != objects.rend(); ++object) {
-    const Point corner = caption_place(scale, **object);
-    painter.label(corner.x, corner.y - painter.label_height(), caption(**object),
-                  color_of((*object)->class_id));
-  }
-  for (int i = 0; i < std::ssize(result.classes) && i * painter.label_height() < rgb.size.height; ++i) {
-    painter.label(0, i * painter.label_height(), caption(result.classes[i]),
-                  color_of(result.classes[i].class_id));
-  }
-  if (has_field(result.task, ResultField::text) && result.text && !result.text->empty())
-    painter.label(0, 0, one_line(*result.text), color_of(0));
+  draw_labels(result, objects, scale, painter);  // Last, so that no line crosses them.
 }
 
 /// Where a picture lies in `size`: centred and in its own shape, unless that differs only by rounding.

@@ -8,10 +8,9 @@
 #include "core/data/mask.h"
 #include "core/text.h"
 #include "media/drawing/font.h"
+#include "media/drawing/palette.h"
 
 namespace inferry::media {
-
-using Color = std::array<std::uint8_t, 3>;
 
 struct Point {
   int x;
@@ -24,7 +23,22 @@ class Painter {
   explicit Painter(const Frame& rgb)
       : frame_(rgb), font_size_(std::clamp((rgb.size.width + rgb.size.height) / 80, 12, 96) / 2 * 2) {}
 
+  Size size() const { return frame_.size; }
   int label_height() const { return font_size_ * 4 / 3; }
+
+  /// No more than the picture's.
+  int label_width(std::string_view text) const {
+    int width = 2 * label_margin();
+    while (!text.empty() && width < frame_.size.width)
+      width += glyph_for(pop_code_point(text), font_size_).advance;
+    return std::min(width, frame_.size.width);
+  }
+
+  /// From its top left corner. It moves inwards if it would leave the picture.
+  Rect label_area(Point corner, int width) const {
+    return {std::max(std::min(corner.x, frame_.size.width - width), 0),
+            std::max(std::min(corner.y, frame_.size.height - label_height()), 0), width, label_height()};
+  }
 
   void outline(const Rect& box, Color color) const {
     const int thickness = std::max(font_size_ / 7, 2);
@@ -53,38 +67,28 @@ class Painter {
 
   void dot(Point centre, Color color) const { disc(centre, std::max(font_size_ / 5, 2), color); }
 
-  void line(Point from, Point to, Color color) const {
+  void line(Point from, Point to, Color color, int bolder = 0) const {
     const int steps = std::max({std::abs(to.x - from.x), std::abs(to.y - from.y), 1});
     for (std::int64_t step = 0; step <= steps; ++step) {
       disc({from.x + static_cast<int>((to.x - from.x) * step / steps),
             from.y + static_cast<int>((to.y - from.y) * step / steps)},
-           std::max(font_size_ / 14, 1), color);
+           std::max(font_size_ / 14, 1) + bolder, color);
     }
   }
 
-  /// From its top left corner, or else around that point. It moves inwards if it would leave the picture.
-  void label(int x, int y, std::string_view text, Color background, bool is_centred = false) const {
-    std::vector<const Glyph*> glyphs;
-    const int margin = font_size_ / 4;
-    int width = 2 * margin;
-    while (!text.empty() && width < frame_.size.width) {
-      width += glyphs.emplace_back(&glyph_for(pop_code_point(text), font_size_))->advance;
-    }
-    if (is_centred) {
-      x -= width / 2;
-      y = std::min(y - label_height() / 2, frame_.size.height - label_height());
-    }
-    x = std::max(std::min(x, frame_.size.width - width), 0);
-    y = std::max(y, 0);
-    fill({x, y, width, label_height()}, background);
-    x += margin;
-    for (const Glyph* glyph : glyphs) {
-      darken(*glyph, x + glyph->left, y + font_size_ - glyph->top);
-      x += glyph->advance;
+  void label(int x, int y, std::string_view text, Color background) const {
+    const Rect area = label_area({x, y}, label_width(text));
+    fill(area, background);
+    for (int pen = area.x + label_margin(); !text.empty() && pen < area.x + area.width;) {
+      const Glyph& glyph = glyph_for(pop_code_point(text), font_size_);
+      darken(glyph, pen + glyph.left, area.y + font_size_ - glyph.top);
+      pen += glyph.advance;
     }
   }
 
  private:
+  int label_margin() const { return font_size_ / 4; }
+
   std::uint8_t* pixel(int x, int y) const {
     return pixels_of(frame_) + y * frame_.planes[0].stride + std::ptrdiff_t{3} * x;
   }

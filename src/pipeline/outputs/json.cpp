@@ -48,7 +48,8 @@ std::string_view name_of(Event::Kind kind) {
 }
 
 void add_counts(const SourceStats& source, Json& json) {
-  for (const auto& [name, counts] : source.lines) json["lines"][name] = {{"in", counts.in}, {"out", counts.out}};
+  for (const auto& [name, counts] : source.lines)
+    json["lines"][name] = {{"in", counts.in}, {"out", counts.out}};
   for (const auto& [name, counts] : source.zones)
     json["zones"][name] = {{"entered", counts.entered}, {"now", counts.now}};
 }
@@ -103,6 +104,7 @@ std::string Stats::to_json() const {
                {"processed", source.processed},
                {"dropped", source.dropped},
                {"failed", source.failed}};
+    if (source.sampled > 0) entry["sampled"] = source.sampled;
     if (source.still > 0) entry["still"] = source.still;
     add_counts(source, entry);
     if (!source.error.empty()) entry["error"] = source.error;
@@ -115,6 +117,12 @@ std::string Stats::to_json() const {
                              {"sent", sink.sent},
                              {"missed", sink.missed},
                              {"connection", json_of(sink.connection)}});
+  if (requests.received > 0) {
+    json["requests"] = {{"received", requests.received},     {"processed", requests.processed},
+                        {"invalid", requests.invalid},       {"failed", requests.failed},
+                        {"overloaded", requests.overloaded}, {"too_late", requests.too_late},
+                        {"withdrawn", requests.withdrawn}};
+  }
   return json_line(std::move(json));
 }
 

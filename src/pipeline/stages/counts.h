@@ -17,6 +17,11 @@ class Counts {
     const std::lock_guard lock(mutex_);
     zones_[zone] = counts;
   }
+  void clear() {
+    const std::lock_guard lock(mutex_);
+    lines_.clear();
+    zones_.clear();
+  }
   void copy_to(SourceStats& stats) const {
     const std::lock_guard lock(mutex_);
     stats.lines = lines_;

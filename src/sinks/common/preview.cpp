@@ -1,10 +1,25 @@
 #include "sinks/common/preview.h"
 
 #include "core/data/frame.h"
+#include "core/data/overlay.h"
 #include "media/drawing/annotate.h"
 #include "media/pictures/jpeg.h"
 
 namespace inferry::pipeline {
+namespace {
+
+/// Each model's result has its own trails, and all lines and zones with their counts so far.
+void add_drawings(const std::shared_ptr<const detail::Overlay>& later, Result& merged) {
+  if (!merged.overlay) {
+    merged.overlay = later;
+    return;
+  }
+  detail::Overlay& both = detail::Overlay::renew(merged);
+  both.trails.insert(both.trails.end(), later->trails.begin(), later->trails.end());
+  both.marks = later->marks;
+}
+
+}  // namespace
 
 std::optional<Result> overlay_of(const Result& result, const Origin& origin) {
   if (&result != &origin.results.back() || result.picture.empty()) return std::nullopt;
@@ -17,6 +32,7 @@ std::optional<Result> overlay_of(const Result& result, const Origin& origin) {
     overlay.classes.insert(overlay.classes.end(), each.classes.begin(), each.classes.end());
     overlay.segments.insert(overlay.segments.end(), each.segments.begin(), each.segments.end());
     if (!overlay.map) overlay.map = each.map;
+    if (each.overlay) add_drawings(each.overlay, overlay);
     if (!has_field(each.task, ResultField::text)) continue;
     overlay.task = each.task;
     overlay.text = each.text;
@@ -24,8 +40,7 @@ std::optional<Result> overlay_of(const Result& result, const Origin& origin) {
   return overlay;
 }
 
-std::string preview_jpeg(const Result& result) {
-  constexpr int longest_side = 1280;
+std::string preview_jpeg(const Result& result, int longest_side) {
   const Size size = annotated_size(result);
   const int longest = std::max({size.width, size.height, longest_side});
   const auto shrunk = [&](int side) { return std::max(side * longest_side / longest, 1); };

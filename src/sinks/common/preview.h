@@ -8,6 +8,6 @@ namespace inferry::pipeline {
 std::optional<Result> overlay_of(const Result& result, const Origin& origin);
 
 /// The picture with its results on it, no larger than people watch or brokers take.
-std::string preview_jpeg(const Result& result);
+std::string preview_jpeg(const Result& result, int longest_side = 1280);
 
 }  // namespace inferry::pipeline

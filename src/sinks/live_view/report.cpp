@@ -1,71 +1,52 @@
 #include "sinks/live_view/report.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "core/text.h"
 #include "pipeline/outputs/json.h"
 
 namespace inferry::pipeline {
 namespace {
 
-/// name="value", in valid UTF-8 and with the format's three escapes.
-std::string metric_label(std::string_view name, std::string_view value) {
-  std::string text = std::string(name) + "=\"";
-  while (!value.empty()) {
-    const char32_t c = pop_code_point(value);
-    if (c == '\\' || c == '"' || c == '\n') text += '\\';
-    append_utf8(text, c == '\n' ? 'n' : c);
-  }
-  return text + '"';
-}
-
-class Metrics {
- public:
-  void start(std::string_view name, std::string_view type, std::string_view help) {
-    name_ = name;
-    text_ += fmt::format("# HELP inferry_{0} {2}\n# TYPE inferry_{0} {1}\n", name, type, help);
-  }
-
-  template <class Number>
-  void add(const std::string& labels, Number value, std::string_view suffix = "") {
-    text_ += fmt::format("inferry_{}{}{{{}}} {}\n", name_, suffix, labels, value);
-  }
-
-  void add(const std::string& labels, const Histogram& histogram) {
-    std::int64_t total = 0;
-    for (std::size_t i = 0; i < histogram.counts.size(); ++i) {
-      const std::string bound =
-          i < Histogram::bounds.size() ? fmt::format("{}", Histogram::bounds[i]) : "+Inf";
-      add(labels + "," + metric_label("le", bound), total += histogram.counts[i], "_bucket");
-    }
-    add(labels, histogram.sum, "_sum");
-    add(labels, total, "_count");
-  }
-
-  std::string take() { return std::move(text_); }
-
- private:
-  std::string_view name_;
-  std::string text_;
-};
+using server::metric_label;
 
 std::string error_of(const Connection& connection) { return connection.online ? "" : connection.error; }
 
-}  // namespace
-
-void Histogram::add(double seconds) {
-  ++counts.at(std::ranges::lower_bound(bounds, seconds) - bounds.begin());
-  sum += seconds;
+void add_count_metrics(const std::vector<SourceReport>& sources, server::Metrics& metrics) {
+  const auto labels_of = [](const SourceReport& source, const char* kind, const std::string& name) {
+    return metric_label("source", source.stats.source) + "," + metric_label(kind, name);
+  };
+  metrics.start("objects_total", "counter", "Objects that have appeared.");
+  for (const SourceReport& source : sources) {
+    for (const auto& [name, count] : source.readings.appearances)
+      metrics.add(labels_of(source, "label", name), count);
+  }
+  metrics.start("line_crossings_total", "counter", "Objects that have crossed the line.");
+  for (const SourceReport& source : sources) {
+    for (const auto& [name, counts] : source.stats.lines) {
+      metrics.add(labels_of(source, "line", name) + "," + metric_label("direction", "in"), counts.in);
+      metrics.add(labels_of(source, "line", name) + "," + metric_label("direction", "out"), counts.out);
+    }
+  }
+  metrics.start("zone_entries_total", "counter", "Objects that have entered the zone.");
+  for (const SourceReport& source : sources) {
+    for (const auto& [name, counts] : source.stats.zones)
+      metrics.add(labels_of(source, "zone", name), counts.entered);
+  }
+  metrics.start("zone_occupancy", "gauge", "Objects that are in the zone.");
+  for (const SourceReport& source : sources) {
+    for (const auto& [name, counts] : source.stats.zones)
+      metrics.add(labels_of(source, "zone", name), counts.now);
+  }
 }
+
+}  // namespace
 
 std::string_view Report::health() const {
   const auto count = [&](std::string_view state) {
     return std::ranges::count(sources, state, &SourceReport::state);
   };
   const auto is_away = [](const SinkStats& sink) { return !error_of(sink.connection).empty(); };
-  if (count("online") == 0) return "down";
+  if (count("online") == 0 && (needs_sources || count("ended") < std::ssize(sources))) return "down";
   return count("online") + count("ended") < std::ssize(sources) || std::ranges::any_of(sinks, is_away) ||
                  !error.empty()
              ? "degraded"
@@ -73,11 +54,8 @@ std::string_view Report::health() const {
 }
 
 std::string Report::to_json() const {
-  Json json{{"status", health()},
-            {"hung_workers", hung_workers},
-            {"error", error},
-            {"sources", Json::array()},
-            {"sinks", Json::array()}};
+  Json json{{"status", health()}, {"hung_workers", hung_workers}, {"error", error},
+            {"models", models},   {"sources", Json::array()},     {"sinks", Json::array()}};
   for (const SourceReport& source : sources) {
     const SourceStats& stats = source.stats;
     const std::string away = stats.connection ? error_of(*stats.connection) : "";
@@ -86,8 +64,12 @@ std::string Report::to_json() const {
                                {"fps", rounded(source.rate, 2)},
                                {"pictures", source.readings.pictures},
                                {"dropped", stats.dropped},
+                               {"sampled", stats.sampled},
+                               {"still", stats.still},
+                               {"place", source.place},
                                {"decoder", stats.decoder},
                                {"error", away.empty() && source.state != "online" ? stats.error : away}});
+    add_counts(stats, json["sources"].back());
   }
   for (const SinkStats& sink : sinks) {
     const Connection& connection = sink.connection;
@@ -102,7 +84,7 @@ std::string Report::to_json() const {
 }
 
 std::string Report::to_metrics() const {
-  Metrics metrics;
+  server::Metrics metrics;
   const auto of_sources = [&](const char* name, const char* type, const char* help, auto&& value_of) {
     metrics.start(name, type, help);
     for (const SourceReport& source : sources)
@@ -118,6 +100,10 @@ std::string Report::to_metrics() const {
              [](OfSource s) { return s.stats.processed; });
   of_sources("frames_dropped_total", "counter", "Inputs that were passed over.",
              [](OfSource s) { return s.stats.dropped; });
+  of_sources("frames_sampled_total", "counter", "Dropped inputs that fps left out.",
+             [](OfSource s) { return s.stats.sampled; });
+  of_sources("frames_still_total", "counter", "Processed inputs for which the model was skipped.",
+             [](OfSource s) { return s.stats.still; });
   of_sources("frames_failed_total", "counter", "Inputs that failed.",
              [](OfSource s) { return s.stats.failed; });
   of_sources("source_up", "gauge", "Whether the source gives results.",
@@ -132,11 +118,7 @@ std::string Report::to_metrics() const {
              [](OfSource s) { return s.readings.age; });
   of_sources("view_pictures_total", "counter", "Pictures that were encoded for the live view.",
              [](OfSource s) { return s.readings.encoded; });
-  metrics.start("objects_total", "counter", "Objects that have appeared.");
-  for (const SourceReport& source : sources) {
-    for (const auto& [name, count] : source.readings.appearances)
-      metrics.add(metric_label("source", source.stats.source) + "," + metric_label("label", name), count);
-  }
+  add_count_metrics(sources, metrics);
   using OfSink = const SinkStats&;
   of_sinks("sink_up", "gauge", "Whether the sink is connected.",
            [](OfSink s) { return s.connection.online ? 1 : 0; });

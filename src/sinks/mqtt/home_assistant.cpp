@@ -37,6 +37,14 @@ Message announce_occupancy(const Announced& source, const std::string& label,
                   {{"device_class", "occupancy"}, {"state_topic", state_topic}});
 }
 
+Message announce_count(const Announced& source, const std::string& name, const std::string& state_topic,
+                       bool is_total) {
+  return announce(source, "sensor", name, state_topic,
+                  {{"state_class", is_total ? "total_increasing" : "measurement"},
+                   {"icon", "mdi:counter"},
+                   {"state_topic", state_topic}});
+}
+
 Message announce_snapshot(const Announced& source, const std::string& image_topic) {
   return announce(source, "image", "snapshot", image_topic,
                   {{"content_type", "image/jpeg"}, {"image_topic", image_topic}});

@@ -16,4 +16,8 @@ struct Announced {
 Message announce_occupancy(const Announced& source, const std::string& label, const std::string& state_topic);
 Message announce_snapshot(const Announced& source, const std::string& image_topic);
 
+/// Home Assistant keeps statistics of a total's increase, and of another number's value.
+Message announce_count(const Announced& source, const std::string& name, const std::string& state_topic,
+                       bool is_total);
+
 }  // namespace inferry::pipeline
