@@ -8,6 +8,7 @@
 #include "ffmpeg/pictures/still.h"
 #include "ffmpeg/status.h"
 #include "ffmpeg/writing/mp4_writer.h"
+#include "ffmpeg/writing/packet_writer.h"
 #include "ffmpeg/writing/rtsp_writer.h"
 
 namespace inferry::media::ffmpeg {
@@ -55,6 +56,13 @@ class FfmpegMedia final : public Media {
   std::unique_ptr<VideoWriter> write_mp4(const fs::path& path, Size size,
                                          std::string_view mark) const override {
     return open_mp4(path, size, mark);
+  }
+  std::unique_ptr<PacketEncoder> encode_packets(Size size, std::shared_ptr<PacketSink> sink) const override {
+    return open_packet_encoder(size, std::move(sink));
+  }
+  std::unique_ptr<PacketWriter> write_packets(const fs::path& path, const Packet& first, Size stored,
+                                              std::string_view mark) const override {
+    return open_packet_writer(path, first, stored, mark);
   }
   std::unique_ptr<VideoWriter> write_rtsp(const Url& server, const Trust& trust, Size size,
                                           const std::atomic<bool>* stop) const override {

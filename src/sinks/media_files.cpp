@@ -19,16 +19,6 @@ bool has_limits(const std::string& path, const SinkContext& context) {
   return names_a_folder(path) && (context.options.keep_size > 0 || context.options.keep_for > 0);
 }
 
-void warn_of_endless_videos(const std::string& folder, const Streams& streams) {
-  for (const StreamInfo* stream : streams) {
-    if (!stream->plan.is_camera || stream->options().events || stream->options().max_frames > 0) continue;
-    log::warning(
-        "{}: it is written to {} as one video, which grows for as long as it runs; set keep_size or keep_for "
-        "to limit the folder, or events for a picture of each object instead",
-        stream->name(), folder);
-  }
-}
-
 /// Annotated pictures and videos: in one file, in numbered ones after it, or in a folder by their sources'
 /// names.
 class MediaSink : public Sink {
@@ -38,15 +28,20 @@ class MediaSink : public Sink {
         guard_(context.guard),
         liveness_(context.liveness),
         gate_(context.gate) {
-    if (has_limits(sink.text, context))
-      retention_.emplace(sink.text, context.options.keep_size, context.options.keep_for);
-    if (names_.is_folder() && !retention_) warn_of_endless_videos(sink.text, context.streams);
-    try {
-      const fs::path folder = names_.is_folder() ? names_.path() : names_.path().parent_path();
-      if (!folder.empty()) create_folders(folder);
-    } catch (const DiskError&) {
-      if (!liveness_.is_live()) throw;
-    }
+    if (names_.is_folder()) retention_ = Retention::of(sink.text, context.options);
+    for (const StreamInfo* stream : context.streams) MediaSink::add(*stream);
+    prepare_folder(names_.is_folder() ? names_.path() : names_.path().parent_path(), liveness_);
+  }
+
+  void add(const StreamInfo& stream) override {
+    const SourceOptions& options = stream.options();
+    if (!names_.is_folder() || retention_ || !stream.plan.is_camera || options.events ||
+        options.max_frames > 0)
+      return;
+    log::warning(
+        "{}: it is written to {} as one video, which grows for as long as it runs; set keep_size or keep_for "
+        "to limit the folder, or events for a picture of each object instead",
+        stream.name(), names_.path().string());
   }
 
   bool takes_result(const Result& /*result*/, const StreamInfo& stream) const override {
@@ -66,7 +61,8 @@ class MediaSink : public Sink {
     save(names_.for_picture(result, stream), bytes, stream);
   }
 
-  /// An object has one file, which gets its best picture when it has gone.
+  /// An object has one file, which gets its best picture when it has gone. Each event of a line or
+  /// zone has its own.
   fs::path save_picture(const PendingEvent& pending, const StreamInfo& stream) override {
     if (is_video()) return {};
     const Event event = pending.with_picture();
@@ -75,7 +71,7 @@ class MediaSink : public Sink {
     check_picture(event.result);
     const std::string bytes =
         encoded(event.result, true, stream.is_live() ? Provenance::recording : Provenance::unknown);
-    if (file.empty()) file = names_.for_event(event.result, stream);
+    if (file.empty()) file = names_.for_event(event, stream);
     save(file, bytes, stream);
     if (event.kind == Event::Kind::appeared) event_files_[event.id] = file;
     return file;
@@ -188,7 +184,7 @@ class MediaSink : public Sink {
   OutputGuard& guard_;
   const Liveness& liveness_;
   CpuGate* gate_;
-  std::optional<Retention> retention_;
+  std::shared_ptr<Retention> retention_;
   std::map<const StreamInfo*, std::map<std::string, Video>> videos_;  // By stream and model.
   std::map<std::string, fs::path> event_files_;                       // By the events' id.
 };

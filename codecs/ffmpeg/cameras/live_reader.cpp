@@ -10,6 +10,7 @@
 #include "ffmpeg/cameras/camera_input.h"
 #include "ffmpeg/decoding/codec.h"
 #include "ffmpeg/decoding/frame_converter.h"
+#include "ffmpeg/writing/packet_tap.h"
 
 namespace inferry::media::ffmpeg {
 namespace {
@@ -127,6 +128,7 @@ class LiveReader : public CameraReader {
         tick_(av_q2d(input_->track().time_base)),
         // For these, FFmpeg makes up 25 frames a second.
         has_stamps_(input_->is_recording() || (input_->container().iformat->flags & AVFMT_NOTIMESTAMPS) == 0),
+        tap_(input_->track(), decoding.packets, has_stamps_),
         backlog_(std::move(on_arrival)),
         receiver_([this] { receive(); }) {}
 
@@ -185,6 +187,8 @@ class LiveReader : public CameraReader {
         stamp = packet->dts != AV_NOPTS_VALUE ? static_cast<double>(packet->dts) * tick_
                                               : stamp + static_cast<double>(packet->duration) * tick_;
         if (input_->comes_in_bursts()) pacer.wait_for(stamp, *input_);
+        // Before the backlog, which skips what there is no time to decode.
+        tap_.take(*packet, std::chrono::duration<double>(Clock::now().time_since_epoch()).count());
         backlog_.push(std::move(packet));
       }
       backlog_.close(nullptr);
@@ -202,6 +206,7 @@ class LiveReader : public CameraReader {
   Owned<AVFrame> frame_ = own(av_frame_alloc());
   Clock::time_point arrived_;
   bool draining_ = false;
+  PacketTap tap_;
   Backlog backlog_;
   std::thread receiver_;
 };

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace inferry::media::ffmpeg {
 
 using namespace std::string_view_literals;
@@ -10,7 +12,8 @@ Decoder::Decoder(const AVFormatContext& container, const AVStream& track, const 
     : codec_(track, decoding),
       tick_(av_q2d(track.time_base)),
       is_video_(track.codecpar->codec_type == AVMEDIA_TYPE_VIDEO),
-      is_transport_stream_(container.iformat->name == "mpegts"sv || container.iformat->name == "hls"sv) {}
+      is_transport_stream_(container.iformat->name == "mpegts"sv || container.iformat->name == "hls"sv),
+      tap_(track, is_video_ ? decoding.packets : nullptr) {}
 
 void Decoder::note_damage(std::string cause) {
   if (damage_.empty()) damage_ = std::move(cause);
@@ -26,9 +29,19 @@ void Decoder::note_flags(const AVPacket& packet) {
     incomplete_at_ = packets_;
 }
 
+/// What its frame's will be, unless the timestamps have just jumped back.
+double Decoder::time_of(const AVPacket& packet) const {
+  const std::int64_t stamp = packet.pts != AV_NOPTS_VALUE ? packet.pts : packet.dts;
+  return origin_ && stamp != AV_NOPTS_VALUE ? std::max(static_cast<double>(stamp) * tick_ - *origin_, time_)
+                                            : time_;
+}
+
 void Decoder::send(AVPacket* packet) {
   draining_ = packet == nullptr;
-  if (!draining_ && is_video_) note_flags(*packet);
+  if (!draining_ && is_video_) {
+    note_flags(*packet);
+    tap_.take(*packet, time_of(*packet));
+  }
   take_logged_error();
   if (const int status = codec_.send(packet); status < 0) note_damage(describe_status(status));
 }

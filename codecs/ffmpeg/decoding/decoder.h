@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ffmpeg/decoding/codec.h"
+#include "ffmpeg/writing/packet_tap.h"
 
 namespace inferry::media::ffmpeg {
 
@@ -34,6 +35,7 @@ class Decoder {
 
  private:
   void send(AVPacket* packet);
+  double time_of(const AVPacket& packet) const;
   void note_flags(const AVPacket& packet);
   void note_damage(std::string cause);
 
@@ -41,6 +43,7 @@ class Decoder {
   const double tick_;
   const bool is_video_;
   const bool is_transport_stream_;
+  PacketTap tap_;
   Owned<AVFrame> frame_ = own(av_frame_alloc());
   bool draining_ = false;
   std::int64_t frames_ = 0;

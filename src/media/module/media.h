@@ -12,6 +12,7 @@
 #include "io/byte_stream.h"
 #include "media/cameras/camera.h"
 #include "media/decoding.h"
+#include "media/module/packets.h"
 #include "media/pictures/picture_format.h"
 
 namespace inferry::media {
@@ -116,6 +117,13 @@ class Media {
   /// `mark` is a box that is put after the header.
   virtual std::unique_ptr<VideoWriter> write_mp4(const fs::path& path, Size size,
                                                  std::string_view mark) const = 0;
+
+  virtual std::unique_ptr<PacketEncoder> encode_packets(Size size,
+                                                        std::shared_ptr<PacketSink> sink) const = 0;
+
+  /// For packets from `first` on, which is yet to be written. `stored` is the size of their pictures.
+  virtual std::unique_ptr<PacketWriter> write_packets(const fs::path& path, const Packet& first, Size stored,
+                                                      std::string_view mark) const = 0;
 
   /// It gives up on a server that is silent for long, or once `stop` is set. Errors do not name the server.
   virtual std::unique_ptr<VideoWriter> write_rtsp(const Url& server, const Trust& trust, Size size,

@@ -3,7 +3,10 @@
 #include <fmt/chrono.h>
 
 #include <algorithm>
+#include <random>
 
+#include "core/error.h"
+#include "pipeline/outputs/json.h"
 #include "sinks/common/slugs.h"
 
 namespace inferry::pipeline {
@@ -37,6 +40,20 @@ fs::path subfolder_of(const Result& result, const StreamInfo& stream) {
 
 }  // namespace
 
+void check_output_folder(const fs::path& folder, std::string_view content) {
+  const fs::path name = folder.has_filename() ? folder : folder.parent_path();
+  if (is_there(name) && !is_folder(name))
+    fail_usage("{}: it is no folder; name one for the {}", name.string(), content);
+}
+
+void prepare_folder(const fs::path& folder, const Liveness& liveness) {
+  try {
+    if (!folder.empty()) create_folders(folder);
+  } catch (const DiskError&) {
+    if (!liveness.is_live()) throw;
+  }
+}
+
 MediaNames::MediaNames(const std::string& path, OutputGuard& guard, const Streams& streams,
                        bool stamps_videos)
     : path_(path),
@@ -48,8 +65,10 @@ MediaNames::MediaNames(const std::string& path, OutputGuard& guard, const Stream
 }
 
 std::string MediaNames::stem_of(const Result& result, const StreamInfo& stream) const {
-  const std::string stem =
-      stream.is_camera() ? camera_names_.at(&stream) : file_part(fs::path(result.source).stem().string());
+  const auto known = camera_names_.find(&stream);
+  const std::string stem = stream.is_camera()
+                               ? (known != camera_names_.end() ? known->second : slug_of(stream.name()))
+                               : file_part(fs::path(result.source).stem().string());
   return result.model.empty() ? stem : stem + "-" + file_part(result.model);
 }
 
@@ -64,7 +83,8 @@ fs::path MediaNames::wanted(const Result& result, const StreamInfo& stream, cons
   if (is_folder_) return path_ / (stream.is_live() ? fs::path() : subfolder_of(result, stream)) / name;
   // Numbers would go to the cameras in whatever order they answer.
   const bool names_source =
-      (stream.is_camera() && has_several_sources_) || (stream.is_live() && !detail.empty());
+      (stream.is_camera() && (has_several_sources_ || !camera_names_.contains(&stream))) ||
+      (stream.is_live() && !detail.empty());
   return names_source ? path_.parent_path() / (path_.stem().string() + "-" + name) : path_;
 }
 
@@ -90,10 +110,33 @@ fs::path MediaNames::for_array(const Result& result, const StreamInfo& stream, b
                                                                            : OutputGuard::Taking::replace);
 }
 
-fs::path MediaNames::for_event(const Result& result, const StreamInfo& stream) {
-  const Detection& object = result.detections.at(0);
-  const std::string detail = fmt::format("{}-{}-{}", result.clock ? stamp_of(*result.clock) : "",
-                                         file_part(slug_of(object.label), 40), object.track.value());
+fs::path MediaNames::for_clip(const Result& result, const StreamInfo& stream, bool in_live_run) {
+  const Result all_models{.source = result.source};
+  std::string detail = result.clock ? stamp_of(*result.clock) : fmt::format("-{:06}", result.frame);
+  if (in_live_run) detail += fmt::format("-{:08x}", std::random_device()());
+  const fs::path file = wanted(all_models, stream, detail, ".mp4");
+  return in_live_run ? file : guard_.claim_numbered(file, OutputGuard::Taking::replace);
+}
+
+fs::path MediaNames::for_clean_picture(const Result& result, const Origin& origin, const std::string& detail,
+                                       const std::optional<std::string>& label) {
+  const std::string moment = (result.clock ? stamp_of(*result.clock) : "") +
+                             (origin.still ? "" : fmt::format("-{:06}", result.frame));
+  fs::path file = wanted(result, origin.stream, moment + detail, picture_extension(result, !origin.still));
+  if (label) file = path_ / file_part(*label) / file.filename();
+  return guard_.claim_numbered(
+      file, origin.stream.is_live() ? OutputGuard::Taking::new_name : OutputGuard::Taking::replace);
+}
+
+fs::path MediaNames::for_event(const Event& event, const StreamInfo& stream) {
+  const Result& result = event.result;
+  std::string detail = result.clock ? stamp_of(*result.clock) : "";
+  if (!result.detections.empty()) {
+    const Detection& object = result.detections[0];
+    detail += fmt::format("-{}-{}", file_part(slug_of(object.label), 40), object.track.value_or(0));
+  }
+  if (const std::string& place = event.line.empty() ? event.zone : event.line; !place.empty())
+    detail += fmt::format("-{}-{}", name_of(event.kind), file_part(slug_of(place), 30));
   return guard_.claim_numbered(wanted(result, stream, detail, picture_extension(result, true)),
                                OutputGuard::Taking::new_name);
 }

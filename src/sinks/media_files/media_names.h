@@ -4,6 +4,12 @@
 
 namespace inferry::pipeline {
 
+/// Throws if something else than a folder has the name. `content` is what was to go there.
+void check_output_folder(const fs::path& folder, std::string_view content);
+
+/// Creates it, so that a wrong path shows at once. A live run starts on a full disk too.
+void prepare_folder(const fs::path& folder, const Liveness& liveness);
+
 /// Chooses the files of one sink for pictures, videos or arrays. What comes from files may take the place of
 /// an earlier result. What comes from a live source, or shows an event, always gets a new name.
 class MediaNames {
@@ -19,7 +25,15 @@ class MediaNames {
   /// In a folder, a frame of a video has its number in its name, and `object` ends it.
   fs::path for_array(const Result& result, const StreamInfo& stream, bool is_still,
                      const std::string& object);
-  fs::path for_event(const Result& result, const StreamInfo& stream);
+  fs::path for_event(const Event& event, const StreamInfo& stream);
+
+  /// In a live run it does not look at the disk, which may hang: a random part makes the name a new one.
+  fs::path for_clip(const Result& result, const StreamInfo& stream, bool in_live_run);
+
+  /// For a picture with nothing drawn on it, in a folder. `detail` ends its name. With a `label`, it lies in
+  /// the subfolder of that name.
+  fs::path for_clean_picture(const Result& result, const Origin& origin, const std::string& detail = {},
+                             const std::optional<std::string>& label = {});
 
   /// A folder keeps a PNG a PNG, and has JPEGs of all else.
   std::string picture_extension(const Result& result, bool is_event) const;
@@ -34,7 +48,7 @@ class MediaNames {
   const bool stamps_videos_;
   const bool has_several_sources_;
   OutputGuard& guard_;
-  std::map<const StreamInfo*, std::string> camera_names_;
+  std::map<const StreamInfo*, std::string> camera_names_;  // Of the streams of the start.
 };
 
 }  // namespace inferry::pipeline
