@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from faults import fillable_disk, with_room_for
-from helpers import call, error_of, ffmpeg, frames_in, inferry, lines_of, picture, run
+from helpers import call, error_of, ffmpeg, frames_in, inferry, lines_of, picture, preload, run
 from mjpeg import camera_fixture  # noqa: F401
 from servers import footage, free_port, site_fixture, spot_model, visits  # noqa: F401
 
@@ -301,6 +301,18 @@ def test_a_full_disk_costs_a_live_run_only_the_clips_of_that_time(site, monkeypa
     watcher.wait_for(lambda: names_in("clips"))
     assert watcher.stop()["sinks"][0]["connection"]["failures"] > 0
     assert all(shown(clip) for clip in Path("clips").iterdir())
+
+
+def test_a_disk_that_hangs_holds_up_no_event_and_gets_its_clips_later(site):
+    Path("disk_hangs").touch()
+    watcher = site.watch("-m", spot_model(), flashing(), *QUICK, LD_PRELOAD=preload("hanging_disk"))
+    watcher.wait_for(lambda: len(clips_of(watcher.lines())) >= 3)
+    clips = clips_of(watcher.lines())
+    assert names_in("clips") == []
+    Path("disk_hangs").unlink()
+    watcher.wait_for(lambda: Path(clips[-1]).exists())
+    watcher.stop()
+    assert all((pixels_of(clip, 32)[:, 12, 20, 0] > 200).any() for clip in clips)
 
 
 def test_a_motion_jpeg_camera_gets_encoded_clips_that_end_when_it_freezes(site, camera):

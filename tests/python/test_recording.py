@@ -8,7 +8,8 @@ import numpy as np
 
 import inferry
 from helpers import frames_in
-from servers import spot_model
+from models import wait_until
+from servers import spot_model, visits
 
 
 def scene(frames, red):
@@ -36,3 +37,21 @@ def test_a_feed_gets_clips_of_each_scene_and_exports():
     assert (len(dataset["images"]), len(dataset["annotations"])) == (50, 8)
     assert len(list(Path("set/labels").iterdir())) == 50
     assert len(list(Path("crops/red").iterdir())) == 2
+
+
+def test_a_source_that_joins_reaches_each_sink():
+    sinks = ["x.csv", "coco:x.json", "yolo:set/", "crops:crops/", "pictures/"]
+    model = inferry.Model(spot_model())
+    with inferry.Pipeline(model, sinks=sinks, clips="clips", until_stopped=True) as pipeline:
+        pipeline.start()
+        pipeline.add_source(visits())
+        wait_until(lambda: pipeline.stats.sources and pipeline.stats.sources[0].ended)
+        wait_until(lambda: [file for file in Path("clips").iterdir() if b"mfra" in file.read_bytes()])
+        wait_until(lambda: Path("x.csv").read_text().count("\n") == 3 and list(Path("crops").glob("red/*")))
+        wait_until(lambda: Path("set/images/visits-000049.jpg").exists())
+        wait_until(lambda: Path("x-frames/visits-000049.jpg").exists())
+    (clip,) = Path("clips").iterdir()
+    assert frames_in(clip) == 50
+    assert Path("x.csv").read_text().count(str(clip)) == 2
+    assert len(json.loads(Path("x.json").read_text())["annotations"]) == 25
+    assert [file.name for file in Path("pictures").iterdir()] == ["visits-red-1.jpg"]
