@@ -64,9 +64,11 @@ Reply predict_picture(ModelService& service, Call& call, std::string_view name) 
   const ModelService::Hidden hidden = service.hidden();
   for (const ServedModel* finder : hidden.finders) {
     if (!call.memory->resize((requests.size() + 1) * requests[0].encoded.size())) refuse_for_memory();
-    requests.push_back({.encoded = requests[0].encoded,
-                        .model = finder->slot.name,
-                        .recipe = pipeline::asked_for_hiding(finder->recipe())});
+    Recipe all = pipeline::asked_for_hiding(finder->recipe());
+    if (all.classes.empty())
+      all.classes = finder->recipe().labels;  // A reload may have narrowed the model's own.
+    requests.push_back(
+        {.encoded = requests[0].encoded, .model = finder->slot.name, .recipe = std::move(all)});
   }
   return service.ask(call, std::move(requests), [format, hidden](std::vector<Result>& results) {
     return annotated_reply(results, format, hidden.classes);
