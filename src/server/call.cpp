@@ -35,6 +35,11 @@ std::string_view value_in(const Pairs& pairs, std::string_view name) {
   return {};
 }
 
+bool Call::has_body() const {
+  return !header("transfer-encoding").empty() ||
+         parse_number<std::uint64_t>(header("content-length")).value_or(0) > 0;
+}
+
 void refuse_for_memory() {
   refuse(503, "other requests hold all the memory that there is for bodies and replies; try again");
 }

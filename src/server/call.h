@@ -39,10 +39,13 @@ struct Call {
 
   std::string_view header(std::string_view name) const { return value_in(headers, name); }
   bool only_reads() const { return method == "GET" || method == "HEAD"; }
+  bool has_body() const;
   bool is_deepstacks() const { return path.starts_with("/v1/vision/"); }
 
   /// It asks whether the server lives or is ready, and learns nothing else.
-  bool is_probe() const { return only_reads() && (path == "/v2/health/live" || path == "/v2/health/ready"); }
+  bool is_probe() const {
+    return only_reads() && !has_body() && (path == "/v2/health/live" || path == "/v2/health/ready");
+  }
 };
 
 /// nginx's status, for the metrics: nobody is left to read it.

@@ -42,6 +42,7 @@ def test_the_token_guards_all_but_the_probes(site):
     for path in ("/v2", "/v2/models/spots", "/v2/models/absent/ready", "/openapi.json", "/metrics"):
         assert served.ask(path).status == 401
     assert served.ask("/v2/health/ready").status == served.ask("/v2/health/live").status == 200
+    assert served.ask("/v2/health/live", b"it would take memory", method="GET").status == 401
     assert served.ask("/v1/predict?token=s3+cret", spots()).labels() == ALL
     assert served.ask("/v1/predict", spots(), {"Authorization": "Bearer s3+cret"}).labels() == ALL
     for fields, status in [

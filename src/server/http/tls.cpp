@@ -40,7 +40,7 @@ class TlsPump {
       std::array asked = waits_;
       if (plain().events == 0) asked[1].fd = -1;  // Its hang-up would end every wait at once.
       if (poll(asked.data(), asked.size(), -1) < 0 && errno != EINTR) return;
-      if ((asked[0].revents & (POLLHUP | POLLERR)) != 0 && inward_.has_ended) return;
+      if ((asked[0].revents & (POLLHUP | POLLERR)) != 0 && (caller().events & POLLIN) == 0) return;
     }
   }
 

@@ -73,9 +73,7 @@ class WebServer::Exchange {
       body_.emplace(connection_, call_, server_.max_body_);
     });
     // To answer now spares the body, but costs the connection.
-    const bool has_body = !call_.header("transfer-encoding").empty() ||
-                          parse_number<std::uint64_t>(call_.header("content-length")).value_or(0) > 0;
-    return !refusal_ || !has_body || send(error_reply(call_, refusal_));
+    return !refusal_ || !call_.has_body() || send(error_reply(call_, refusal_));
   }
 
   bool take_body(std::string_view bytes) {

@@ -19,7 +19,11 @@ class ServedModel {
 
   // Once the service is open.
   const Recipe& recipe() const { return *slot.recipe; }
-  bool is_detector() const { return finds_objects(recipe().task.value_or(TaskKind::raw)); }
+
+  /// A plugin's task may give detections too.
+  bool is_detector() const {
+    return recipe().task == TaskKind::custom || finds_objects(recipe().task.value_or(TaskKind::raw));
+  }
 
   /// Without its layers. It is made when it is first asked for, since that may copy or compile the network.
   const ModelInfo& info() const;
