@@ -1,19 +1,19 @@
 #include "inferry/pipeline.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "api/model_access.h"
-#include "api/stages.h"
-#include "core/data/frame.h"
+#include "api/pipeline_impl.h"
 #include "core/error.h"
-#include "pipeline/run.h"
+#include "pipeline/requests/admission.h"
 
 namespace inferry {
 
 struct Feed::Impl {
   std::mutex mutex;
-  std::shared_ptr<pipeline::Run> run;  // Set once, like the next, by `Pipeline::start`.
-  pipeline::Stream* stream = nullptr;
+  std::shared_ptr<pipeline::Run> run;  // Set once, like the next, when the feed joins a run.
+  pipeline::StreamPtr stream;
   bool closed = false;
 
   std::int64_t count = 0;
@@ -52,12 +52,7 @@ bool Feed::push(Input input) {
   pipeline::Stream& stream = *impl_->stream;
   if (impl_->run->stopped() || !stream.wait_for_room()) return false;
 
-  // A pointer that owns nothing may be null and still have a deleter, so the count tells.
-  if (!input.picture.empty() && input.picture.owner.use_count() == 0)
-    input.picture = copy_frame(input.picture);
-  for (Tensor& tensor : input.tensors) {
-    if (tensor.owner.use_count() == 0) tensor = tensor.clone();
-  }
+  pipeline::take_memory(input);
   if (impl_->count == 0) impl_->first_push = pipeline::Clock::now();
   if (!input.time && input.picture.time == 0)
     input.time = impl_->count == 0 ? 0 : pipeline::seconds_since(impl_->first_push);
@@ -66,19 +61,24 @@ bool Feed::push(Input input) {
   return true;
 }
 
-struct Pipeline::Impl {
-  pipeline::RunRequest request{.factories = pipeline::builtin_factories()};
-  std::shared_ptr<std::atomic<bool>> stop = request.stop;
-  std::vector<std::shared_ptr<Feed::Impl>> feeds;
-  std::shared_ptr<pipeline::Run> run;
-  bool used = false;
+pipeline::RunRequest& Pipeline::Impl::unstarted() {
+  if (used)
+    fail_usage(
+        "the pipeline has been started; add its models and sinks first, and make a new one for each run");
+  return request;
+}
 
-  pipeline::RunRequest& unstarted() {
-    if (used)
-      fail_usage("the pipeline has been started; add its parts first, and make a new one for each run");
-    return request;
-  }
-};
+pipeline::Run& Pipeline::Impl::running() const {
+  if (!run) fail_usage("the pipeline is not running; call start() first, or run()");
+  return *run;
+}
+
+std::vector<pipeline::StreamPtr> Pipeline::Impl::join(pipeline::SourceRequest source) const {
+  std::optional<pipeline::Changed> changed = run->change({.added = {std::move(source)}});
+  if (!changed)
+    fail_usage("the run has ended, and takes no more sources; with until_stopped, it waits for them");
+  return std::move(changed->added);
+}
 
 Pipeline::Pipeline(const PipelineOptions& options) : impl_(std::make_unique<Impl>()) {
   impl_->request.options = options;
@@ -104,12 +104,47 @@ void Pipeline::add_model(const Model& model, const std::string& name) {
 }
 
 void Pipeline::add_source(const std::string& source, const SourceOptions& options) {
-  impl_->unstarted().sources.push_back({source, options});
+  if (impl_->run) {
+    impl_->join({source, options});
+  } else {
+    impl_->unstarted().sources.push_back({source, options});
+  }
 }
 
 Feed Pipeline::add_feed(const std::string& name, const SourceOptions& options) {
-  impl_->unstarted().sources.push_back({name, options, true});
-  return Feed(impl_->feeds.emplace_back(std::make_shared<Feed::Impl>()));
+  const auto feed = std::make_shared<Feed::Impl>();
+  if (impl_->run) {
+    feed->stream = impl_->join({name, options, true}).at(0);
+    feed->run = impl_->run;
+  } else {
+    impl_->unstarted().sources.push_back({name, options, true});
+    impl_->feeds.push_back(feed);
+  }
+  return Feed(feed);
+}
+
+bool Pipeline::remove_source(const std::string& name) {
+  const std::optional<pipeline::Changed> changed = impl_->running().change({.removed_name = name});
+  return changed && changed->has_removed;
+}
+
+std::function<void()> Pipeline::submit(Request request, OnReply on_reply) {
+  if (!on_reply) fail_usage("the request's callback is empty");
+  return impl_->running().submit(std::move(request), std::move(on_reply));
+}
+
+std::future<Result> Pipeline::submit(Request request) {
+  const auto promise = std::make_shared<std::promise<Result>>();
+  std::future<Result> reply = promise->get_future();
+  submit(std::move(request), [promise](Result result, std::exception_ptr error) {
+    error ? promise->set_exception(std::exchange(error, nullptr)) : promise->set_value(std::move(result));
+  });
+  return reply;
+}
+
+int Pipeline::open_requests() const noexcept {
+  const pipeline::Run* run = impl_->started;
+  return run != nullptr ? run->open_requests() : 0;
 }
 
 void Pipeline::add_sink(const std::string& sink) { impl_->unstarted().sinks.locations.push_back(sink); }
@@ -138,25 +173,33 @@ bool Pipeline::has_data_sink() const {
 }
 
 void Pipeline::start() {
-  impl_->unstarted();
+  if (impl_->unstarted().options.reload && !impl_->reloader)
+    fail_usage("reload has no run file to follow; make the pipeline of one");
   impl_->used = true;
-  auto run = std::make_shared<pipeline::Run>(std::move(impl_->request));
-  run->start();
-  impl_->run = run;
+  const auto run = std::make_shared<pipeline::Run>(std::move(impl_->request));
+  impl_->run = run;  // A callback may use it before `start` has returned.
+  try {
+    run->start();
+  } catch (...) {
+    impl_->run.reset();
+    throw;
+  }
+  impl_->started = run.get();
   auto next = impl_->feeds.begin();
-  for (pipeline::Stream& stream : run->streams()) {
-    if (!stream.is_feed()) continue;
+  for (const pipeline::StreamPtr& stream : run->first_streams()) {
+    if (!stream->is_feed()) continue;
     Feed::Impl& feed = **next++;
     const std::lock_guard lock(feed.mutex);
     feed.run = run;
-    feed.stream = &stream;
-    if (feed.closed) stream.close();
+    feed.stream = stream;
+    if (feed.closed) stream->close();
   }
+  impl_->feeds.clear();
+  if (impl_->reloader) impl_->reloader->start(run);
 }
 
 Stats Pipeline::wait() {
-  if (!impl_->run) fail_usage("the pipeline is not running; call start() first, or run()");
-  if (const std::exception_ptr failure = impl_->run->join()) std::rethrow_exception(failure);
+  if (const std::exception_ptr failure = impl_->running().join()) std::rethrow_exception(failure);
   return stats();
 }
 

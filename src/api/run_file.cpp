@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "api/model_access.h"
+#include "api/pipeline_impl.h"
+#include "io/state_folder.h"
 #include "runtime/registry.h"
 
 namespace inferry {
@@ -41,11 +43,25 @@ Model RunFile::ModelEntry::open() const {
   return is_given(gallery) ? model.with_gallery(gallery) : model;
 }
 
+void RunFile::edit(const std::function<void(RunFile&)>& change) {
+  std::vector<std::function<void(RunFile&)>> all = edits;  // What `change` sets is not noted a second time.
+  change(*this);
+  all.push_back(change);
+  edits = std::move(all);
+}
+
 Pipeline RunFile::make_pipeline() const {
-  Pipeline pipeline(options);
+  PipelineOptions own = options;
+  // Two run files may each have a source of the same name.
+  if (own.totals.empty() && !file.empty()) own.totals = totals_folder(file);
+  own.blur.insert(own.blur.end(), source_defaults.blur.begin(), source_defaults.blur.end());
+  Pipeline pipeline(own);
+  if (options.reload) pipeline.impl_->reloader = std::make_unique<Reloader>(*this);
   for (ModelEntry model : models) {
     if (model.options.threads == 0) model.options.threads = options.threads;
-    pipeline.add_model(model.open(), model.name);
+    const Model opened = model.open();
+    pipeline.add_model(opened, model.name);
+    if (options.reload) pipeline.impl_->reloader->add_model(opened);
   }
   for (const SourceEntry& source : sources) pipeline.add_source(source.source, source.options);
   for (const std::string& sink : sinks) pipeline.add_sink(sink);

@@ -9,6 +9,7 @@
 namespace inferry::pipeline {
 namespace {
 
+/// The scheduler sees to it that what an unchanged frame repeats is of the frame that it was compared with.
 void repeat_or_keep(Item& item, std::vector<Result>& last) {
   if (!item.unchanged) {
     last = item.results;
@@ -20,28 +21,62 @@ void repeat_or_keep(Item& item, std::vector<Result>& last) {
   }
   item.results = last;
   for (Result& result : item.results) {
-    result.frame = item.frame;
+    item.stream->sign(item, result);
     result.time = item.input.time.value_or(item.input.picture.time);
     result.picture = item.input.picture;
     result.attachment = item.input.attachment;
     result.timing = {.read = item.read_seconds};
+    result.state_reset = false;
     result.still = true;
   }
 }
 
 }  // namespace
 
-Delivery::Delivery(std::vector<SinkPtr> sinks, std::deque<Stream>& streams, const Liveness& liveness,
-                   Scheduler& scheduler, std::atomic<bool>& stop)
-    : sinks_(std::move(sinks)),
-      streams_(streams),
+Delivery::Delivery(OpenSinks sinks, const Liveness& liveness, Scheduler& scheduler, std::atomic<bool>& stop)
+    : sinks_(std::move(sinks.all)),
+      callbacks_(sinks.callbacks),
       liveness_(liveness),
       needs_snapshots_(std::ranges::any_of(sinks_, &Sink::needs_event_pictures)),
       scheduler_(scheduler),
-      stop_(stop) {
-  for (Stream& stream : streams) {
-    if (!stream.analytics.empty() && (stream.plan.is_camera || stream.is_feed())) tended_.push_back(&stream);
+      stop_(stop) {}
+
+std::unique_lock<std::mutex> Delivery::take_turn(const Sink* sink) {
+  if (sink != nullptr && sink == callbacks_) return {};
+  const std::lock_guard waiting(line_);
+  return std::unique_lock(turn_);
+}
+
+bool Delivery::add(const std::vector<StreamPtr>& streams) {
+  if (streams.empty()) return true;
+  const auto turn = take_turn();
+  if (is_finishing_) return false;
+  std::vector<std::pair<Sink*, const Stream*>> taken;
+  try {
+    for (const StreamPtr& stream : streams) {
+      for (const SinkPtr& sink : sinks_) {
+        if (sink.get() == callbacks_) continue;
+        sink->add(*stream);
+        taken.emplace_back(sink.get(), stream.get());
+      }
+    }
+  } catch (const std::exception&) {
+    for (const StreamPtr& stream : streams) stream->removed = stream->done = true;
+    for (const auto& [sink, stream] : taken) sink->end(*stream);
+    throw;
   }
+  for (const StreamPtr& stream : streams) stream->has_entered = true;
+  return true;
+}
+
+void Delivery::retune(Stream& stream, SetupPtr setup) {
+  lose_sight(stream, stream.last_analysed);
+  try {
+    stream.adopt(std::move(setup));
+  } catch (const Error& error) {
+    return log::error("{}; it keeps the options that it had", error.what());
+  }
+  if (stream.has_entered) call_sinks([&](Sink& sink) { sink.change(stream); });
 }
 
 void Delivery::note_failure(const std::exception_ptr& failure) {
@@ -52,6 +87,7 @@ template <class Call>
 void Delivery::call_sinks(Call&& call) {
   for (const SinkPtr& sink : sinks_) {
     try {
+      const auto turn = take_turn(sink.get());
       call(*sink);
     } catch (...) {
       note_failure(std::current_exception());
@@ -121,33 +157,35 @@ void Delivery::lose_sight(Stream& stream, Clock::time_point moment) {
   write_events(events, stream);
 }
 
-void Delivery::notice_outages() {
-  for (Stream* tended : tended_) {
-    Stream& stream = *tended;
-    // A camera whose video cannot be decoded has a heartbeat, but is offline.
-    const bool is_offline = !stream.connection.status().online &&
-                            stream.connection.seconds_unchanged() > stream.plan.options.gone_after;
-    const bool is_away = stream.is_camera() && (stream.heartbeat.is_silent() || is_offline) &&
-                         scheduler_.is_idle(*stream.queue);
-    if (is_away || (stream.is_feed() && scheduler_.is_retired(*stream.queue))) lose_sight(stream);
-  }
+void Delivery::notice_outage(Stream& camera) {
+  if (camera.analytics.empty()) return;
+  // A camera whose video cannot be decoded has a heartbeat, but is offline.
+  const bool is_offline = !camera.connection.status().online &&
+                          camera.connection.seconds_unchanged() > camera.options().gone_after;
+  if ((camera.heartbeat.is_silent() || is_offline) && scheduler_.is_idle(*camera.queue)) lose_sight(camera);
 }
 
-void Delivery::finish(std::optional<Clock::time_point> stopped) {
+void Delivery::finish(const std::vector<StreamPtr>& streams, std::optional<Clock::time_point> stopped) {
+  {
+    const auto turn = take_turn();
+    is_finishing_ = true;
+  }
   deferred_.clear();
   last_picture_ = stopped ? *stopped + std::chrono::seconds(1) : Clock::time_point::max();
-  for (Stream& stream : streams_) lose_sight(stream);
+  for (const StreamPtr& stream : streams) lose_sight(*stream);
   call_sinks([](Sink& sink) { sink.flush(); });
   const RunEnd run_end{stopped};
   call_sinks([&](Sink& sink) { sink.wind_down(run_end); });
   call_sinks([&](Sink& sink) { sink.finish(run_end); });
 }
 
-bool Delivery::must_wait(const Item& item) const {
-  if (stop_ || item.stream->is_live()) return false;
+bool Delivery::must_wait(const Item& item) {
+  if (stop_ || item.stream->is_live() || !item.stream->has_entered) return false;
   // Whether sinks append or replace depends on whether the run is live.
-  return liveness_.is_undecided() ||
-         std::ranges::any_of(sinks_, [&](const SinkPtr& sink) { return sink->is_full(*item.stream); });
+  return liveness_.is_undecided() || std::ranges::any_of(sinks_, [&](const SinkPtr& sink) {
+           const auto turn = take_turn(sink.get());
+           return sink->is_full(*item.stream);
+         });
 }
 
 void Delivery::write(Item& item) {
@@ -155,7 +193,7 @@ void Delivery::write(Item& item) {
   if (item.dropped) return;
   report(item);
   Stream& stream = *item.stream;
-  if (stream.options().motion) repeat_or_keep(item, stream.last_results);
+  if (item.is_filtered) repeat_or_keep(item, stream.last_results);
   // An outage may have come and gone while the model was busy.
   const Clock::time_point resumed = stream.heartbeat.resumed();
   if (stream.is_camera() && stream.last_analysed < resumed && resumed <= item.arrived)
@@ -179,11 +217,11 @@ void Delivery::deliver(Items& items) {
   deferred_.clear();
   std::set<const Stream*> waiting;
   for (ItemPtr& item : items) {
-    if (!waiting.contains(item->stream) && !must_wait(*item)) {
+    if (!waiting.contains(item->stream.get()) && !must_wait(*item)) {
       write(*item);
       continue;
     }
-    waiting.insert(item->stream);
+    waiting.insert(item->stream.get());
     if (!item->deferred) scheduler_.defer(*item);
     deferred_.push_back(std::move(item));
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/stages/sink.h"
+#include "pipeline/outputs/sink_set.h"
 #include "pipeline/stream.h"
 
 namespace inferry::pipeline {
@@ -9,8 +9,12 @@ namespace inferry::pipeline {
 /// failures to the log. A failure that a sink throws stops the run.
 class Delivery {
  public:
-  Delivery(std::vector<SinkPtr> sinks, std::deque<Stream>& streams, const Liveness& liveness,
-           Scheduler& scheduler, std::atomic<bool>& stop);
+  Delivery(OpenSinks sinks, const Liveness& liveness, Scheduler& scheduler, std::atomic<bool>& stop);
+
+  /// Tells the sinks of all these streams, or throws what one of them refuses with. Unlike the rest, any
+  /// thread may call it. False once the sinks are being finished.
+  bool add(const std::vector<StreamPtr>& streams);
+  void retune(Stream& stream, SetupPtr setup);
 
   /// Settles the items, but for those of files that a sink has no room for. They go with a later call.
   void deliver(Items& items);
@@ -20,10 +24,10 @@ class Delivery {
   void end(Stream& stream);
 
   /// Where no picture comes, none can show that an object has gone. So this is called now and then.
-  void notice_outages();
+  void notice_outage(Stream& camera);
 
   /// After a stop, it waits only briefly for any sink.
-  void finish(std::optional<Clock::time_point> stopped);
+  void finish(const std::vector<StreamPtr>& streams, std::optional<Clock::time_point> stopped);
   void close() { sinks_.clear(); }
 
   /// The first failure is the run's; nothing is written after it.
@@ -34,7 +38,11 @@ class Delivery {
   template <class Call>
   void call_sinks(Call&& call);
 
-  bool must_wait(const Item& item) const;
+  /// Keeps `add` out while the dispatcher is in a sink. The application's callbacks take no turn, since they
+  /// may add a source themselves, or wait for a thread that does.
+  std::unique_lock<std::mutex> take_turn(const Sink* sink = nullptr);
+
+  bool must_wait(const Item& item);
   void write(Item& item);
   void report(Item& item);
   void save_picture(PendingEvent& pending, const Stream& stream);
@@ -42,12 +50,14 @@ class Delivery {
   void lose_sight(Stream& stream, Clock::time_point moment = Clock::now());
 
   std::vector<SinkPtr> sinks_;
-  std::deque<Stream>& streams_;
+  const Sink* const callbacks_;
   const Liveness& liveness_;
-  std::vector<Stream*> tended_;  // The cameras and feeds that have analytics.
   const bool needs_snapshots_;
   Scheduler& scheduler_;
   std::atomic<bool>& stop_;
+  std::mutex line_;  // Whoever waits for the next holds it, so that a busy dispatcher cannot go first again.
+  std::mutex turn_;
+  bool is_finishing_ = false;  // Under the turn.
   Items deferred_;
   std::map<std::string, fs::path> event_files_;    // Of the objects that are there, by their events' id.
   std::optional<Clock::time_point> last_picture_;  // After a stop, when there is no time to save another.

@@ -7,8 +7,18 @@
 
 namespace inferry::pipeline {
 
+struct ModelSlot;
 struct StreamQueue;
 class Stream;
+
+/// A request that has yet to get its reply. Only whoever takes it off the scheduler's books calls `on_reply`.
+struct OpenRequest {
+  OnReply on_reply{};
+  Recipe recipe{};
+  std::shared_ptr<const ModelSlot> slot{};
+  double timeout = 0;
+  Clock::time_point deadline{};
+};
 
 /// One input, from its reading until its results have been delivered.
 struct Item {
@@ -26,8 +36,12 @@ struct Item {
 
   // From its stream.
   SourceStats* counters = nullptr;
-  Stream* stream = nullptr;
-  bool unchanged = false;  ///< A filter holds it back from the models, and the last results are repeated.
+  std::shared_ptr<Stream> stream{};
+  bool is_filtered = false;  ///< Filters have looked at it, so later frames may repeat its results.
+  bool unchanged = false;    ///< A filter holds it back from the models, and the last results are repeated.
+  std::size_t places = 1;    ///< In a batch: one for each tile.
+
+  std::shared_ptr<OpenRequest> request{};  ///< In place of a stream.
 
   // From the scheduler.
   StreamQueue* queue = nullptr;
@@ -43,7 +57,8 @@ struct Item {
   bool readable = true;
   std::vector<Result> results{};
   std::string error{};
-  bool hopeless = false;  ///< The error is one that the source's later inputs would have too.
+  std::exception_ptr failure{};  ///< The same, for a request.
+  bool hopeless = false;  ///< The error is the caller's, and the source's later inputs would have it too.
   bool ends_run = false;  ///< The error is the model's, and every picture would have it.
   bool hung = false;      ///< It stands in for an item whose worker has not returned.
 };

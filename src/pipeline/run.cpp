@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/log.h"
+#include "pipeline/requests/admission.h"
 
 namespace inferry::pipeline {
 namespace {
@@ -18,63 +19,72 @@ constexpr auto progress_interval = 100ms;
 constexpr auto drain_time = 1100ms;
 constexpr auto join_time = 200ms;
 
-/// Each holds a thread and a decoder. Live sources cannot wait for their turn, so they do not count.
-constexpr std::size_t most_open_files = 64;
-
-media::Decoding decoding_for(Stream& stream, CpuGate* gate) {
-  // Files are many at once, and devices take few. So they go to hardware only if that is named.
-  const std::string& wanted = stream.plan.options.decoder;
-  return {.gate = gate,
-          .decoder = wanted == "auto" && !stream.plan.is_camera ? "software" : wanted,
-          .on_choice = std::bind_front(&ConnectionState::note_decoder, &stream.connection),
-          .packets = stream.packets};
-}
-
 }  // namespace
 
 Run::Run(RunRequest request)
-    : options_(request.options),
+    : options_(with_request_limits(std::move(request.options))),
       models_(std::move(request.models)),
+      factories_(std::move(request.factories)),
       stop_(request.stop),
       guard_(options_.overwrite) {
   if (models_.empty()) fail_usage("the pipeline has no model; add one");
-  const Factories& factories = request.factories;
-  StreamPlanner planner(factories.sources, models_, request.sinks.locations);
-  for (StreamPlan& plan : planner.plan(request.sources))
-    stream_infos_.push_back(&streams_.emplace_back(std::move(plan)));
+  if (request.sources.empty() && !options_.until_stopped) request.sources.emplace_back();
+  // Clips are of events, so they bring them where nothing else asks for any.
+  all_have_events_ = !options_.clips.empty() && std::ranges::none_of(request.sources, [](const auto& one) {
+    return one.options.events;
+  });
+  planner_.emplace(factories_.sources, models_, request.sinks.locations, options_);
+  first_streams_ = plan_streams(*planner_, request.sources);
+  for (const StreamPtr& stream : first_streams_) stream_infos_.push_back(stream.get());
   liveness_.emplace(stream_infos_);
+  if (options_.until_stopped) liveness_->make_live();
   budget_ = plan_budget(options_, models_, stream_infos_);
   if (budget_.needs_gate) gate_.emplace(budget_.cores);
-  sinks_.emplace(std::move(request.sinks), factories.sinks,
-                 SinkContext{options_, models_, stream_infos_, *liveness_, guard_, *stop_, gate(),
-                             [this] { return stats(); }, [this] { ++abandoned_threads_; }});
+  sinks_.emplace(std::move(request.sinks), factories_.sinks,
+                 SinkContext{.options = options_,
+                             .models = models_,
+                             .streams = stream_infos_,
+                             .liveness = *liveness_,
+                             .guard = guard_,
+                             .stop = *stop_,
+                             .gate = gate(),
+                             .stats = [this] { return stats(); },
+                             .on_abandoned_thread = [this] { ++abandoned_threads_; },
+                             .submit = std::bind_front(&Run::submit, this)});
 
-  for (const Stream& stream : streams_) {
-    for (const AnalyticFactory& analytic : factories.analytics) {
-      for (const std::size_t model : stream.plan.models)
-        models_[model].least_conf =
-            std::min(models_[model].least_conf, analytic.least_score(stream.options()));
-      for (const std::string& name : analytic.needed_classes(stream.options())) {
-        for (const std::size_t model : stream.plan.models) models_[model].needed_classes.insert(name);
-      }
-    }
-  }
   compile_models();
-  for (Stream& stream : streams_) stream.prepare(*scheduler_, models_, factories, options_);
+  stream_context_.emplace(StreamContext{factories_, options_, *forms_, *scheduler_, *stop_});
+  const std::vector<Joiner> joiners = roster_.emplace(*scheduler_).seat(first_streams_, {});
+  const std::vector<SlotPtr> models = forms_->all();
+  for (const StreamPtr& stream : first_streams_) {
+    stream->prepare(*stream_context_, models);
+    stream->has_entered = true;
+  }
+  roster_->add(joiners);
   const auto make_worker = [this](unsigned index) {
-    return std::make_unique<Worker>(models_, budget_.concurrency, std::max(options_.batch, 1), index, gate());
+    return std::make_unique<Worker>(forms_->all(), budget_.concurrency, std::max(options_.batch, 1), index,
+                                    gate());
   };
   workers_.emplace(*scheduler_, make_worker, options_.worker_timeout);
 }
 
+std::vector<StreamPtr> Run::plan_streams(StreamPlanner& planner, std::vector<SourceRequest>& sources) const {
+  for (SourceRequest& source : sources) source.options.events |= all_have_events_;
+  std::vector<StreamPtr> streams;
+  for (StreamPlan& plan : planner.plan(sources)) streams.push_back(std::make_shared<Stream>(std::move(plan)));
+  return streams;
+}
+
 void Run::compile_models() {
   log::debug("{} workers with {} threads each", budget_.concurrency.workers, budget_.concurrency.threads);
+  for (const StreamPtr& stream : first_streams_) {
+    const float least = least_score_for(stream->options(), factories_);
+    for (const std::size_t model : stream->plan.models)
+      models_[model].least_conf = std::min(models_[model].least_conf, least);
+  }
   std::vector<BatchPolicy> batches;
   for (ModelSlot& slot : models_) {
-    const predict::Plan& plan = slot.model->plan(budget_.concurrency);
-    slot.view = plan.view;
-    slot.recipe = &plan.recipe;
-    slot.unread = plan.unread;
+    const predict::Plan& plan = compile(slot, budget_.concurrency);
     const std::size_t batch = std::max<std::int64_t>(plan.batch == dynamic ? options_.batch : plan.batch, 1);
     batches.push_back({batch, to_duration(options_.batch_wait)});
     log::debug("{}: batches of {}", slot.name.empty() ? "the model" : slot.name, batch);
@@ -82,23 +92,22 @@ void Run::compile_models() {
       log::warning("the model's batch is fixed at {}, so --batch {} has no effect", plan.batch,
                    options_.batch);
   }
-  scheduler_.emplace(budget_.concurrency.workers, batches);
+  forms_.emplace(models_);
+  scheduler_.emplace(budget_.concurrency.workers, batches, options_.max_requests, options_.until_stopped);
 }
 
 void Run::start() {
   try {
     workers_->start(shared_from_this(), budget_.concurrency.workers);
-    delivery_.emplace(sinks_->open(weak_from_this()), streams_, *liveness_, *scheduler_, *stop_);
-    for (Stream& stream : streams_) {
-      if (!stream.is_feed()) unread_.push_back(&stream);
-    }
-    std::stable_partition(unread_.begin(), unread_.end(),
-                          [](const Stream* stream) { return !stream->plan.is_recorded; });
+    supervisor_ = std::thread([this] { supervise(); });
+    delivery_.emplace(sinks_->open(weak_from_this()), *liveness_, *scheduler_, *stop_);
+    for (const StreamPtr& stream : first_streams_) follow(stream);
     started_ = Clock::now();
     dispatcher_ = std::thread([this] { dispatch(); });
   } catch (...) {
     scheduler_->abandon();
     delivery_.reset();
+    if (supervisor_.joinable()) supervisor_.join();
     end_threads(Clock::time_point::max());
     throw;
   }
@@ -109,74 +118,59 @@ std::exception_ptr Run::join() {
   return delivery_->failure();
 }
 
-void Run::tend_readers() {
-  std::erase_if(readers_, [&](Reader& reader) {
-    if (!reader.stream->done) return false;
-    reader.thread.thread.join();
-    delivery_->end(*reader.stream);
-    open_files_ -= reader.stream->plan.is_recorded ? 1 : 0;
-    expected_of_ended_ += reader.stream->expected;
-    ++ended_streams_;
-    return true;
-  });
-  for (; !unread_.empty(); unread_.pop_front()) {
-    Stream& stream = *unread_.front();
-    if (*stop_) {
-      stream.close();
-      continue;
-    }
-    if (open_files_ >= most_open_files && stream.plan.is_recorded) break;
-    open_files_ += stream.plan.is_recorded ? 1 : 0;
-    const SourceContext context{
-        stream.plan.input_kind, decoding_for(stream, gate()), stop_.get(), &stream.connection,
-        &stream.heartbeat,      liveness_->is_live()};
-    readers_.push_back(
-        {&stream, RunThread(shared_from_this(), [this, &stream, context] { stream.read(context); })});
-  }
+std::function<void()> Run::submit(Request request, OnReply on_reply) {
+  if (*stop_) scheduler_->refuse_requests();  // The dispatcher may be held up in a sink.
+  return [weak_run = weak_from_this(),
+          weak_request = admit(std::move(request), std::move(on_reply), options_, *forms_, *scheduler_)] {
+    const std::shared_ptr<Run> run = weak_run.lock();
+    if (const auto open = weak_request.lock(); open && run) run->scheduler_->withdraw(*open);
+  };
 }
 
-void Run::report_progress(bool finished) {
-  // Only the sources that are being read are looked at, since the others may be very many.
-  std::int64_t total = expected_of_ended_;
-  bool known = ended_streams_ + readers_.size() == streams_.size();
-  for (const Reader& reader : readers_) {
-    total += reader.stream->expected;
-    known &= reader.stream->expected > 0 || reader.stream->done;
-  }
-  const std::int64_t done = scheduler_->counted();
-  log::progress({"run", "frames", static_cast<double>(done),
-                 known ? static_cast<double>(std::max(total, done)) : 0, finished});
-}
-
+/// It has a thread of its own, so that no sink can keep a request from its reply.
 void Run::supervise() {
-  try {
-    if (!*stop_) workers_->supervise(liveness_->is_live());
-  } catch (const Error&) {
-    workers_failure_ = std::current_exception();  // The sinks are sound, and still get the last events.
-    *stop_ = true;
+  for (auto next = Clock::now() + progress_interval; scheduler_->expire_requests(next);) {
+    if (Clock::now() < next) continue;
+    next = Clock::now() + progress_interval;
+    const bool is_stopped = *stop_;
+    if (workers_failure_ || (is_stopped && open_requests() == 0)) continue;
+    try {
+      workers_->supervise(is_stopped || liveness_->is_live());
+    } catch (const std::exception& error) {
+      workers_failure_ = std::current_exception();  // The sinks are sound, and still get the last events.
+      *stop_ = true;
+      scheduler_->refuse_requests();
+      scheduler_->fail_requests(error.what());
+    }
   }
+}
+
+void Run::tell_sources_to_stop() {
+  for (const StreamPtr& stream : roster_->running()) stream->stop = true;
 }
 
 void Run::dispatch() {
   std::optional<Clock::time_point> stopped;
   Clock::time_point next_progress = Clock::now() + progress_interval;
   try {
-    tend_readers();
+    tend_streams();
     for (Items items;
          scheduler_->collect(items, delivery_->has_deferred() ? poll_interval_for_room : poll_interval);) {
       if (*stop_ && !stopped) {
         stopped = Clock::now();
-        cut_short_ = std::ranges::any_of(
-            streams_, [](const Stream& stream) { return stream.is_recorded() && !stream.done; });
+        cut_short_ = std::ranges::any_of(roster_->running(), [](const StreamPtr& stream) {
+          return stream->is_recorded() && !stream->done && !stream->removed;
+        });
+        tell_sources_to_stop();
         scheduler_->stop();
       }
       delivery_->deliver(items);
-      tend_readers();
+      tend_streams();
+      if (stopped && open_requests() > 0) stopped = Clock::now();  // What was accepted is finished.
       if (stopped && Clock::now() > *stopped + drain_time) break;
       if (Clock::now() < next_progress) continue;
       next_progress = Clock::now() + progress_interval;
-      supervise();
-      delivery_->notice_outages();
+      tend_watched();
       report_progress(false);
     }
     seconds_ = seconds_since(started_);
@@ -186,18 +180,23 @@ void Run::dispatch() {
   }
   // Readers who have given all that was wanted may still be waiting.
   if (stop_->exchange(true) && !stopped) stopped = Clock::now();
+  tell_sources_to_stop();
   conclude(stopped);
 }
 
 void Run::conclude(std::optional<Clock::time_point> stopped) {
-  const auto is_unfinished = [](const Stream& stream) { return stream.is_recorded() && !stream.reached_end; };
-  if (stopped && std::ranges::any_of(streams_, is_unfinished)) cut_short_ = true;
+  const std::vector<StreamPtr> streams = roster_->running();
+  if (stopped && (has_left_unfinished_ || std::ranges::any_of(streams, &Stream::is_unfinished)))
+    cut_short_ = true;
   scheduler_->abandon();
-  delivery_->finish(stopped);
+  supervisor_.join();
+  delivery_->finish(streams, stopped);
+  is_over_ = true;
   const Stats totals = stats();
   try {
     if (!delivery_->failure())
-      report_misses(totals, !stopped && !std::ranges::all_of(streams_, &Stream::is_live));
+      report_misses(totals,
+                    !stopped && (has_had_recording_ || !std::ranges::all_of(streams, &Stream::is_live)));
   } catch (const Error&) {
     delivery_->note_failure(std::current_exception());
   }
@@ -223,19 +222,13 @@ void Run::end_threads(Clock::time_point deadline) {
 
 Stats Run::stats() const {
   const double seconds = seconds_;
-  Stats stats{scheduler_->counters(), seconds >= 0 ? seconds : seconds_since(started_),
+  Stats stats{roster_->stats(is_over_), seconds >= 0 ? seconds : seconds_since(started_),
               budget_.concurrency.workers, budget_.concurrency.threads};
   stats.cut_short = cut_short_;
   stats.sinks = sinks_->stats();
   stats.hung_workers = workers_->hung();
   stats.abandoned_threads = abandoned_threads_;
-  std::size_t first = 0;
-  for (const Stream& stream : streams_) {
-    SourceStats& source = stats.sources[std::exchange(first, first + stream.plan.names.size())];
-    stream.counts.copy_to(source);
-    source.decoder = stream.connection.decoder();
-    if (stream.is_camera()) source.connection = stream.connection.status();
-  }
+  stats.requests = scheduler_->request_counters();
   return stats;
 }
 

@@ -6,13 +6,9 @@
 #include "pipeline/outputs/result_bytes.h"
 
 namespace inferry::pipeline {
-namespace {
 
-// Queues are bounded by weight: pictures are few, to save memory, and small inputs many, to save wake-ups.
-constexpr int picture_weight = 64;
-constexpr std::size_t bytes_a_weight = 16384;
-
-int weight_of(const Item& item) {
+int Scheduler::weight_of(const Item& item) {
+  constexpr std::size_t bytes_a_weight = 16384;
   if (item.load || !item.input.picture.empty()) return picture_weight;
   std::size_t bytes = item.input.text ? item.input.text->size() : 0;
   for (const Tensor& tensor : item.input.tensors) bytes += tensor.byte_size();
@@ -20,24 +16,52 @@ int weight_of(const Item& item) {
   return static_cast<int>(std::min<std::size_t>(1 + bytes / bytes_a_weight, picture_weight));
 }
 
-}  // namespace
-
-Scheduler::Scheduler(std::size_t workers, const std::vector<BatchPolicy>& models)
+Scheduler::Scheduler(std::size_t workers, const std::vector<BatchPolicy>& models, int most_requests,
+                     bool until_stopped)
     : most_undelivered_(
           static_cast<int>(2 * workers * std::ranges::max(models, {}, &BatchPolicy::size).size + 2) *
-          picture_weight) {
+          picture_weight),
+      most_requests_(most_requests),
+      holds_(until_stopped ? 1 : 0) {
   for (const BatchPolicy& batch : models) models_.push_back({batch});
 }
 
 StreamQueue& Scheduler::add_queue(const QueuePolicy& policy, std::vector<std::size_t> models) {
   const Lock lock(mutex_);
-  StreamQueue& queue = queues_.emplace_back();
+  StreamQueue& queue = **queues_.insert(std::make_shared<StreamQueue>()).first;
   queue.policy = policy;
   queue.models = std::move(models);
   std::ranges::stable_sort(queue.models, std::greater{},
                            [&](std::size_t model) { return models_[model].batch.size; });
-  active_.insert(&queue);
+  queue.refusing = queue.closed = stopping_;
+  if (!stopping_) active_.insert(&queue);
   return queue;
+}
+
+void Scheduler::resume(StreamQueue& queue) {
+  const Lock lock(mutex_);
+  queue.policy.paused = false;
+  line_up(queue);
+  work_.notify_one();
+}
+
+void Scheduler::forget(StreamQueue& queue) {
+  const Lock lock(mutex_);
+  queue.refusing = true;
+  queues_.erase(queue.shared_from_this());
+}
+
+bool Scheduler::hold() {
+  const Lock lock(mutex_);
+  if (!takes_more()) return false;
+  ++holds_;
+  return true;
+}
+
+void Scheduler::let_go() {
+  const Lock lock(mutex_);
+  --holds_;
+  notify_if_done();
 }
 
 SourceStats& Scheduler::add_counters(std::string source) {
@@ -87,10 +111,9 @@ bool Scheduler::push(StreamQueue& queue, ItemPtr item) {
          queue.queued_weight + item->weight > capacity_of(queue)) {
     // The newest takes over the wait for a batch, or a fast camera could put it off for ever.
     queue.waiting_since = std::min(queue.waiting_since, queue.items.front()->arrived);
-    ++overtaken.emplace_back(pop(queue))->counters->dropped;
+    ++overtaken.emplace_back(pop_to_drop(queue))->counters->dropped;
     ++counted_;
     --queue.unsettled;
-    queue.gap = true;
   }
   queue.queued_weight += item->weight;
   queue.items.push_back(std::move(item));
@@ -100,12 +123,21 @@ bool Scheduler::push(StreamQueue& queue, ItemPtr item) {
   return !stopping_;
 }
 
-void Scheduler::skip(SourceStats& counters, std::int64_t count) {
+void Scheduler::skip(SourceStats& counters, std::int64_t count, bool by_sampling) {
   const Lock lock(mutex_);
   if (abandoned_) return;
   counters.read += count;
   counters.dropped += count;
+  if (by_sampling) counters.sampled += count;
   counted_ += count;
+}
+
+void Scheduler::count_failure(SourceStats& counters, const std::string& error) {
+  const Lock lock(mutex_);
+  ++counters.read;
+  ++counters.failed;
+  ++counted_;
+  if (counters.error.empty()) counters.error = error;
 }
 
 void Scheduler::close(StreamQueue& queue) {
@@ -134,138 +166,30 @@ ItemPtr Scheduler::pop(StreamQueue& queue) {
   return item;
 }
 
+ItemPtr Scheduler::pop_to_drop(StreamQueue& queue) {
+  ItemPtr item = pop(queue);
+  queue.gap = true;
+  queue.change_dropped |= item->is_filtered && !item->unchanged;
+  return item;
+}
+
 void Scheduler::drop_front(StreamQueue& queue) {
-  Item& item = *deliverable_.emplace_back(pop(queue));
+  Item& item = *deliverable_.emplace_back(pop_to_drop(queue));
   item.dropped = true;
   undelivered_ += item.weight;
-  queue.gap = true;
   results_.notify_one();
 }
 
 bool Scheduler::is_ready(const StreamQueue& queue) const {
   return !queue.items.empty() && !(queue.policy.serial && queue.with_workers > 0) && queue.deferred == 0 &&
-         queue.reorder_weight < most_undelivered_;
-}
-
-void Scheduler::line_up(StreamQueue& queue) {
-  if (queue.in_line || !is_ready(queue)) return;
-  queue.in_line = true;
-  queue.ticket = ++last_ticket_;
-  models_[queue.models[0]].line.push_back(&queue);
-}
-
-/// The end of time, if there is nothing that a worker may take.
-Clock::time_point Scheduler::batch_due(std::size_t model) const {
-  const auto& [batch, line, passed_on] = models_[model];
-  if (!passed_on.empty()) return {};
-  if (line.empty() || undelivered_ >= most_undelivered_) return Clock::time_point::max();
-  std::size_t waiting = 0;
-  auto oldest = Clock::time_point::max();
-  for (const StreamQueue* queue : line) {
-    waiting += queue->policy.serial ? 1 : queue->items.size();
-    if (waiting >= batch.size) return {};
-    oldest = std::min({oldest, queue->items.front()->arrived, queue->waiting_since});
-  }
-  const auto may_add = [&](const StreamQueue* queue) {
-    if (std::ranges::count(queue->models, model) == 0) return false;
-    if (!queue->in_line || queue->models[0] != model) return !queue->closed || !queue->items.empty();
-    return !queue->policy.serial && queue->policy.flow != Flow::live && !queue->closed;
-  };
-  return stopping_ || std::ranges::none_of(active_, may_add) ? Clock::time_point{} : oldest + batch.wait;
-}
-
-void Scheduler::fill(ModelQueue& model, Items& batch) {
-  for (; batch.size() < model.batch.size && !model.passed_on.empty(); model.passed_on.pop_front())
-    batch.push_back(std::move(model.passed_on.front()));
-  if (undelivered_ >= most_undelivered_) return;
-  while (batch.size() < model.batch.size && !model.line.empty()) {
-    StreamQueue& queue = *model.line.front();
-    model.line.pop_front();
-    queue.in_line = false;
-    queue.waiting_since = Clock::time_point::max();
-    const auto is_stale = [&](const Item& item) {
-      return queue.policy.max_age != Clock::duration{} && item.error.empty() &&
-             Clock::now() - item.arrived > queue.policy.max_age;
-    };
-    while (!queue.items.empty() && is_stale(*queue.items.front())) drop_front(queue);
-    if (!is_ready(queue)) continue;
-
-    Item& item = *batch.emplace_back(pop(queue));
-    item.sequence = queue.taken++;
-    item.model = queue.models[0];
-    item.input.after_gap |= std::exchange(queue.gap, false);
-    undelivered_ += item.weight;
-    ++queue.with_workers;
-    if (queue.taken == queue.policy.max_items) refuse_locked(queue);
-    line_up(queue);
-  }
-}
-
-bool Scheduler::take(Items& batch) {
-  Lock lock(mutex_);
-  while (!abandoned_ && !active_.empty()) {
-    const Clock::time_point now = Clock::now();
-    auto earliest = Clock::time_point::max();
-    ModelQueue* chosen = nullptr;
-    for (std::size_t i = 0; i < models_.size(); ++i) {
-      const Clock::time_point due = batch_due(i);
-      earliest = std::min(earliest, due);
-      if (due <= now && (chosen == nullptr || models_[i].ticket() < chosen->ticket())) chosen = &models_[i];
-    }
-    if (earliest == Clock::time_point::max()) {
-      work_.wait(lock);
-    } else if (chosen == nullptr) {
-      work_.wait_until(lock, earliest);
-    } else if (fill(*chosen, batch); !batch.empty()) {
-      if (!std::ranges::all_of(models_, &ModelQueue::empty)) work_.notify_one();
-      return true;
-    }
-  }
-  return false;
-}
-
-void Scheduler::finish(Items& batch) {
-  {
-    const Lock lock(mutex_);
-    for (ItemPtr& item : batch) {
-      if (abandoned_) break;
-      const std::vector<std::size_t>& models = item->queue->models;
-      if (item->readable && !item->hung && ++item->step < models.size()) {
-        // The caller is about to `take`, and wakes others for what it leaves.
-        item->model = models[item->step];
-        models_[item->model].passed_on.push_back(std::move(item));
-      } else {
-        reorder(std::move(item));
-      }
-    }
-  }
-  results_.notify_one();
-  batch.clear();
-}
-
-void Scheduler::reorder(ItemPtr item) {
-  StreamQueue& queue = *item->queue;
-  --queue.with_workers;
-  queue.gap |= queue.policy.serial && !item->error.empty();
-  undelivered_ -= item->weight;
-  item->weight = std::max(item->weight, weight_of(*item));  // A small input may have given a large map.
-  queue.reorder_weight += item->weight;
-  queue.reorder.emplace(item->sequence, std::move(item));
-  for (auto next = queue.reorder.begin(); next != queue.reorder.end() && next->first == queue.released;
-       ++queue.released) {
-    undelivered_ += next->second->weight;
-    queue.reorder_weight -= next->second->weight;
-    deliverable_.push_back(std::move(next->second));
-    next = queue.reorder.erase(next);
-  }
-  line_up(queue);
+         queue.reorder_weight < most_undelivered_ && !queue.policy.paused;
 }
 
 bool Scheduler::collect(Items& items, Clock::duration patience) {
   Lock lock(mutex_);
-  results_.wait_for(lock, patience, [&] { return !deliverable_.empty() || active_.empty(); });
+  results_.wait_for(lock, patience, [&] { return !deliverable_.empty() || is_done(); });
   items.swap(deliverable_);
-  return !active_.empty();
+  return !is_done();
 }
 
 void Scheduler::settle(Items& items) {
@@ -280,6 +204,7 @@ void Scheduler::settle(Items& items) {
     for (const ItemPtr& item : items) {
       SourceStats& counters = *item->counters;
       ++(item->dropped ? counters.dropped : item->error.empty() ? counters.processed : counters.failed);
+      if (item->unchanged && !item->dropped && item->error.empty()) ++counters.still;
       if (counters.error.empty() && !item->dropped) counters.error = item->error;
       if (!item->deferred) {
         undelivered_ -= item->weight;
@@ -291,7 +216,7 @@ void Scheduler::settle(Items& items) {
       retire_if_done(*item->queue);
     }
     counted_ += std::ssize(items);
-    if (frees_workers) work_.notify_all();
+    if (frees_workers) free_workers();
   }
   items.clear();
 }
@@ -301,7 +226,17 @@ void Scheduler::defer(Item& item) {
   item.deferred = true;
   ++item.queue->deferred;
   undelivered_ -= item.weight;
-  work_.notify_one();
+  free_workers();
+}
+
+void Scheduler::free_workers() {
+  for (StreamQueue* queue : std::exchange(held_back_, {})) line_up(*queue);
+  work_.notify_all();
+}
+
+bool Scheduler::is_closed(const StreamQueue& queue) const {
+  const Lock lock(mutex_);
+  return queue.closed;
 }
 
 bool Scheduler::is_retired(const StreamQueue& queue) const {
@@ -317,8 +252,13 @@ bool Scheduler::is_idle(const StreamQueue& queue) const {
 void Scheduler::retire_if_done(StreamQueue& queue) {
   if (!queue.closed || queue.unsettled > 0) return;
   active_.erase(&queue);
+  held_back_.erase(&queue);
   queue.changed.notify_all();
-  if (!active_.empty()) return;
+  notify_if_done();
+}
+
+void Scheduler::notify_if_done() {
+  if (!is_done()) return;
   work_.notify_all();
   results_.notify_all();
 }
@@ -341,21 +281,21 @@ void Scheduler::refuse(StreamQueue& queue) {
 void Scheduler::stop() {
   const Lock lock(mutex_);
   stopping_ = true;
-  for (StreamQueue& queue : queues_) {
-    if (queue.policy.flow != Flow::lossless) refuse_locked(queue);
-    queue.changed.notify_all();
+  for (const auto& queue : queues_) {
+    if (queue->policy.flow != Flow::lossless) refuse_locked(*queue);
+    queue->changed.notify_all();
   }
   work_.notify_all();
 }
 
 void Scheduler::abandon() {
   Items left;
-  const Lock lock(mutex_);
+  Lock lock(mutex_);
   abandoned_ = stopping_ = true;
-  for (StreamQueue& queue : queues_) {
-    refuse_locked(queue);
-    for (auto& [sequence, item] : queue.reorder) deliverable_.push_back(std::move(item));
-    queue.reorder.clear();
+  for (const auto& queue : queues_) {
+    refuse_locked(*queue);
+    for (auto& [sequence, item] : queue->reorder) deliverable_.push_back(std::move(item));
+    queue->reorder.clear();
   }
   for (ModelQueue& model : models_)
     std::ranges::move(std::exchange(model.passed_on, {}), std::back_inserter(deliverable_));
@@ -363,6 +303,12 @@ void Scheduler::abandon() {
   for (SourceStats& counters : counters_)
     counters.dropped = counters.read - counters.processed - counters.failed;
   work_.notify_all();
+  expiry_.notify_all();
+  lock.unlock();
+  fail_requests("the pipeline has ended before the request was done; send it again");
+  // A reply that is under way may use a sink, which is about to go.
+  lock.lock();
+  results_.wait_for(lock, std::chrono::seconds(1), [&] { return open_requests_ == 0; });
 }
 
 }  // namespace inferry::pipeline

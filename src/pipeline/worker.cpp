@@ -8,16 +8,18 @@
 namespace inferry::pipeline {
 namespace {
 
-double seconds_since_1970() {
-  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
-}
-
 void blame(Item& item, const std::exception_ptr& failure) {
   try {
     std::rethrow_exception(failure);
   } catch (const std::exception& error) {
     item.error = error.what();
     item.hopeless = dynamic_cast<const UsageError*>(&error) != nullptr;
+    if (!item.request) return;
+    // A batch may share one exception, and each reply goes to another thread.
+    item.failure = dynamic_cast<const TooLarge*>(&error) != nullptr
+                       ? std::make_exception_ptr(TooLarge(error.what()))
+                   : item.hopeless ? std::make_exception_ptr(UsageError(error.what()))
+                                   : std::make_exception_ptr(Error(error.what()));
   }
 }
 
@@ -40,87 +42,106 @@ void load(Item& item, Clock::time_point taken) {
 
 }  // namespace
 
-Worker::Worker(const Models& models, runtime::Concurrency concurrency, int batch, unsigned index,
-               CpuGate* gate)
-    : models_(models), threads_(concurrency.threads), gate_(gate) {
-  for (const ModelSlot& slot : models) {
-    predict::Predictor& predictor = predictors_.emplace_back(*slot.model, concurrency, batch, index);
-    predictor.reach_down_to(slot.least_conf);
-    predictor.also_report(slot.needed_classes);
-    predictor.warm_up();
-    stateful_.push_back(slot.is_stateful());
+Worker::Form::Form(const SlotPtr& of, const Worker& worker)
+    : slot(of), model(of->model), predictor(*model, worker.concurrency_, worker.batch_, worker.index_) {
+  predictor.reach_down_to(of->least_conf);
+}
+
+Worker::Worker(const std::vector<SlotPtr>& models, runtime::Concurrency concurrency, int batch,
+               unsigned index, CpuGate* gate)
+    : concurrency_(concurrency), batch_(batch), index_(index), gate_(gate) {
+  for (const SlotPtr& slot : models) {
+    names_.push_back(slot->name);
+    predictor_for(slot).warm_up();
   }
+}
+
+predict::Predictor& Worker::predictor_for(const SlotPtr& slot) {
+  forms_.remove_if([](const Form& form) { return form.slot.expired(); });
+  for (Form& form : forms_) {
+    if (form.slot.lock() == slot) return form.predictor;
+  }
+  return forms_.emplace_back(slot, *this).predictor;
+}
+
+Worker::Task Worker::task_for(Item& item) {
+  if (item.request) return {&item, item.request->slot};
+  const std::vector<std::size_t>& models = item.stream->plan.models;
+  SetupPtr setup = item.stream->setup();
+  SlotPtr slot = setup->slots[std::ranges::find(models, item.model) - models.begin()];
+  return {&item, std::move(slot), std::move(setup), item.stream->memory};
 }
 
 void Worker::work(Scheduler& scheduler, WorkerActivity& activity) {
   for (Items batch; scheduler.take(batch); scheduler.finish(batch)) {
-    const CpuGate::Turn turn(gate_, threads_);
-    memories_.clear();
-    for (const ItemPtr& item : batch) memories_.push_back(item->stream->memory);
+    const CpuGate::Turn turn(gate_, concurrency_.threads);
+    std::vector<Task> tasks;
+    tasks.reserve(batch.size());
+    for (const ItemPtr& item : batch) tasks.push_back(task_for(*item));
     activity.begin(batch);
     const Clock::time_point taken = Clock::now();
     for (const ItemPtr& item : batch) {
       if (item->step == 0) load(*item, taken);
     }
-    predict(batch[0]->model, batch);
+    std::erase_if(tasks, [](const Task& task) { return !task.item->readable; });
+    for (auto first = tasks.begin(); first != tasks.end();) {
+      const auto is_alike = [&](const Task& task) { return task.slot == first->slot; };
+      const auto end = std::stable_partition(first + 1, tasks.end(), is_alike);
+      predict({first, end});
+      first = end;
+    }
     if (!activity.end()) return;
   }
 }
 
-void Worker::predict(std::size_t model, const Items& batch) {
+predict::Job Worker::job_for(const Task& task) const {
+  const Item& item = *task.item;
+  predict::Job job{item.input};
+  if (item.request) {
+    job.asked = &item.request->recipe;
+    return job;
+  }
+  if (task.memory && task.slot->is_stateful()) {
+    Stream::Memory& memory = *task.memory;
+    // Stills of several sources may share a stream, and each source starts afresh.
+    if (std::exchange(memory.owner, item.counters) != item.counters) memory.states.assign(names_.size(), {});
+    job.state = &memory.states[item.model];
+    job.result.state_reset = item.input.after_gap &&
+                             (!std::exchange(*job.state, {}).empty() || memory.lost_before == item.sequence);
+  }
+  const Stream& stream = *item.stream;
+  if (!item.input.picture.empty() && stream.has_analytics()) {
+    job.is_wanted = [&stream, &name = task.slot->name, size = item.input.picture.upright_size()](
+                        const Detection& found) { return stream.keeps(name, found, size); };
+  }
+  job.regions = task.setup->regions_of(item.input.picture, *task.slot);
+  return job;
+}
+
+/// They are all for one form of one model.
+void Worker::predict(std::span<const Task> tasks) {
   std::vector<predict::Job> jobs;
   std::vector<predict::Job*> pointers;
-  std::vector<Item*> owners;
-  jobs.reserve(batch.size());
-  for (std::size_t index = 0; index < batch.size(); ++index) {
-    const ItemPtr& item = batch[index];
-    const Stream& stream = *item->stream;
-    if (!item->readable || item->unchanged) continue;
-    predict::Job& job = jobs.emplace_back(predict::Job{item->input});
-    if (stateful_[model]) {
-      Stream::Memory& memory = *memories_[index];
-      // Stills of several sources may share a stream, and each source starts afresh.
-      if (std::exchange(memory.owner, item->counters) != item->counters)
-        memory.states.assign(models_.size(), {});
-      job.state = &memory.states[model];
-      job.result.state_reset = item->input.after_gap && (!std::exchange(*job.state, {}).empty() ||
-                                                         memory.lost_before == item->sequence);
-    }
-    if (!stream.analytics.empty() && !item->input.picture.empty()) {
-      job.is_wanted = [&analytics = stream.analytics, &name = models_[model].name,
-                       size = item->input.picture.upright_size()](const Detection& found) {
-        return analytics.keeps(name, found, size);
-      };
-    }
-    if (!stream.filters.empty() && !item->input.picture.empty()) {
-      const Size size = item->input.picture.upright_size();
-      job.regions = {{0, 0, size.width, size.height}};
-      for (const FilterPtr& filter : stream.filters) filter->cut(size, *models_[model].recipe, job.regions);
-    }
-    pointers.push_back(&job);
-    owners.push_back(item.get());
-  }
-  if (jobs.empty()) return;
+  jobs.reserve(tasks.size());
+  for (const Task& task : tasks) pointers.push_back(&jobs.emplace_back(job_for(task)));
 
-  predictors_[model].predict(pointers);
+  predictor_for(tasks[0].slot).predict(pointers);
 
   for (std::size_t i = 0; i < jobs.size(); ++i) {
-    jobs[i].error ? blame(*owners[i], jobs[i].error) : add_result(*owners[i], std::move(jobs[i].result));
-    owners[i]->ends_run |= jobs[i].error && owners[i]->error == models_[model].unread;
+    Item& item = *tasks[i].item;
+    jobs[i].error ? blame(item, jobs[i].error) : add_result(tasks[i], std::move(jobs[i].result));
+    item.ends_run |= jobs[i].error && item.error == tasks[i].slot->unread;
   }
 }
 
-void Worker::add_result(Item& item, Result result) const {
-  result.source = item.stream->source_of(item);
-  result.frame = item.frame;
+void Worker::add_result(const Task& task, Result result) const {
+  Item& item = *task.item;
   result.timing.read = item.read_seconds;
   result.timing.latency = seconds_since(item.taken);
-  result.model = models_[item.model].name;
-  if (item.stream->is_live()) result.clock = seconds_since_1970() - seconds_since(item.arrived);
+  result.model = task.slot->name;
+  if (item.stream) item.stream->sign(item, result);
   // Results are in the order that the models were added, whichever ran first.
-  const auto place_of = [&](const Result& any) {
-    return std::ranges::find(models_, any.model, &ModelSlot::name);
-  };
+  const auto place_of = [&](const Result& any) { return std::ranges::find(names_, any.model); };
   const auto place = std::ranges::upper_bound(item.results, place_of(result), {}, place_of);
   item.results.insert(place, std::move(result));
 }

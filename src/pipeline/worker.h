@@ -1,5 +1,7 @@
 #pragma once
 
+#include <list>
+
 #include "core/threads/cpu_gate.h"
 #include "pipeline/stream.h"
 #include "pipeline/threads/worker_activity.h"
@@ -10,21 +12,42 @@ namespace inferry::pipeline {
 class Worker {
  public:
   /// Compiles and sets up all that it will need, so it throws before any input is read.
-  Worker(const Models& models, runtime::Concurrency concurrency, int batch, unsigned index, CpuGate* gate);
+  Worker(const std::vector<SlotPtr>& models, runtime::Concurrency concurrency, int batch, unsigned index,
+         CpuGate* gate);
 
   /// Until there is no more work, or it has been given up.
   void work(Scheduler& scheduler, WorkerActivity& activity);
 
  private:
-  void predict(std::size_t model, const Items& batch);
-  void add_result(Item& item, Result result) const;
+  /// Its way through one form of a model.
+  struct Form {
+    Form(const SlotPtr& of, const Worker& worker);
 
-  const Models& models_;
-  int threads_;
+    std::weak_ptr<const ModelSlot> slot;
+    std::shared_ptr<predict::LoadedModel> model;
+    predict::Predictor predictor;
+  };
+
+  /// An item, and what it needs of its stream. That may be given up and leave while the worker still has it.
+  struct Task {
+    Item* item;
+    SlotPtr slot{};
+    SetupPtr setup{};
+    std::shared_ptr<Stream::Memory> memory{};
+  };
+
+  static Task task_for(Item& item);
+  predict::Predictor& predictor_for(const SlotPtr& slot);
+  predict::Job job_for(const Task& task) const;
+  void predict(std::span<const Task> tasks);
+  void add_result(const Task& task, Result result) const;
+
+  std::vector<std::string> names_;  // Of the models.
+  const runtime::Concurrency concurrency_;
+  const int batch_;
+  const unsigned index_;
   CpuGate* gate_;
-  std::deque<predict::Predictor> predictors_;
-  std::vector<bool> stateful_;
-  std::vector<std::shared_ptr<Stream::Memory>> memories_;  // One for each item of the batch.
+  std::list<Form> forms_;
 };
 
 }  // namespace inferry::pipeline

@@ -56,6 +56,7 @@ class PluginSink : public Sink {
   void write_event(const PendingEvent& event, const StreamInfo& stream) override {
     if (gets_events(stream)) pass(event.with_picture().result, event.event.to_json());
   }
+  void end(const StreamInfo& stream) override { own_streams_.erase(&stream); }
   void finish(const RunEnd& /*end*/) override { host_->check(close(), "close"); }
 
  private:

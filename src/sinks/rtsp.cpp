@@ -1,7 +1,9 @@
 #include "media/rtsp/rtsp.h"
 
+#include <algorithm>
 #include <condition_variable>
 #include <deque>
+#include <list>
 #include <utility>
 
 #include "media/drawing/annotate.h"
@@ -124,45 +126,56 @@ Url below(Url url, const std::string& slug) {
 
 class RtspSink : public Sink {
  public:
-  RtspSink(const Location& sink, const SinkContext& context) {
-    const Url url = parse_url(sink.text);
-    const std::string path = url.path.substr(0, url.path.find('?'));
-    const bool is_folder = path.empty() || path.ends_with('/') || context.streams.size() > 1;
+  RtspSink(const Location& sink, const SinkContext& context) : url_(parse_url(sink.text)), context_(context) {
+    const std::string path = url_.path.substr(0, url_.path.find('?'));
+    const bool is_folder = path.empty() || path.ends_with('/') || context.streams.size() != 1;
     const auto slugs = slugs_of(context.streams);
-    for (const StreamInfo* stream : context.streams) {
-      const Url own = is_folder ? below(url, slugs.at(stream)) : url;
-      outputs_[stream].publication =
-          std::make_shared<Publication>(own, context.add_connection(own.shown, ConnectionState::network));
-    }
+    if (!is_folder) sole_name_ = context.streams[0]->name();
+    for (const StreamInfo* stream : context.streams) publish(*stream, is_folder ? slugs.at(stream) : "");
   }
   ~RtspSink() override {
-    for (auto& [stream, output] : outputs_) output.publication->abandon();
+    end_all();
+    for (Output& output : ended_) output.publication->abandon();
     const Clock::time_point deadline = Clock::now() + std::chrono::milliseconds(150);
-    for (auto& [stream, output] : outputs_) {
+    for (Output& output : ended_) {
       if (output.sender) output.sender->has_ended_by(deadline);
     }
   }
 
+  void add(const StreamInfo& stream) override {
+    const auto is_taken = [&](const std::string& slug) {
+      return std::ranges::any_of(outputs_, [&](const auto& other) { return other.second->slug == slug; });
+    };
+    const std::string base = slug_of(stream.name());
+    std::string slug = stream.name() == sole_name_ ? "" : base;
+    for (int number = 2; is_taken(slug); ++number) slug = base + "-" + std::to_string(number);
+    publish(stream, slug);
+  }
+
   bool is_full(const StreamInfo& stream) const override {
-    return outputs_.at(&stream).publication->is_full();
+    return outputs_.at(&stream)->publication->is_full();
   }
 
   void write(const Result& result, const Origin& origin) override {
     std::optional<Result> overlay = overlay_of(result, origin);
     if (!overlay) return;
-    Output& output = outputs_.at(&origin.stream);
+    Output& output = *outputs_.at(&origin.stream);
     if (!output.sender) output.sender.emplace([publication = output.publication] { publication->run(); });
     output.publication->offer(std::move(*overlay));
   }
 
-  void end(const StreamInfo& stream) override { outputs_.at(&stream).publication->close(); }
-
-  void wind_down(const RunEnd& /*end*/) override {
-    for (auto& [stream, output] : outputs_) output.publication->close();
+  void end(const StreamInfo& stream) override {
+    ended_.remove_if(
+        [](const Output& output) { return !output.sender || output.sender->has_ended_by(Clock::now()); });
+    const auto output = outputs_.extract(&stream).mapped();
+    output->publication->close();
+    ended_.splice(ended_.end(), open_, output);
   }
 
+  void wind_down(const RunEnd& /*end*/) override { end_all(); }
+
   void finish(const RunEnd& run_end) override {
-    for (auto& [stream, output] : outputs_) {
+    for (Output& output : ended_) {
       if (output.sender) output.sender->wait_for_rest(output.publication->connection(), run_end);
       output.publication->abandon();
     }
@@ -170,11 +183,32 @@ class RtspSink : public Sink {
 
  private:
   struct Output {
+    std::string slug;  ///< Empty for the URL itself.
     std::shared_ptr<Publication> publication;
     std::optional<SenderThread> sender;
   };
 
-  std::map<const StreamInfo*, Output> outputs_;
+  void publish(const StreamInfo& stream, const std::string& slug) {
+    const Url own = slug.empty() ? url_ : below(url_, slug);
+    std::shared_ptr<ConnectionState>& connection = connections_[slug];
+    if (!connection) connection = context_.add_connection(own.shown, ConnectionState::network);
+    const auto output = outputs_[&stream] = open_.emplace(open_.end());
+    output->slug = slug;
+    output->publication = std::make_shared<Publication>(own, connection);
+  }
+
+  void end_all() {
+    for (Output& output : open_) output.publication->close();
+    ended_.splice(ended_.end(), open_);
+  }
+
+  const Url url_;
+  const SinkContext& context_;
+  std::optional<std::string> sole_name_;  // Of the run's one source at the start, which has the URL itself.
+  std::list<Output> open_;
+  std::list<Output> ended_;  // They may still be sending.
+  std::map<const StreamInfo*, std::list<Output>::iterator> outputs_;
+  std::map<std::string, std::shared_ptr<ConnectionState>> connections_;  // By slug, for one that comes back.
 };
 
 bool is_rtsp(const Location& sink, const Models& /*models*/) {

@@ -109,7 +109,7 @@ bool plan_plugin(const Location& location, StreamPlanner& planner) {
     return !named.empty();
   }
   const auto all = provided_by(planner.models, &Plugin::sources);
-  if (all.empty())
+  if (all.empty() && planner.needs_source)
     fail_usage("there is no source; name a picture, folder or video, or load a plugin that has one");
   for (const auto& source : all) {
     const unsigned count = std::max(source.plugin->needs().inputs, 1U);

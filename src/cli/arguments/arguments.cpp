@@ -45,6 +45,8 @@ void Arguments::apply(RunFile& run) const {
     if (!flag.option || flag.given.empty()) continue;
     if (const auto type = flag.option->type; type == list || type == regions) {
       run.set(flag.option->key, fmt::format("{}", fmt::join(flag.given, type == list ? "," : "|")));
+    } else if (flag.option->key == "line" || flag.option->key == "zone") {
+      detail::set_list(run, flag.option->key, flag.given);  // Only as one list do they show a doubled name.
     } else {
       for (const std::string& value : flag.given) run.set(flag.option->key, value);
     }
@@ -59,10 +61,12 @@ RunFile Arguments::configured_run() const {
   run.sources.resize(1);
   if (!files.empty()) run = RunFile::read(files[0]);
   if (has("--model")) {
-    if (run.models.size() > 1)
-      throw UsageError(files.back() +
-                       " has several models, so -m cannot tell which to replace; edit the file");
-    run.models[0].paths = model_files();
+    run.edit([files, paths = model_files()](RunFile& each) {
+      if (each.models.size() > 1)
+        throw UsageError(files.back() +
+                         " has several models, so -m cannot tell which to replace; edit the file");
+      each.models[0].paths = paths;
+    });
   }
   return run;
 }

@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/events.h"
-#include "cli/terminal/signals.h"
+#include "cli/terminal/running.h"
 #include "cli/terminal/table.h"
 #include "inferry/error.h"
 
@@ -18,27 +18,28 @@ RunFile describe_run(const Arguments& arguments) {
   RunFile run = arguments.configured_run();
   if (run.models[0].paths.empty())
     throw UsageError("no model is given; name one with -m MODEL, or see `inferry run --help`");
-  if (arguments.has("source")) {
-    run.sources.clear();
-    for (const std::string& source : arguments["source"])
-      run.sources.push_back({source, run.source_defaults});
-  }
-  if (arguments.has("--output")) run.sinks = arguments["--output"];
+  run.edit([sources = arguments["source"], sinks = arguments["--output"]](RunFile& each) {
+    if (!sources.empty()) each.sources.clear();
+    for (const std::string& source : sources) each.sources.push_back({source, each.source_defaults});
+    if (!sinks.empty()) each.sinks = sinks;
+  });
   arguments.apply(run);
   return run;
 }
 
-/// For people, if they are reading and the sources agree on what to tell; else JSON lines.
+/// For people, if they are reading and the sources agree on what to tell, now and later; else JSON lines.
 void add_standard_output(Pipeline& pipeline, const RunFile& run) {
   let_printf_reach_stdout(false);
-  const auto with_events =
+  auto with_events =
       std::ranges::count_if(run.sources, [](const auto& source) { return source.options.events; });
-  if (isatty(STDOUT_FILENO) == 0 || (with_events > 0 && with_events < std::ssize(run.sources))) {
+  if (with_events == 0 && !run.options.clips.empty()) with_events = std::ssize(run.sources);
+  if (isatty(STDOUT_FILENO) == 0 || run.options.reload ||
+      (with_events > 0 && with_events < std::ssize(run.sources))) {
     pipeline.add_sink("-");
   } else if (with_events > 0) {
     pipeline.add_event_sink([](const Event& event) { print(as_line(event)); });
   } else {
-    pipeline.add_sink([](const Result& result) { print(as_table(result)); });
+    pipeline.add_sink([](const Result& result) { print(as_table(result)); }, Pictures::as_stored);
   }
 }
 
@@ -49,23 +50,7 @@ int execute_run(const Arguments& arguments) {
                           std::ranges::count(run.sinks, "-") == 0);
   Pipeline pipeline = run.make_pipeline();
   if (!pipeline.has_data_sink()) add_standard_output(pipeline, run);
-
-  const StopOnSignal stop_on_signal(pipeline);
-  pipeline.start();
-  int status = 0;
-  try {
-    status = pipeline.wait().ok() ? 0 : 1;
-  } catch (const Error& error) {
-    if (StopOnSignal::lost_reader())
-      exit_now(StopOnSignal::status());  // As with `| head`, which is no fault.
-    print_error(error.what());
-    status = 1;
-  }
-  const Stats stats = pipeline.stats();
-  if (StopOnSignal::lost_reader() || (StopOnSignal::status() != 0 && stats.cut_short))
-    exit_now(StopOnSignal::status());
-  if (StopOnSignal::status() != 0 || stats.abandoned_threads > 0) exit_now(status);
-  return status;
+  return run_pipeline(pipeline, arguments.has("--quiet"));
 }
 
 }  // namespace
@@ -87,7 +72,8 @@ Exit status: 0 all done, 1 something failed (the other inputs were processed), 2
       "Images, videos, sound, .npy or .npz files, folders, globs, lists, - for stdin, rtsp://, http:// or "
       "/dev/videoN"},
      {"-o,--output", "SINK",
-      "-, x.jsonl, x.jpg, x.png, x.mp4, x.npy, folder/, mqtt:// or rtsp://; repeatable"},
+      "-, x.jsonl, x.csv, x.jpg, x.png, x.mp4, x.npy, folder/, coco:x.json, yolo:folder/, crops:folder/, "
+      "mqtt://, rtsp:// or https://; repeatable"},
      {"--config", "RUN.toml", "A run file; flags win"}},
     Level::run,
     execute_run};

@@ -23,7 +23,20 @@ std::atomic<int> received;
 
 std::atomic<int> final_status = -1;
 
-void give_up(int /*alarm*/) { _exit(final_status >= 0 ? final_status.load() : signal_base + received); }
+std::atomic<bool> was_answering;
+
+void set_alarm() {
+  const Pipeline* pipeline = running;
+  was_answering = pipeline != nullptr && pipeline->open_requests() > 0;
+  const itimerval limit{.it_interval = {}, .it_value = {.tv_sec = 1, .tv_usec = 850'000}};
+  setitimer(ITIMER_REAL, &limit, nullptr);
+}
+
+void give_up(int /*alarm*/) {
+  if (final_status >= 0) _exit(final_status);
+  if (!was_answering) _exit(signal_base + received);
+  set_alarm();
+}
 
 bool has_stdout_lost_its_reader() {
   const int saved = errno;
@@ -38,8 +51,7 @@ void on_signal(int number) {
   if (received != 0 && (number == SIGPIPE || number == SIGHUP)) return;  // Nobody is asking for haste.
   if (received.exchange(number) != 0) _exit(signal_base + number);
   if (Pipeline* pipeline = running) pipeline->stop();
-  const itimerval limit{.it_interval = {}, .it_value = {.tv_sec = 1, .tv_usec = 850'000}};
-  setitimer(ITIMER_REAL, &limit, nullptr);
+  set_alarm();
 }
 
 void handle(int number, void (*handler)(int)) {

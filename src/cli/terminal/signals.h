@@ -9,7 +9,7 @@ void survive_failed_writes();
 
 /// While it lives, SIGINT, SIGTERM, SIGQUIT, SIGHUP and a closed standard output stop the pipeline. A second
 /// signal ends the process at once, and so does an alarm if stopping takes two seconds, as when a runtime is
-/// compiling or a sink is blocked.
+/// compiling or a sink is blocked. The time that accepted requests take is added to that.
 class StopOnSignal {
  public:
   explicit StopOnSignal(Pipeline& pipeline);

@@ -102,6 +102,14 @@ class Backlog {
     changed_.notify_all();
   }
 
+  /// Before a thread runs it, for the first time or again.
+  void open() {
+    const std::lock_guard lock(mutex_);
+    finishes_ = true;
+    closing_ = false;
+    due_ = Clock::time_point::max();
+  }
+
   /// Counts what is left as missed.
   void abandon() {
     std::deque<Job> left;
@@ -233,6 +241,22 @@ class SinkQueue : public Sink {
 
   void begin() override { sink_.begin(); }
 
+  /// It does not queue, since its caller needs the answer. A sink that keeps up has heard of all earlier
+  /// ends.
+  void add(const StreamInfo& stream) override {
+    if (!is_direct() && !is_behind_) is_behind_ = !wait(usual_patience);
+    sink_.add(stream);
+  }
+
+  void change(const StreamInfo& stream) override {
+    if (is_direct()) return sink_.change(stream);
+    backlog_->post({.call = [kept = stream.share()](Sink& sink) { sink.change(*kept); }});
+  }
+
+  fs::path plan_clip(const PendingEvent& event, const StreamInfo& stream) override {
+    return sink_.plan_clip(event, stream);
+  }
+
   void write(const Result& result, const Origin& origin) override {
     if (is_direct()) return sink_.write(result, origin);
     if (!sink_.takes_result(result, origin.stream)) return;
@@ -245,7 +269,7 @@ class SinkQueue : public Sink {
       copy.picture = copy_frame(copy.picture);  // Its source may be waiting to have the memory back.
     }
     const std::size_t bytes = bytes_of(copy);
-    const auto call = [copy = std::move(copy), origin](Sink& sink) {
+    const auto call = [copy = std::move(copy), origin, kept = origin.stream.share()](Sink& sink) {
       Origin alone = origin;
       alone.results = {&copy, 1};
       sink.write(copy, alone);
@@ -258,8 +282,8 @@ class SinkQueue : public Sink {
     if (!saves_event_pictures()) return {};
     const auto saved = std::make_shared<std::promise<fs::path>>();
     std::future<fs::path> file = saved->get_future();
-    const auto call = [event, &stream, saved](Sink& sink) {
-      saved->set_value(sink.save_picture(event, stream));
+    const auto call = [event, kept = stream.share(), saved](Sink& sink) {
+      saved->set_value(sink.save_picture(event, *kept));
     };
     backlog_->post({Job::Kind::event, call, bytes_of(event), stream.is_live()});
     // One that is only slow is still waited for, or the event could not name its picture.
@@ -275,13 +299,13 @@ class SinkQueue : public Sink {
       copy.snapshot.reset();
       drop_map_pixels(copy.event.result);
     }
-    post({Job::Kind::event, [copy, &stream](Sink& sink) { sink.write_event(copy, stream); }, bytes_of(copy),
-          stream.is_live()});
+    post({Job::Kind::event, [copy, kept = stream.share()](Sink& sink) { sink.write_event(copy, *kept); },
+          bytes_of(copy), stream.is_live()});
   }
 
   void alert(const StreamInfo& stream, const std::string& error) override {
     if (is_direct()) return sink_.alert(stream, error);
-    backlog_->post({.call = [&stream, error](Sink& sink) { sink.alert(stream, error); }});
+    backlog_->post({.call = [kept = stream.share(), error](Sink& sink) { sink.alert(*kept, error); }});
   }
 
   void flush() override {
@@ -300,12 +324,10 @@ class SinkQueue : public Sink {
 
   void end(const StreamInfo& stream) override {
     if (is_direct()) return sink_.end(stream);
-    backlog_->post({.call = [&stream](Sink& sink) { sink.end(stream); }});
+    backlog_->post({.call = [kept = stream.share()](Sink& sink) { sink.end(*kept); }});
   }
 
-  void wind_down(const RunEnd& /*end*/) override {
-    if (!is_direct()) backlog_->close(true);
-  }
+  void wind_down(const RunEnd& end) override { is_direct() ? sink_.wind_down(end) : backlog_->close(true); }
 
   void finish(const RunEnd& end) override {
     if (!thread_) return sink_.finish(end);
@@ -324,7 +346,9 @@ class SinkQueue : public Sink {
   /// The thread ends if all cameras turn out to be recordings.
   bool is_direct() {
     if (context_.liveness.is_live()) {
-      if (!thread_) thread_.emplace(context_.run.lock(), [backlog = backlog_] { backlog->run(); });
+      if (thread_) return false;
+      backlog_->open();
+      thread_.emplace(context_.run.lock(), [backlog = backlog_] { backlog->run(); });
     } else if (thread_) {
       backlog_->close(false);
       std::exchange(thread_, std::nullopt)->end_by(Clock::time_point::max());

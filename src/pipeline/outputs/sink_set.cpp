@@ -29,7 +29,8 @@ class CallbackSink : public Sink {
   }
   void write_event(const PendingEvent& pending, const StreamInfo& /*stream*/) override {
     if (!takes_events()) return;
-    const Event event = pending.with_picture();
+    Event event = pending.with_picture();
+    event.result.picture = event.result.picture.to_host();
     for (const auto& callback : callbacks_.on_event) callback(event);
   }
 
@@ -106,15 +107,19 @@ void add_models(OutputGuard& guard, predict::LoadedModel& loaded_model) {
   for (const auto& follower : loaded_model.followers()) add_models(guard, *follower.loaded_model);
 }
 
+template <class Add>
+void for_each_input(const StreamPlan& plan, Add&& add) {
+  const fs::path file = plan.file == "-" ? "/proc/self/fd/0" : plan.file;
+  if (!file.empty() && !is_pipe_or_device(file)) add(file);
+  for (const StreamPlan::Still& still : plan.stills) add(still.path);
+}
+
 void add_inputs(const SinkContext& context) {
   for (const ModelSlot& slot : context.models) add_models(context.guard, *slot.model);
   for (const StreamInfo* stream : context.streams) {
-    const StreamPlan& plan = stream->plan;
-    const fs::path file = plan.file == "-" ? "/proc/self/fd/0" : plan.file;
-    if (!file.empty() && !is_pipe_or_device(file)) context.guard.add_input(file);
-    for (const StreamPlan::Still& still : plan.stills) context.guard.add_input(still.path);
+    for_each_input(stream->plan, [&](const fs::path& file) { context.guard.add_input(file); });
     // Another stream's result may come before the list's first, which tells the sinks that there is a list.
-    if (plan.may_list_files && context.streams.size() > 1) context.guard.expect_more_inputs();
+    if (stream->plan.may_list_files && context.streams.size() > 1) context.guard.expect_more_inputs();
   }
 }
 
@@ -170,12 +175,13 @@ SinkSet::SinkSet(SinkRequests requests, std::span<const SinkFactory> factories, 
     if (const std::string sink = factory.from_options(options); !sink.empty())
       checked_.emplace_back(sink, factory);
   }
-  bool has_folder = false;
+  bool has_folder = !options.clips.empty();
   for (const std::string& text : requests_.locations) {
     const Location sink(text);
     const SinkFactory* factory = factory_for(sink, factories, context_.models);
     check_name(sink, factory, factories);
-    has_folder |= factory->rank == Rank::path && names_a_folder(text);
+    has_folder |= factory->rank == Rank::path ? names_a_folder(text)
+                                              : factory->rank == Rank::prefix && sink.prefix != "coco";
     checked_.emplace_back(sink, *factory);
   }
   if ((options.keep_size > 0 || options.keep_for > 0) && !has_folder)
@@ -196,9 +202,18 @@ SinkSet::SinkSet(SinkRequests requests, std::span<const SinkFactory> factories, 
         !peers.insert(is_address ? parse_url(sink.text).address() : "-").second)
       fail_usage("{}: it is named twice as an output; name it once", shown_form(sink.text));
   }
+  for (const auto& [sink, factory] : checked_)
+    reserved_.push_back(factory.reserve != nullptr ? factory.reserve(sink, context_) : nullptr);
 }
 
-std::vector<SinkPtr> SinkSet::open(std::weak_ptr<void> run) {
+void SinkSet::guard_inputs(const StreamPlan& plan) const {
+  for_each_input(plan, [&](const fs::path& file) { context_.guard.add_late_input(file); });
+  const auto lists_files = [](const StreamInfo* stream) { return stream->plan.may_list_files; };
+  if (plan.may_list_files || std::ranges::any_of(context_.streams, lists_files))
+    context_.guard.expect_more_inputs();
+}
+
+OpenSinks SinkSet::open(std::weak_ptr<void> run) {
   context_.guard.check_files_in_the_way();
   try_stats(context_);
   context_.run = std::move(run);
@@ -206,25 +221,28 @@ std::vector<SinkPtr> SinkSet::open(std::weak_ptr<void> run) {
     const std::lock_guard lock(mutex_);
     return connections_.emplace_back(std::make_shared<ConnectionState>(std::move(name), kind));
   };
-  const bool is_live = context_.liveness.is_live();
-  std::vector<SinkPtr> sinks;
+  // A queue passes calls straight on until the run is live, as it may become when a source joins.
+  OpenSinks sinks;
   std::map<std::string, unsigned> instances;
+  reserved_.resize(checked_.size());
   for (const auto& [sink, factory] : checked_) {
     context_.instance = instances[sink.prefix]++;
-    SinkPtr& opened = sinks.emplace_back(factory.open(sink, context_));
-    if (!is_live || !factory.queue) continue;
+    context_.reserved = std::move(reserved_[sinks.all.size()]);
+    SinkPtr& opened = sinks.all.emplace_back(factory.open(sink, context_));
+    context_.reserved.reset();
+    if (!factory.queue) continue;
     const std::string& name =
         factory.rank < Rank::path ? sink.prefix : sink.text;  // An argument may hold a secret.
     opened =
         behind_queue(std::move(opened), name == "-" ? "standard output" : name, *factory.queue, context_);
   }
   if (requests_.has_callbacks()) {
-    SinkPtr& own = sinks.emplace_back(std::make_unique<CallbackSink>(std::move(requests_)));
+    SinkPtr& own = sinks.all.emplace_back(std::make_unique<CallbackSink>(std::move(requests_)));
     // Alone, they may set the pace: there is no other sink to hold up.
-    if (is_live && sinks.size() > 1)
-      own = behind_queue(std::move(own), "callback", {.is_callback = true}, context_);
+    if (sinks.all.size() > 1) own = behind_queue(std::move(own), "callback", {.is_callback = true}, context_);
+    sinks.callbacks = own.get();
   }
-  for (const SinkPtr& sink : sinks) sink->begin();
+  for (const SinkPtr& sink : sinks.all) sink->begin();
   return sinks;
 }
 

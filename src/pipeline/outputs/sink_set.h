@@ -12,6 +12,11 @@ struct SinkRequests {
   bool has_callbacks() const { return !on_result.empty() || !on_event.empty(); }
 };
 
+struct OpenSinks {
+  std::vector<SinkPtr> all{};
+  const Sink* callbacks = nullptr;  ///< The one of them that calls the application.
+};
+
 bool has_data_sink(const SinkRequests& requests, std::span<const SinkFactory> factories,
                    const Models& models);
 
@@ -25,7 +30,10 @@ class SinkSet {
   SinkSet(SinkRequests requests, std::span<const SinkFactory> factories, SinkContext context);
 
   /// Throws `UsageError` for a file in the way that must be kept.
-  std::vector<SinkPtr> open(std::weak_ptr<void> run);
+  OpenSinks open(std::weak_ptr<void> run);
+
+  /// Keeps the sinks off the files of a stream that joins later. Throws `UsageError` if one is an output.
+  void guard_inputs(const StreamPlan& plan) const;
 
   /// Once the sinks are finished.
   void write_stats(const Stats& stats) const;
@@ -37,6 +45,7 @@ class SinkSet {
   SinkRequests requests_;
   SinkContext context_;
   std::vector<std::pair<Location, SinkFactory>> checked_;
+  std::vector<std::shared_ptr<void>> reserved_;  // For each of those, until it is open.
 
   mutable std::mutex mutex_;
   std::vector<std::shared_ptr<ConnectionState>> connections_;

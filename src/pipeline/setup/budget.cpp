@@ -40,6 +40,8 @@ Budget plan_budget(const PipelineOptions& options, const Models& models, const S
       workers = std::max(workers, static_cast<int>(plugin->needs().workers));
   }
   if (options.workers > 0) workers = options.workers;
+  // Requests, and sources that come later, may be any number.
+  if (workers == 0 && (options.until_stopped || options.reload)) workers = cores;
   if (workers == 0) {
     for (const StreamInfo* stream : streams)
       workers = std::min(workers + parallelism_of(stream->plan, models), cores);

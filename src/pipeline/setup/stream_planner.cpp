@@ -47,18 +47,44 @@ void check_file_count(std::size_t count, std::string_view source) {
 }
 
 StreamPlanner::StreamPlanner(std::span<const SourceFactory> factories, const Models& all_models,
-                             std::span<const std::string> sinks)
-    : models(all_models), factories_(factories) {
+                             std::span<const std::string> sinks, const PipelineOptions& run)
+    : models(all_models), needs_source(!run.until_stopped), factories_(factories) {
   for (const ModelSlot& slot : models) input_kinds_.push_back(slot.input_kind());
-  std::ranges::copy_if(sinks, std::back_inserter(output_folders), is_folder);
+  for (const std::string& text : sinks) {
+    const Location sink(text);
+    const fs::path written = sink.prefix == "crops" || sink.prefix == "yolo" ? sink.argument
+                             : sink.prefix == "coco"
+                                 ? fs::path(sink.argument).replace_extension().string() + "-frames"
+                                 : text;
+    if (is_folder(written)) output_folders.push_back(written);
+  }
+  if (is_folder(run.clips)) output_folders.push_back(run.clips);
+}
+
+void StreamPlanner::join_run() {
+  is_late_ = true;
+  file_count = at_once_ = 0;
+}
+
+void StreamPlanner::run_beside(const StreamPlan& running) {
+  if (running.is_recorded) return;
+  ++at_once_;
+  running_names_.insert(running.names[0]);
+}
+
+void StreamPlanner::expect_there(const fs::path& file) const {
+  if (is_late_ && file != "-" && !is_there(file))
+    fail_usage("{}: there is no such file; check the path", file.string());
 }
 
 std::vector<StreamPlan> StreamPlanner::plan(const std::vector<SourceRequest>& requests) {
   check_file_count(requests.size(), "the sources");
   for (const SourceRequest& request : requests) add(request);
-  if (requests.empty()) add({});
   tell_apart();
-  return std::move(streams_);
+  still_streams_.clear();
+  shortened_.clear();
+  running_names_.clear();
+  return std::exchange(streams_, {});
 }
 
 void StreamPlanner::add(const SourceRequest& request) {
@@ -74,6 +100,8 @@ void StreamPlanner::add(const SourceRequest& request) {
   const auto check_options = [&] { check_reading(request.options); };
   if (!may_show_password) about(subject, check_options);
   common = about(subject, [&] { return plan_for(request.options); });
+  common.requests = {sources_so_far_++};
+  common.given = request.source;
 
   const std::size_t first = streams_.size();
   if (request.is_feed) add_stream(source.text, {});
@@ -114,7 +142,7 @@ StreamPlan StreamPlanner::plan_for(const SourceOptions& options) const {
 /// Addresses that differ only in what is hidden are numbered. Anything made from that would betray it.
 void StreamPlanner::tell_apart() {
   if (shortened_.empty()) return;
-  std::set<std::string> taken;
+  std::set<std::string> taken = running_names_;
   std::set<std::string> wanted;
   for (std::size_t i = 0; i < streams_.size(); ++i)
     (shortened_.contains(i) ? wanted : taken).insert(streams_[i].names.begin(), streams_[i].names.end());
@@ -145,6 +173,7 @@ StreamPlan& StreamPlanner::add_file(const fs::path& path,
                                     SourcePtr (*open)(const fs::path&, const SourceContext&)) {
   if (path == "-" && std::exchange(reads_stdin_, true))
     fail_usage("standard input can be read once; name \"-\" once");
+  expect_there(path);
   StreamPlan& stream = add_stream(
       path, [open](const StreamPlan& own, const SourceContext& context) { return open(own.file, context); });
   stream.file = path;
@@ -154,6 +183,7 @@ StreamPlan& StreamPlanner::add_file(const fs::path& path,
 }
 
 void StreamPlanner::add_failure(const std::string& name, const std::string& message) {
+  if (is_late_) throw UsageError(message);
   add_stream(name, [message](const auto&, const auto&) -> SourcePtr { throw Error(message); }).is_recorded =
       true;
 }
@@ -171,7 +201,11 @@ void StreamPlanner::add_stills(const std::string& name, std::vector<std::string>
   }
   StreamPlan& stream = streams_[*shared];
   stream.trees.insert(stream.trees.end(), common.trees.begin(), common.trees.end());
-  for (std::string& file : files) stream.stills.push_back({std::move(file), stream.names.size()});
+  for (std::string& file : files) {
+    expect_there(file);
+    stream.stills.push_back({std::move(file), stream.names.size()});
+  }
+  stream.requests.push_back(common.requests[0]);
   stream.names.push_back(name);
 }
 

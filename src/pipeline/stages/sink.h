@@ -43,7 +43,7 @@ class Sink {
   virtual void begin() {}
 
   /// A stream joins the run after `begin`, and has not been read yet. It throws `UsageError` to refuse that,
-  /// and the sinks that took it then hear of its `end`.
+  /// and the sinks that took it then hear of its `end`. Behind a queue, another call may be under way.
   virtual void add(const StreamInfo& /*stream*/) {}
 
   /// A reload has given the stream other `options()`, such as lines and zones; never other `events` or

@@ -16,6 +16,8 @@ void WorkerActivity::begin(const Items& batch) {
                           .arrived = item->arrived,
                           .counters = item->counters,
                           .stream = item->stream,
+                          .is_filtered = item->is_filtered,
+                          .request = item->request,
                           .queue = item->queue,
                           .sequence = item->sequence,
                           .weight = item->weight,
@@ -35,7 +37,10 @@ WorkerActivity::State WorkerActivity::poll() {
   const std::lock_guard lock(mutex_);
   State state = state_;
   std::ranges::fill(state_.finished, 0);
-  for (const Item& item : stand_ins_) state.streams.push_back(item.stream);
+  for (const Item& item : stand_ins_) {
+    if (item.stream) state.streams.push_back(item.stream);
+    state.has_requests |= item.request != nullptr;
+  }
   return state;
 }
 

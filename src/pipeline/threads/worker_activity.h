@@ -19,7 +19,8 @@ class WorkerActivity {
     std::uint64_t job = 0;  ///< It changes with each batch.
     bool is_busy = true;
     std::size_t model = 0;
-    std::vector<Stream*> streams{};  ///< Those of the batch in hand.
+    std::vector<std::shared_ptr<Stream>> streams{};  ///< Those of the batch in hand.
+    bool has_requests = false;
     std::vector<double> finished{};  ///< By model, the seconds of a batch since the last poll, or 0.
   };
   State poll();

@@ -83,9 +83,13 @@ void WorkerPool::fail_items(Items& items, double seconds) {
   if (items.empty()) log::error("a new worker's set-up has not returned; check the plugins and the runtime");
   for (const ItemPtr& item : items) {
     item->error = cause;
-    if (item->stream->memory)
+    if (item->request) {
+      log::error("a request: {}", cause);
+      item->failure = std::make_exception_ptr(Error(cause));
+    } else if (item->stream->memory) {
       item->stream->memory =
           std::make_shared<Stream::Memory>(Stream::Memory{.lost_before = item->sequence + 1});
+    }
   }
   scheduler_.finish(items);
 }
@@ -117,7 +121,7 @@ void WorkerPool::supervise(bool is_live) {
     slot->busy_seconds = is_same && state.is_busy ? slot->busy_seconds + step : 0;
 
     const double seconds = limit(state);
-    if (!is_live && timeout_ == 0) {
+    if (!is_live && timeout_ == 0 && !state.has_requests) {
       if (slot->busy_seconds < seconds || state.streams.empty() || std::exchange(slot->was_reported, true))
         continue;
       log::warning("{}: one input has taken {:.0f} s so far; --worker-timeout gives up on such inputs",
@@ -125,7 +129,7 @@ void WorkerPool::supervise(bool is_live) {
       continue;
     }
     if (slot->busy_seconds < seconds / 2) continue;
-    for (Stream* stream : state.streams) stream->stalled = true;
+    for (const auto& stream : state.streams) stream->stalled = true;
     if (slot->busy_seconds < seconds) continue;
     std::optional<Items> items = slot->activity->give_up(state.job);
     if (!items) continue;

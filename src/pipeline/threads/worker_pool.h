@@ -12,7 +12,8 @@ class WorkerPool {
  public:
   using MakeWorker = std::function<std::unique_ptr<Worker>(unsigned index)>;
 
-  /// With a `timeout` of 0, the limit follows each model's own speed, and holds only in a live run.
+  /// With a `timeout` of 0, the limit follows each model's own speed, and holds only in a live run
+  /// and for requests.
   WorkerPool(Scheduler& scheduler, MakeWorker make_worker, double timeout);
 
   /// Returns once all are ready.

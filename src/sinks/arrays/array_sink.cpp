@@ -74,18 +74,20 @@ std::vector<ResultArray> arrays_in(const Result& result) {
   return arrays;
 }
 
+void warn_of_endless_arrays(const StreamInfo& stream, const std::string& path) {
+  if (!stream.plan.is_camera || stream.options().max_frames > 0) return;
+  log::warning(
+      "{}: each of its frames becomes a file at {}, for as long as it runs; limit them with --max-frames "
+      "or --fps",
+      stream.name(), path);
+}
+
 class ArraySink : public Sink {
  public:
   ArraySink(const std::string& path, const SinkContext& context)
       : names_(path, context.guard, context.streams, false), guard_(context.guard) {
     check_array_models(path, context.models);
-    for (const StreamInfo* stream : context.streams) {
-      if (!stream->plan.is_camera || stream->options().max_frames > 0) continue;
-      log::warning(
-          "{}: each of its frames becomes a file at {}, for as long as it runs; limit them with --max-frames "
-          "or --fps",
-          stream->name(), path);
-    }
+    for (const StreamInfo* stream : context.streams) warn_of_endless_arrays(*stream, path);
     try {
       const fs::path folder = names_.is_folder() ? names_.path() : names_.path().parent_path();
       if (!folder.empty()) create_folders(folder);
@@ -98,6 +100,8 @@ class ArraySink : public Sink {
     return !arrays_in(result).empty();
   }
   bool takes_events() const override { return false; }
+
+  void add(const StreamInfo& stream) override { warn_of_endless_arrays(stream, names_.path()); }
 
   void write(const Result& result, const Origin& origin) override {
     if (origin.is_listed) guard_.expect_more_inputs();

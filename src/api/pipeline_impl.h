@@ -1,0 +1,25 @@
+#pragma once
+
+#include "api/reloader.h"
+#include "api/stages.h"
+#include "pipeline/run.h"
+
+namespace inferry {
+
+struct Pipeline::Impl {
+  pipeline::RunRequest request{.factories = pipeline::builtin_factories()};
+  std::shared_ptr<std::atomic<bool>> stop = request.stop;
+  std::vector<std::shared_ptr<Feed::Impl>> feeds;  // Until the start.
+  std::shared_ptr<pipeline::Run> run;
+  std::atomic<const pipeline::Run*> started = nullptr;  // For signal handlers.
+  std::unique_ptr<Reloader> reloader;
+  bool used = false;
+
+  pipeline::RunRequest& unstarted();
+  pipeline::Run& running() const;
+
+  /// To a run that is under way. Returns its streams.
+  std::vector<pipeline::StreamPtr> join(pipeline::SourceRequest source) const;
+};
+
+}  // namespace inferry
