@@ -48,7 +48,10 @@ def _set(target: native.Options, key: str, value: Any) -> None:
         value = [numbered.get(number, "") for number in range(max(numbered, default=-1) + 1)]
     if isinstance(value, Mapping):
         for name, entry in value.items():
-            target.set(key, f"{name}={_text(entry)}")
+            if isinstance(entry, Mapping):  # As a line's own keys are.
+                _set(target, key, {f"{name}.{inner}": each for inner, each in entry.items()})
+            else:
+                target.set(key, f"{name}={_text(entry)}")
     elif kind == "regions" and is_many(value):
         parts = [_text(part) for part in value]
         target.set(key, ("|" if any(part.count(",") > 1 for part in parts) else ",").join(parts))

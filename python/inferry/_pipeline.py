@@ -1,7 +1,9 @@
 import atexit
 import os
+import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
 
@@ -10,10 +12,11 @@ import numpy as np
 from inferry import _options, _pillow
 from inferry._errors import Error, UsageError
 from inferry._feeder import Feeder, Producer
-from inferry._inputs import Input, Pixels
+from inferry._inputs import Input, InputLike, Pixels
 from inferry._library import POLL_SECONDS, call, forward_log, native
 from inferry._model import Model
 from inferry._paths import PathLike, refuse_name
+from inferry._requests import Requests
 from inferry._results import Event, Result, event_from, from_native
 from inferry._stats import Stats
 
@@ -65,6 +68,8 @@ class Pipeline:
     stops no other; when all are done, `Error` is raised unless `ignore_errors` is set. Without
     `keep_pictures`, results cannot be drawn and take little memory. Several models are given by name.
     The other options are a run file's keys for the run and for all its sources.
+
+    While it runs, any thread may add and remove sources, and submit requests.
     """
 
     def __init__(
@@ -110,7 +115,9 @@ class Pipeline:
         self._feeders: dict[str, Feeder] = {}
         self._callbacks: list[Callable[[Result], object]] = []
         self._event_callbacks: list[Callable[[Event], object]] = []
-        self._started = self._closed = False
+        self._requests = Requests(run, keep_pictures)
+        self._started = self._closed = self._keeps_results = False
+        self._lock = threading.RLock()  # For the start, and for the feeders.
 
     def add_source(
         self,
@@ -126,12 +133,14 @@ class Pipeline:
 
         Those come from an iterable, or from a function that is called until it returns None. It runs on a
         thread of its own, and its arrays are copied, so it may fill one buffer again and again.
+        A pipeline that runs takes it at once, or raises `UsageError` and stays as it was.
         """
         _options.check_scope(options, "source")
         keys = _options.to_native({**self._defaults, **options})
         models = [models] if isinstance(models, str) else list(models)
         if isinstance(source, str | os.PathLike):
-            self._run.add_source(os.fsdecode(source), keys, name, models)
+            with self._lock:
+                self._run.add_source(os.fsdecode(source), keys, name, models)
             return
         if isinstance(source, bytes):
             refuse_name(source)
@@ -141,10 +150,55 @@ class Pipeline:
                 f"a source is a path, an iterable or a function, not {type(source).__name__}; "
                 "for one input, use Model.predict"
             )
-        name = name or f"python:{len(self._feeders)}"
-        if name in self._feeders:
-            raise UsageError(f"{name}: two sources have this name; give each its own")
-        self._feeders[name] = Feeder(name, source, pixels, self._run.add_feed(name, keys, models))
+        with self._lock:
+            name = name or f"python:{len(self._feeders)}"
+            earlier = self._feeders.get(name)
+            if earlier and not earlier.has_ended:
+                raise UsageError(f"{name}: two sources have this name; give each its own")
+            feeder = self._feeders[name] = Feeder(
+                name, source, pixels, self._run.add_feed(name, keys, models), earlier
+            )
+            if self._started:
+                feeder.start(self._run, self._keeps_results)
+
+    def remove_source(self, name: PathLike, /) -> bool:
+        """Takes the sources out of the running pipeline that have this name, or were added as this.
+
+        What the workers hold of them still arrives. Returns False if there is none that still runs.
+        """
+        name = os.fsdecode(name)
+        with self._lock:
+            if feeder := self._feeders.get(name) if self._started else None:
+                feeder.has_ended = True
+            return self._run.remove_source(name)
+
+    def submit(
+        self,
+        source: InputLike,
+        /,
+        *,
+        model: str = "",
+        pixels: Pixels | None = None,
+        timeout: float | None = None,
+        **keys: Any,
+    ) -> "Future[Result]":
+        """Asks for one input's result, beside the sources. It takes what `Model.predict` takes, and copies it.
+
+        The keys, such as `conf`, are for this request alone. The future may fail with `Overloaded`, or with
+        `TooLate` if no worker was free for `timeout` seconds. Cancelling it withdraws the request.
+        The first request starts the pipeline, as `start(keep_results=True)` does.
+        """
+        self._start(keeps_results=True)
+        return self._requests.submit(source, model, pixels, timeout or 0, keys)
+
+    def start(self, *, keep_results: bool = False) -> None:
+        """Starts the run in the background, and returns once the models are ready.
+
+        With `keep_results`, or with functions as sinks, the sources' results wait until you iterate or call `run`.
+        """
+        if self._closed:
+            raise UsageError("the pipeline has ended; make a new one for each run")
+        self._start(keeps_results=keep_results or bool(self._callbacks))
 
     def add_sink(self, sink: Sink, /) -> None:
         """Adds what the command takes after -o, or a function, which gets each result on the calling thread."""
@@ -164,7 +218,9 @@ class Pipeline:
     def run(self) -> Stats:
         """Runs to the end, for the sinks alone."""
         self._start(keeps_results=bool(self._callbacks))
-        for _ in self:
+        if self._closed:
+            raise UsageError("the pipeline has ended; make a new one for each run")
+        while self._next() is not None:
             pass
         return self.stats
 
@@ -197,10 +253,17 @@ class Pipeline:
         return self
 
     def __next__(self) -> Result:
-        if self._closed:
+        self._start(keeps_results=True)
+        if not self._keeps_results and not self._closed:
+            raise UsageError("the pipeline keeps no results to iterate over; use start(keep_results=True)")
+        if (result := self._next()) is None:
             raise StopIteration
+        return result
+
+    def _next(self) -> Result | None:
+        if self._closed:
+            return None
         try:
-            self._start(keeps_results=True)
             while not self._run.finished():
                 news = self._run.next(POLL_SECONDS)
                 forward_log()
@@ -213,7 +276,7 @@ class Pipeline:
             raise
         self.close()
         self._raise_failures()
-        raise StopIteration
+        return None
 
     def __enter__(self) -> "Pipeline":
         return self
@@ -226,22 +289,24 @@ class Pipeline:
             self._run.abandon()
 
     def _start(self, keeps_results: bool) -> None:
-        if self._started or self._closed:
-            return
-        self._started = True
-        _running.add(self)
-        try:
-            call(self._run.start, keeps_results, bool(self._event_callbacks))
-        except BaseException:
-            self.close()
-            raise
-        for feeder in self._feeders.values():
-            feeder.start(self._run, keeps_results)
+        with self._lock:
+            if self._started or self._closed:
+                return
+            self._started = True
+            self._keeps_results = keeps_results
+            _running.add(self)
+            try:
+                call(self._run.start, keeps_results, bool(self._event_callbacks))
+            except BaseException:
+                self.close()
+                raise
+            for feeder in self._feeders.values():
+                feeder.start(self._run, keeps_results)
 
     def _deliver(self, result: native.Result) -> Result:
         attachment = None
         if feeder := self._feeders.get(result.source):
-            name, attachment = feeder.note_of(result.frame)
+            name, attachment = feeder.note_of(result)
             result.source = name or result.source
         if not self._keep_pictures:
             result.drop_picture()
@@ -250,7 +315,7 @@ class Pipeline:
         return typed
 
     def _raise_failures(self) -> None:
-        for feeder in self._feeders.values():
+        for feeder in list(self._feeders.values()):
             if feeder.failure is not None:
                 raise feeder.failure
         failed = [source for source in self.stats.sources if source.failed]

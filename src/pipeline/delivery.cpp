@@ -189,7 +189,8 @@ bool Delivery::must_wait(const Item& item) {
 }
 
 void Delivery::write(Item& item) {
-  item.dropped |= failure_ != nullptr;
+  // After a reload, the new analytics have not seen the frame that this would repeat.
+  item.dropped |= failure_ != nullptr || (item.unchanged && item.stream->last_results.empty());
   if (item.dropped) return;
   report(item);
   Stream& stream = *item.stream;

@@ -125,6 +125,7 @@ void Stream::adopt(SetupPtr setup) {
   const SourceOptions& now = *setup->options;
   exchange(std::move(setup), std::move(chain));
   use(now);
+  last_results.clear();
   keep_named(counts, now);
 }
 

@@ -4,7 +4,7 @@
 #include <future>
 #include <thread>
 
-#include "support/support.h"
+#include "rig.h"
 
 namespace inferry::test {
 namespace {
@@ -13,57 +13,6 @@ using namespace std::chrono_literals;
 using testing::Each;
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-Model echo(const char* batch = "1", std::vector<std::string> runtimes = {"fake"}) {
-  return model_from(fmt::format("g (float[{0},3] x) => (float[{0},3] y) {{ y = Identity(x) }}", batch),
-                    {.runtimes = std::move(runtimes), .strict = true});
-}
-
-Model accumulator() {
-  return model_from(
-      "g (float[N,3] x, float[N,1] sum) => (float[N,3] y, float[N,1] next) { y = Add(x, sum)  next = "
-      "Identity(sum) }",
-      {.runtimes = {"fake"}, .strict = true, .recipe = {.feedback = {{"next", "sum"}}}});
-}
-
-Input row(int value, int milliseconds = 0) {
-  return {.tensors = {tensor_of({static_cast<float>(value), static_cast<float>(milliseconds), 0}, {1, 3})}};
-}
-
-/// A pipeline that keeps its results by source. They may be read once it has ended.
-struct Rig {
-  explicit Rig(const Model& model, const PipelineOptions& options = {}) : pipeline(model, options) {
-    pipeline.add_sink([this](const Result& result) { results[result.source].push_back(result); });
-  }
-
-  Stats feed(std::vector<Input> inputs, const SourceOptions& options = {}) {
-    Feed only = pipeline.add_feed("a", options);
-    pipeline.start();
-    for (Input& input : inputs) only.push(std::move(input));
-    only.close();
-    return pipeline.wait();
-  }
-
-  std::vector<int> column(const std::string& source, std::size_t index = 0) {
-    std::vector<int> values;
-    for (const Result& result : results[source])
-      values.push_back(static_cast<int>(result.outputs.at(0).to_floats().at(index)));
-    return values;
-  }
-
-  std::map<std::string, std::vector<Result>> results;
-  Pipeline pipeline;
-};
-
-void expect_counts(const SourceStats& source, int processed, int dropped, int failed) {
-  EXPECT_THAT((std::array{source.processed, source.dropped, source.failed}),
-              ElementsAre(processed, dropped, failed));
-  EXPECT_EQ(source.read, processed + dropped + failed);
-}
-
-void wait_for_results(const Pipeline& pipeline, int count) {
-  while (pipeline.stats().sources[0].processed < count) std::this_thread::sleep_for(1ms);
-}
 
 TEST(Pipeline, ManySourcesLoseNothingAndKeepTheirOrder) {
   constexpr int sources = 8;

@@ -31,7 +31,9 @@ def test_it_iterates_over_what_the_command_prints():
         run("model.onnx", *sources, "--fps", 5), **order
     )
     assert [r.to_dict() for r in seen] == lines_of(Path("out.jsonl").read_text())
-    assert pipeline.stats.sources[0] == inferry.SourceStats("clip.mp4", 30, 6, 24, 0, "", "software", None)
+    assert pipeline.stats.sources[0] == inferry.SourceStats(
+        "clip.mp4", 30, 6, 24, 0, "", "software", None, sampled=24, ended=True
+    )
     with pytest.raises(inferry.UsageError, match="make a new one"):
         list(pipeline)
 
