@@ -1,5 +1,6 @@
 """Videos whose pixels spell out boxes, and a model that reads them back. A test so plays the detector."""
 
+import itertools
 import json
 from pathlib import Path
 
@@ -46,7 +47,7 @@ def standing_at(x, y, class_id=0, score=0.9, size=(0.08, 0.2)):
 
 def walk(*points, frames=25, **box):
     """The frames of one object that goes from point to point, in so many frames each."""
-    legs = [np.linspace(a, b, frames, endpoint=False) for a, b in zip(points, points[1:], strict=False)]
+    legs = [np.linspace(a, b, frames, endpoint=False) for a, b in itertools.pairwise(points)]
     return [[standing_at(x, y, **box)] for x, y in np.concatenate(legs)]
 
 

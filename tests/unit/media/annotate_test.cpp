@@ -2,6 +2,8 @@
 
 #include "core/data/frame.h"
 #include "core/data/mask.h"
+#include "core/data/overlay.h"
+#include "media/drawing/palette.h"
 #include "support/support.h"
 
 namespace inferry {
@@ -66,6 +68,46 @@ TEST(Annotate, FiveKeypointsAreNotJoined) {
   const Drawing drawn({.detections = {face}});
   EXPECT_EQ(drawn.at(100, 110), 255);
   EXPECT_EQ(drawn.at(100, 70) + drawn.at(80, 90) + drawn.at(100, 150), 0);
+}
+
+TEST(Annotate, ClassesHaveColoursThatAreFarApart) {
+  for (int a = 0; a < 80; ++a) {
+    for (int b = 0; b < a; ++b) {
+      int apart = 0;
+      for (std::size_t i = 0; i < 3; ++i) apart += std::abs(media::color_of(a)[i] - media::color_of(b)[i]);
+      EXPECT_GE(apart, a < 8 ? 80 : 34) << a << " and " << b;
+    }
+  }
+}
+
+TEST(Annotate, NoLabelHidesAnother) {
+  const auto pixels_in = [](const Drawing& drawn, int class_id) {
+    int count = 0;
+    for (auto pixel = drawn.bytes.begin(); pixel != drawn.bytes.end(); pixel += 3)
+      count += std::equal(pixel, pixel + 3, media::color_of(class_id).begin()) ? 1 : 0;
+    return count;
+  };
+  // Their boxes have no width, and so no outline that counts for much.
+  std::vector<Detection> heap;
+  for (int i = 0; i < 3; ++i) heap.push_back({.label = "object", .class_id = i, .box = {20, 60, 20, 160}});
+  const Drawing together({.detections = heap});
+  const int outline = 4 * 100;
+  for (const Detection& object : heap)
+    EXPECT_GE(pixels_in(together, object.class_id),
+              pixels_in(Drawing({.detections = {object}}), object.class_id) - outline);
+}
+
+TEST(Annotate, ALineHasAnArrowThatPointsInAndAZoneIsClosed) {
+  Result result;
+  detail::Overlay::renew(result) = {
+      .trails = {{2, {{0.9, 0.1}, {0.9, 0.3}}}},
+      .marks = {{{{1, 0.4}, {0, 0.4}}, "a"}, {{{0.2, 0.7}, {0.8, 0.7}, {0.2, 1}}, "b"}}};
+  const Drawing drawn(result);
+  EXPECT_EQ(drawn.at(50, 80), 255);
+  EXPECT_EQ(drawn.at(100, 72), 255);  // It runs to the left, so in is up.
+  EXPECT_EQ(drawn.at(100, 88), 0);
+  EXPECT_EQ(drawn.at(40, 180), 255);
+  EXPECT_EQ(drawn.at(179, 40), 255);
 }
 
 TEST(Annotate, AMapNeedsNoPictureButItsValues) {
