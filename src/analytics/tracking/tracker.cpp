@@ -195,7 +195,8 @@ void Tracker::update(std::span<Detection> confident, std::span<Detection> doubtf
   const std::span sure(sightings.begin(), first_doubtful);
   match({State::followed, State::lost}, sure, 0.2F, reach);
   match({State::followed}, {first_doubtful, sightings.end()}, 0.5F, reach);
-  match({State::tentative}, sure, 0.2F, reach);
+  // What has been seen once has no speed yet, so its box is still where it was.
+  match({State::tentative}, sure, 0.2F, static_cast<float>(std::min(3 * step, 1.0)));
 
   std::erase_if(tracks_, [&](const Track& track) {
     return track.state == State::tentative && time - track.last_seen > std::min(tentative_memory, memory_);

@@ -104,6 +104,11 @@ TEST(Tracker, FollowsAWalkerAtTwoPicturesASecond) {
   for (int step = 0; step < 10; ++step) EXPECT_THAT(scene.see(step / 2.0, {at(40 * step)}), ElementsAre(1));
 }
 
+TEST(Tracker, TakesUpARunnerWhoseBoxesNeverOverlap) {
+  Scene scene;
+  for (int step = 0; step < 10; ++step) EXPECT_THAT(scene.see(step / 5.0, {at(50 * step)}), ElementsAre(1));
+}
+
 TEST(Tracker, DoubtfulDetectionsContinueTracksAndStartNone) {
   Scene scene;
   for (const double time : {0.0, 0.05}) scene.see(time, {at(0)});
