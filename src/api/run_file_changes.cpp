@@ -63,6 +63,7 @@ void name_changed_options(const PipelineOptions& first, const PipelineOptions& n
   compare("max_connections", &Run::max_connections);
   compare("tls_cert", &Run::tls_cert);
   compare("tls_key", &Run::tls_key);
+  compare("blur", &Run::blur);
 }
 
 }  // namespace
@@ -120,7 +121,8 @@ std::vector<std::string> changes_for_restart(const RunFile& first, const RunFile
     if (!only_reports_otherwise(first.models[i], now.models[i]))
       keys.push_back(name.empty() ? "the model" : "the model " + quote(name));
   }
-  if (!now.options.serve.empty() && first.source_defaults.blur != now.source_defaults.blur)
+  if ((!now.options.serve.empty() || now.sources.empty()) &&
+      first.source_defaults.blur != now.source_defaults.blur)
     keys.emplace_back("blur, as far as it is for requests");
   return keys;
 }

@@ -205,7 +205,7 @@ void Delivery::write(Item& item) {
     stream.stalled = false;
   }
   Events events;
-  stream.analytics.apply(item.results, item.still, needs_snapshots_, events);
+  stream.analytics.apply(item.results, item.still, needs_snapshots_, events, item.sights);
   const bool is_listed = !item.file.empty() && stream.plan.stills.empty();
   const Origin origin{stream, item.source, item.still, is_listed, item.arrived, item.results};
   for (const Result& result : item.results) call_sinks([&](Sink& sink) { sink.write(result, origin); });

@@ -4,6 +4,7 @@
 
 #include "inferry/pipeline.h"
 #include "pipeline/clock.h"
+#include "pipeline/stages/analytic.h"
 
 namespace inferry::pipeline {
 
@@ -56,6 +57,7 @@ struct Item {
   Clock::time_point taken{};  ///< For its first model.
   bool readable = true;
   std::vector<Result> results{};
+  std::vector<Sight> sights{};
   std::string error{};
   std::exception_ptr failure{};  ///< The same, for a request.
   bool hopeless = false;  ///< The error is the caller's, and the source's later inputs would have it too.

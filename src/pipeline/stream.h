@@ -71,6 +71,7 @@ class Stream : public StreamInfo {
   bool keeps(const std::string& model, const Detection& found, Size picture) const;
 
   std::shared_ptr<StreamQueue> queue;
+  std::vector<std::string> needed_classes;  ///< By its analytics. No reload changes them.
   Heartbeat heartbeat;
   std::atomic<std::int64_t> expected;
   std::atomic<bool> reached_end = false;

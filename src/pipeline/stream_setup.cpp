@@ -10,10 +10,6 @@
 namespace inferry::pipeline {
 namespace {
 
-bool may_give_boxes(const Recipe& recipe) {
-  return finds_objects(recipe.task.value()) || recipe.task == TaskKind::custom;
-}
-
 /// The names of the classes that a detector may report; none if it has no names.
 void add_labels(const Recipe& recipe, std::vector<std::string>& labels) {
   if (recipe.classes.empty()) std::ranges::copy(recipe.labels, std::back_inserter(labels));
@@ -89,7 +85,8 @@ AnalyticChain Stream::open_analytics(const StreamSetup& setup, const StreamInfo&
   std::vector<Detector> detectors;
   for (const SlotPtr& slot : setup.slots) {
     if (may_give_boxes(*slot->recipe))
-      detectors.push_back({slot->name, slot->recipe, slot->recipe->conf > slot->least_conf});
+      detectors.push_back(
+          {slot->name, slot->recipe, slot->recipe->conf > slot->least_conf, slot->model.get()});
   }
   return about(name(), [&] {
     return AnalyticChain(context_->factories.analytics,
@@ -105,6 +102,7 @@ void Stream::prepare(const StreamContext& context, const std::vector<SlotPtr>& m
   }
   keep_named(counts, plan.options);
   exchange(made, open_analytics(*made, *this));
+  needed_classes.assign(analytics.needed_classes().begin(), analytics.needed_classes().end());
 }
 
 SetupPtr Stream::propose(const SourceOptions* wanted, const std::vector<SlotPtr>& models) {

@@ -114,6 +114,7 @@ predict::Job Worker::job_for(const Task& task) const {
     job.is_wanted = [&stream, &name = task.slot->name, size = item.input.picture.upright_size()](
                         const Detection& found) { return stream.keeps(name, found, size); };
   }
+  job.also_report = stream.needed_classes;
   job.regions = task.setup->regions_of(item.input.picture, *task.slot);
   return job;
 }
@@ -129,6 +130,8 @@ void Worker::predict(std::span<const Task> tasks) {
 
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     Item& item = *tasks[i].item;
+    if (!jobs[i].error && !jobs[i].also_report.empty())
+      item.sights.push_back({tasks[i].slot->name, jobs[i].seen, std::move(jobs[i].also_found)});
     jobs[i].error ? blame(item, jobs[i].error) : add_result(tasks[i], std::move(jobs[i].result));
     item.ends_run |= jobs[i].error && item.error == tasks[i].slot->unread;
   }

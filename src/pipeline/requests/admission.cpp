@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "media/pictures/image.h"
 #include "pipeline/requests/picture_size.h"
+#include "predict/asked.h"
 
 namespace inferry::pipeline {
 namespace {
@@ -41,6 +42,7 @@ Frame decode_for_request(std::string_view file) {
 void fill_item(Item& item, Request& request, const PipelineOptions& options, const ModelForms& models) {
   item.model = models.place_of(request.model);
   if (!(request.timeout >= 0)) fail_usage("a request's timeout cannot be negative; use 0 for the pipeline's");
+  predict::check_asked(request.recipe);
   OpenRequest& open = *item.request;
   open.slot = models.own(item.model);
   open.recipe = std::move(request.recipe);

@@ -46,7 +46,7 @@ Budget plan_budget(const PipelineOptions& options, const Models& models, const S
     for (const StreamInfo* stream : streams)
       workers = std::min(workers + parallelism_of(stream->plan, models), cores);
   }
-  return {cores, {workers, std::max(cores / workers, 1)}, cores < available};
+  return {cores, {workers, std::max(cores / workers, 1), std::max(options.batch, 1)}, cores < available};
 }
 
 }  // namespace inferry::pipeline

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include "inferry/recipe.h"
 #include "io/plugins/plugin_host.h"
 #include "pipeline/stages/stream_info.h"
@@ -17,7 +15,6 @@ struct ModelSlot {
   std::shared_ptr<predict::LoadedModel> model;
   std::string name{};
   float least_conf = 1;  ///< The lowest score that a source wants, where that is not left to the model.
-  std::set<std::string> needed_classes{};  ///< What analytics must see, whatever its `classes` says.
 
   // Once it is compiled.
   ModelView view{};
