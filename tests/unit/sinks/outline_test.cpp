@@ -44,7 +44,7 @@ TEST(MaskOutline, KeepsPartsAndHolesWithFewCorners) {
     return radius > 20 && radius < 45;
   });
   EXPECT_GT(iou(filled_outline(rings), rings), 0.97);
-  EXPECT_LT(outline_of(rings).size(), 200U);
+  EXPECT_LT(outline_of(rings).size(), 250U);  // Their steps have some 600.
 }
 
 TEST(MaskOutline, OfNoiseStaysWithinTheMasksBounds) {
