@@ -148,6 +148,7 @@ void Run::report_progress(bool finished) {
     known &= reader.stream->expected > 0 || reader.stream->done;
   }
   const std::int64_t done = scheduler_->counted();
+  if (done == 0 && first_streams_.empty()) return;
   log::progress({"run", "frames", static_cast<double>(done),
                  known ? static_cast<double>(std::max(total, done)) : 0, finished});
 }

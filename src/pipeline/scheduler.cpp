@@ -200,7 +200,7 @@ void Scheduler::settle(Items& items) {
   }
   {
     const Lock lock(mutex_);
-    bool frees_workers = undelivered_ >= most_undelivered_;
+    bool frees_workers = undelivered_ >= most_undelivered_ || !held_back_.empty();
     for (const ItemPtr& item : items) {
       SourceStats& counters = *item->counters;
       ++(item->dropped ? counters.dropped : item->error.empty() ? counters.processed : counters.failed);

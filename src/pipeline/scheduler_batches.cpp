@@ -136,6 +136,7 @@ void Scheduler::finish(Items& batch) {
         pass_on(std::move(item));
       }
     }
+    if (!held_back_.empty() && undelivered_ < most_undelivered_) free_workers();
   }
   if (has_frames) results_.notify_one();
   // Else the caller is about to `take`, and wakes others for what it leaves.

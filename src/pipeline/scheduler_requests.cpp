@@ -18,6 +18,8 @@ void reply_to(ItemPtr item) {
     on_reply(std::move(result), std::move(failure));
   } catch (const std::exception& error) {
     log::error("the callback for a request's reply has failed: {}", error.what());
+  } catch (...) {  // The request must still be closed, or no stop could end the run.
+    log::error("the callback for a request's reply has failed");
   }
 }
 

@@ -25,16 +25,20 @@ std::atomic<int> final_status = -1;
 
 std::atomic<bool> was_answering;
 
-void set_alarm() {
+bool is_answering() {
   const Pipeline* pipeline = running;
-  was_answering = pipeline != nullptr && pipeline->open_requests() > 0;
+  return pipeline != nullptr && pipeline->open_requests() > 0;
+}
+
+void set_alarm() {
+  was_answering = is_answering();
   const itimerval limit{.it_interval = {}, .it_value = {.tv_sec = 1, .tv_usec = 850'000}};
   setitimer(ITIMER_REAL, &limit, nullptr);
 }
 
 void give_up(int /*alarm*/) {
   if (final_status >= 0) _exit(final_status);
-  if (!was_answering) _exit(signal_base + received);
+  if (!was_answering && !is_answering()) _exit(signal_base + received);
   set_alarm();
 }
 

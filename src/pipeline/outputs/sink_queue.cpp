@@ -237,7 +237,9 @@ class SinkQueue : public Sink {
   bool takes_events() const override { return sink_.takes_events(); }
   bool saves_event_pictures() const override { return sink_.saves_event_pictures(); }
   bool needs_event_pictures() const override { return sink_.needs_event_pictures(); }
-  bool is_full(const StreamInfo& /*stream*/) const override { return thread_ && backlog_->is_full(); }
+  bool is_full(const StreamInfo& stream) const override {
+    return thread_ ? backlog_->is_full() : sink_.is_full(stream);
+  }
 
   void begin() override { sink_.begin(); }
 
