@@ -39,7 +39,7 @@ void add_standard_output(Pipeline& pipeline, const RunFile& run) {
   } else if (with_events > 0) {
     pipeline.add_event_sink([](const Event& event) { print(as_line(event)); });
   } else {
-    pipeline.add_sink([](const Result& result) { print(as_table(result)); }, Pictures::as_stored);
+    pipeline.add_sink([](const Result& result) { print(as_table(result)); }, inferry::Pictures::as_stored);
   }
 }
 
