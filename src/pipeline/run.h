@@ -102,6 +102,7 @@ class Run : public std::enable_shared_from_this<Run> {
   void tend_readers();
   void tend_dismissed();
   void tend_watched();
+  void leave_if_done(Stream& stream);  // Once it is dismissed.
   void leave(Stream& stream);
   void report_progress(bool finished);
 

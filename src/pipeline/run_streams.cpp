@@ -31,9 +31,11 @@ void Run::tend_streams() {
   for (Joiner& joiner : std::exchange(joining_, {})) {
     if (joiner.predecessor && !joiner.predecessor->has_left && !*stop_) {
       joining_.push_back(std::move(joiner));
-    } else {
-      enter(joiner.stream);
+      continue;
     }
+    enter(joiner.stream);
+    // Else a name that comes and goes quickly would get one turn a round, and its streams would pile up.
+    if (joiner.stream->dismissed) leave_if_done(*joiner.stream);
   }
   tend_readers();
 }
@@ -109,13 +111,15 @@ void Run::tend_readers() {
   }
 }
 
+void Run::leave_if_done(Stream& stream) {
+  if (stream.has_reader && Clock::now() < *stream.dismissed + patience_with_dismissed) return;
+  if (stream.removed) scheduler_->refuse(*stream.queue);
+  if (scheduler_->is_retired(*stream.queue)) leave(stream);
+}
+
 void Run::tend_dismissed() {
   std::erase_if(dismissed_, [&](const StreamPtr& stream) {
-    if (std::ranges::count(joining_, stream, &Joiner::stream) > 0) return false;
-    if (!stream->has_reader || Clock::now() > *stream->dismissed + patience_with_dismissed) {
-      if (stream->removed) scheduler_->refuse(*stream->queue);
-      if (scheduler_->is_retired(*stream->queue)) leave(*stream);
-    }
+    if (std::ranges::count(joining_, stream, &Joiner::stream) == 0) leave_if_done(*stream);
     return stream->has_left.load();
   });
 }

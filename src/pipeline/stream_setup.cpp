@@ -65,7 +65,7 @@ std::vector<Rect> StreamSetup::regions_of(const Frame& picture, const ModelSlot&
 
 SetupPtr Stream::make_setup(const SourceOptions& wanted, const std::vector<SlotPtr>& models,
                             const StreamSetup* before) const {
-  const auto made = std::make_shared<StreamSetup>(StreamSetup{&wanted});
+  auto made = std::make_shared<StreamSetup>(StreamSetup{&wanted});
   const float least_conf = least_score_for(wanted, context_->factories);
   std::vector<const Recipe*> recipes;
   for (std::size_t i = 0; i < plan.models.size(); ++i) {

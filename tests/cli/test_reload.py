@@ -13,8 +13,8 @@ from servers import free_port, site_fixture  # noqa: F401
 
 
 def pets():
-    """It sees a dog in the lower half with 0.9, and a cat in a corner with 0.2."""
-    rows = np.float32([[[16, 32, 48, 56, 0.9, 1], [0, 0, 8, 8, 0.2, 0]]])
+    """It sees a dog in the lower half with 0.9, and a cat in the upper with 0.2."""
+    rows = np.float32([[[16, 32, 48, 56, 0.9, 1], [0, 16, 8, 24, 0.2, 0]]])
     return fixed_model({"y": rows}, metadata={"names": '["cat", "dog"]'}, path="pets.onnx")
 
 

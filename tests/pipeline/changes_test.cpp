@@ -105,7 +105,7 @@ TEST(Changes, ALiveFeedThatJoinsGivesEachSinkItsQueue) {
   unblock.set_value();
   file.close();
   camera.close();
-  EXPECT_EQ(pipeline.wait().sinks.at(0).missed, 3);
+  EXPECT_THAT(error_of([&] { pipeline.wait(); }), HasSubstr("callback: it missed 3 of 5"));
 }
 
 TEST(Changes, ManyThreadsMayMakeThemUntilTheRunStops) {

@@ -65,10 +65,12 @@ inline void wait_for_results(const Pipeline& pipeline, int count) {
   wait_until([&] { return pipeline.stats().sources[0].processed >= count; });
 }
 
-/// Its first output is the red of a picture's first pixel, from 0 to 1.
+/// Its first output is the red of a picture's first pixel, over 200.
 inline Model redness() {
   return model_from("g (float[1,3,2,2] x) => (float[1,3] y) { z = GlobalAveragePool(x)  y = Flatten(z) }",
-                    {.runtimes = {"fake"}, .strict = true, .recipe = {.task = TaskKind::raw}});
+                    {.runtimes = {"fake"},
+                     .strict = true,
+                     .recipe = {.mean = {{0, 0, 0}}, .std = {{200, 200, 200}}, .task = TaskKind::raw}});
 }
 
 /// Keeps one worker from its work while it lives, in the reply to a request.

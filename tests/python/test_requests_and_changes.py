@@ -68,7 +68,7 @@ def test_a_source_joins_while_results_wait_and_gets_the_scores_that_it_wants():
             wait_until(
                 lambda: pipeline.stats.sources[0].read > 8
             )  # The dispatcher now waits for this thread.
-            pipeline.add_source(video(frames=3), thresholds={"cat": 0.2})
+            pipeline.add_source(video(frames=3, size="64x64"), thresholds={"cat": 0.2})
         found.setdefault(result.source, []).append([each.label for each in result.detections])
         if len(found.get("clip.mp4", [])) == 3:
             pipeline.remove_source("python:0")
@@ -125,6 +125,16 @@ def test_a_run_file_is_followed_and_keywords_still_win():
         write("a.png", picture("b.png"))
         result = next(pipeline)
         assert (Path(result.source).name, len(result.detections)) == ("b.png", 2)
+
+
+def test_lines_zones_and_filters_are_keywords():
+    till = {"points": (0, 0.5, 1, 1), "classes": ["dog"]}
+    keys = {"line": {"door": (0, 0.5, 1, 0.5)}, "zone": {"till": till}, "appear_after": 0}
+    keys |= {"motion": True, "tile": (64, 64), "blur": ["cat"]}
+    frames = [inferry.Input(picture=solid(0, (64, 64)), time=index / 5) for index in range(10)]
+    counts = inferry.Pipeline(inferry.Model(detector()), frames, **keys).run().sources[0]
+    assert (counts.lines, counts.zones["till"].entered) == ({"door": inferry.LineCounts(0, 0)}, 1)
+    assert (counts.processed, counts.still) == (10, 9)
 
 
 def test_memory_stays_flat_while_sources_come_and_go():
