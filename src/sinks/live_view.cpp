@@ -49,6 +49,7 @@ class LiveView : public Sink {
 
   /// One that takes the place of a source that has left goes on with its readings.
   void add(const StreamInfo& stream) override {
+    server_.add(stream);
     const std::lock_guard lock(mutex_);
     for (std::size_t source = 0; source < stream.plan.names.size(); ++source) {
       view_of(stream, source).stream = stream.share();

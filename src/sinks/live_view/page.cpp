@@ -36,8 +36,10 @@ constexpr std::string_view page_markup = R"html(<!doctype html>
   .cards:empty, .cards p:empty, .counts:empty { display: none; }
   article, #trial { max-width: 64rem; }
   .row, .counts { display: flex; flex-wrap: wrap; gap: .5rem; align-items: center; }
-  .row h2 { flex: 1 1 8rem; }
-  .screen { aspect-ratio: 16 / 9; max-height: 80vh; width: 100%; background: #181818; position: relative; }
+  .row h2 { flex: 1 1 3rem; }
+  .sketch input { flex: 1 1 3rem; min-width: 0; max-width: 14rem; }
+  .sketch button { padding: 0 .5rem; }
+  .screen { aspect-ratio: 16 / 9; max-height: 65vh; width: 100%; background: #181818; position: relative; }
   .screen > * { position: absolute; width: 100%; height: 100%; object-fit: contain; }
   article:not(.online) .screen img, .unreachable .screen img { filter: grayscale(1) brightness(.4); }
   .state, #health { font-weight: 600; color: #d33; }
@@ -87,7 +89,7 @@ constexpr std::string_view page_markup = R"html(<!doctype html>
   <div class="sketch stack" hidden>
     <p class="hint faint"></p>
     <div class="row">
-      <input type="text" size="10" maxlength="25" aria-label="Name" autocapitalize="off">
+      <input type="text" size="1" maxlength="25" aria-label="Name" autocapitalize="off">
       <button class="flip">Flip</button><button class="undo">Undo</button><button class="copy">Copy</button><button class="done">Done</button>
     </div>
     <pre class="toml"></pre>

@@ -80,7 +80,7 @@ function showSource(card, source, isNew) {
     source.still && `${source.still} still`, `${source.dropped - source.sampled} dropped`,
     source.decoder && `${source.decoder} decoder`]);
   const chips = (all, ...keys) => Object.entries(all || {}).map(([name, counts]) =>
-    element("li", `${name} `, ...keys.flatMap(key => [element("b", counts[key]), ` ${key} `])));
+    element("li", `${name} `, ...keys.flatMap(key => [element("b", counts[key]), `\u00a0${key} `])));
   one(".counts", card).replaceChildren(...chips(source.lines, "in", "out"), ...chips(source.zones, "now", "entered"));
   card.names = {line: Object.keys(source.lines || {}), zone: Object.keys(source.zones || {})};
   if (!isNew) return;
