@@ -91,7 +91,8 @@ def test_several_models_and_a_cascade_go_by_their_names(site):
     served = serve(site, "--config", "run.toml")
     assert served.ask("/status").json()["models"] == ["model", "my spots"]
     assert served.ask("/healthz").json()["status"] == "ok"
-    assert served.ask("/v1/predict?top_k=1", spots()).json()["classes"][0]["class"] == 0
+    green = encoded(np.full((8, 8, 3), (0, 255, 0), np.uint8))
+    assert [each["class"] for each in served.ask("/v1/predict?top_k=1", green).json()["classes"]] == [1]
     found = served.ask("/v1/predict/my%20spots", spots()).json()["detections"]
     assert [each["then"][0]["classes"][0]["class"] for each in found] == [0, 1, 2]
     assert len(served.ask("/v1/vision/detection", *form(image=spots())).json()["predictions"]) == 3

@@ -2,6 +2,7 @@
 #include <fmt/compile.h>
 
 #include <cmath>
+#include <typeinfo>
 
 #include "core/data/tensor.h"
 #include "core/text.h"
@@ -27,6 +28,11 @@ void check_against(const ModelInfo& model, const InferenceRequest& request) {
     if (find_named(model.outputs, output.name) == nullptr)
       fail_usage("the model has no output {}; it has {}", quote(output.name), join(names_of(model.outputs)));
   }
+}
+
+/// Only a runtime can tell that open axes do not agree, or that an index is out of its range.
+bool leaves_room_for_faults(const TensorInfo& input) {
+  return !is_static(input.shape) || input.type == DataType::int32 || input.type == DataType::int64;
 }
 
 /// Flat, with every digit. JSON has no NaN or infinity: they become null.
@@ -116,10 +122,16 @@ Reply kserve_inference(ModelService& service, Call& call, const ServedModel& mod
   requests[0].model = model.slot.name;
   requests[0].recipe.task = TaskKind::raw;
   if (asked.timeout < service.options().request_timeout) requests[0].timeout = asked.timeout;
-  return service.ask(call, std::move(requests),
-                     [name = model.name(), asked = std::move(asked)](std::vector<Result>& results) {
-                       return inference_reply(name, asked, results[0]);
-                     });
+  const auto make = [name = model.name(), asked = std::move(asked)](std::vector<Result>& results) {
+    return inference_reply(name, asked, results[0]);
+  };
+  try {
+    return service.ask(call, std::move(requests), make);
+  } catch (const Error& error) {
+    if (typeid(error) != typeid(Error) || std::ranges::none_of(model.info().inputs, leaves_room_for_faults))
+      throw;
+    fail_usage("the model cannot compute these tensors: {}", error.what());
+  }
 }
 
 }  // namespace inferry::server

@@ -8,5 +8,12 @@ static int wait_for_the_file(const inferry_host* host) {
   return INFERRY_OK;
 }
 
+/* A plugin must provide something. */
+static int ignore(const inferry_host* host, void* state, const inferry_result* result) {
+  (void)host, (void)state, (void)result;
+  return INFERRY_OK;
+}
+
 static const inferry_config config = {sizeof(inferry_config), NULL, 0, NULL, wait_for_the_file};
-INFERRY_PLUGIN("slow_to_load", "1.0", {INFERRY_CONFIG, &config})
+static const inferry_sink sink = {sizeof(inferry_sink), "nowhere", NULL, ignore, NULL};
+INFERRY_PLUGIN("slow_to_load", "1.0", {INFERRY_CONFIG, &config}, {INFERRY_SINK, &sink})
