@@ -203,7 +203,7 @@ import json, sys
 from ultralytics import YOLO
 for model in sys.argv[3:]:
     (result,) = YOLO(model, task=sys.argv[1]).predict(sys.argv[2], verbose=False)
-    area = None if result.masks is None else result.masks.data.sum().item()
+    area = 0 if result.masks is None else result.masks.data.sum().item()
     print(json.dumps([result.boxes.data.tolist(), result.names[5], area]))
 """
 
