@@ -176,19 +176,19 @@ def main() -> None:
 
         if "latency" in arguments.only:
             predict: Command = [sys.executable, "-c", PREDICT, model, *files]
-            times = interleaved(
-                arguments.rounds,
-                {
-                    "serve": lambda: milliseconds(called(ours, requests, 1).seconds[200][WARM_UP:]),
-                    "predict": lambda: milliseconds(
-                        [float(line) for line in output_of(predict).split()][WARM_UP:]
-                    ),
-                },
-            )
-            more = [one - other for one, other in zip(times["serve"], times["predict"], strict=True)]
-            print(
-                f"One caller, median ms: serve {spread(times['serve'])}, predict {spread(times['predict'])}, more {spread(more)}"
-            )
+            alone: Command = [*ours[:-1], "--workers", "1", "--port"]
+            ways = {
+                "predict": lambda: milliseconds(
+                    [float(line) for line in output_of(predict).split()][WARM_UP:]
+                ),
+                "serve": lambda: milliseconds(called(ours, requests, 1).seconds[200][WARM_UP:]),
+                "serve --workers 1": lambda: milliseconds(called(alone, requests, 1).seconds[200][WARM_UP:]),
+            }
+            times = interleaved(arguments.rounds, ways)
+            print("One caller, median milliseconds")
+            for name, values in times.items():
+                more = [one - other for one, other in zip(values, times["predict"], strict=True)]
+                print(f"  {name}: {spread(values)}" + f", over predict {spread(more)}" * (name != "predict"))
         if "overload" in arguments.only:
             with server(*ours) as (port, _):
                 Load(port, requests).in_turn(arguments.callers, WARM_UP)

@@ -63,6 +63,7 @@ class Load:
             while (pause := due - time.perf_counter()) > 0:
                 self.step(pause)
             self.begin(due)
+            self.step(0)  # Also when it is late.
             tick()
         while self.selector.get_map():
             self.step(60)
