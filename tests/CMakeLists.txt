@@ -35,7 +35,7 @@ function(add_suite name)
   add_dependencies(${name}_tests fake_backend probe_plugin)
   add_test(NAME ${name}_tests COMMAND ${name}_tests --gtest_brief=1)
   set_tests_properties(${name}_tests PROPERTIES TIMEOUT 600
-    ENVIRONMENT "INFERRY_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;INFERRY_BACKEND_PATH=${modules}/backends;INFERRY_PLUGIN_PATH=${modules}")
+    ENVIRONMENT "INFERRY_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;STATE_DIRECTORY=${CMAKE_CURRENT_BINARY_DIR}/state;INFERRY_BACKEND_PATH=${modules}/backends;INFERRY_PLUGIN_PATH=${modules}")
 endfunction()
 
 # The layers' own archives, which have what the shared library hides.

@@ -15,6 +15,9 @@ thread_local std::string demuxer_error;
 
 // All are details: what matters reaches the user once, in an error that names the file.
 void forward(void* speaker, int level, const char* format, va_list arguments) {
+  // The headers of a refusal follow it, and tell how the server wants its login.
+  if (level == AV_LOG_DEBUG && std::string_view(format) == "%s\n" && logged_error_holds(" failed: 401"))
+    logged_error += va_arg(arguments, const char*);
   if (level > (log::enabled(LogLevel::debug) ? AV_LOG_INFO : AV_LOG_ERROR)) return;
   // A playlist's line, with whatever keys it holds.
   if (std::string_view(format).starts_with("Skip (")) return;

@@ -22,4 +22,7 @@ INFERRY_API std::vector<DeviceCheck> check_device(const std::string& device,
                                                   const std::vector<std::filesystem::path>& models = {},
                                                   const ModelOptions& options = {});
 
+/// Checks the video encoders and decoders in hardware against software. Those that are absent do not run.
+INFERRY_API std::vector<DeviceCheck> check_codecs();
+
 }  // namespace inferry

@@ -11,6 +11,7 @@ from inferry._inputs import Input
 from inferry._library import native as _library
 from inferry._model import Model, RuntimeChoice, TensorInfo
 from inferry._pipeline import Pipeline
+from inferry._requests import Overloaded, TooLarge, TooLate
 from inferry._results import (
     Box,
     Classification,
@@ -25,7 +26,7 @@ from inferry._results import (
     Timing,
 )
 from inferry._session import Session
-from inferry._stats import Connection, SinkStats, SourceStats, Stats
+from inferry._stats import Connection, LineCounts, RequestStats, SinkStats, SourceStats, Stats, ZoneCounts
 
 __version__ = _library.version
 
@@ -42,6 +43,7 @@ __all__ = [
     "Keypoint",
     "Mask",
     "Model",
+    "Overloaded",
     "Pipeline",
     "PixelMap",
     "Result",
@@ -54,6 +56,8 @@ __all__ = [
     "Stats",
     "TensorInfo",
     "Timing",
+    "TooLarge",
+    "TooLate",
     "UsageError",
     "runtimes",
 ]

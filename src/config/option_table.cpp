@@ -186,7 +186,9 @@ const Option* detail::find_option(std::string_view key) { return find_row(key); 
 const OptionRow* find_row(std::string_view key) {
   const std::string name = Setting{.key = std::string(key)}.name();
   const std::span table = option_table();
-  const auto found = std::ranges::find(table, name == "plugins" ? "plugin" : name, &Option::key);
+  const bool is_plural = name == "plugins" || name == "lines" || name == "zones";
+  const auto found =
+      std::ranges::find(table, name.substr(0, name.size() - (is_plural ? 1 : 0)), &Option::key);
   return found == table.end() ? nullptr : &*found;
 }
 

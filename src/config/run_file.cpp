@@ -223,7 +223,7 @@ RunFile RunFile::read(const std::filesystem::path& file) {
   for (ModelEntry& model : run.models) {
     if (model.name.empty() && run.models.size() > 1) model.name = model.paths[0].stem().string();
   }
-  run.file = std::filesystem::absolute(file);
+  run.file = file;
   return run;
 }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "predict/data_inputs.h"
 #include "predict/gallery.h"
 #include "predict/plan/plan.h"
 
@@ -46,7 +47,11 @@ class LoadedModel {
 
   /// The model with no other changes than those stated, as a `Session` runs it.
   runtime::VariantKey stated_variant(const runtime::Artifact& artifact) const {
-    return {stated(artifact).shape, stated(artifact).outputs, loaded_->network.default_concurrency()};
+    return {stated(artifact).shape,
+            stated(artifact).outputs,
+            loaded_->network.default_concurrency(),
+            {},
+            data_inputs_of(stated(artifact))};
   }
 
   /// Made on first use, which may compile and run the network with `concurrency`.

@@ -8,6 +8,7 @@
 #include "core/data/tensor.h"
 #include "core/error.h"
 #include "core/log.h"
+#include "predict/plan/batch_trust.h"
 #include "predict/tiles.h"
 
 namespace inferry::predict {
@@ -176,7 +177,7 @@ void Predictor::predict_on(Runners& runners, std::vector<Job*>& open) {
     auto end = std::stable_partition(first + 1, items.end(), joins);
     try {
       const std::exception_ptr error = isolated([&] {
-        end = first + std::min(capacity_for(*first), end - first);
+        end = first + trusted_batch({context_, *first->runner, inputs_}, {first, end}, capacity_for(*first));
         execute({first, end});
       });
       for (const Item& item : std::span(first, end)) {
@@ -247,7 +248,9 @@ void Predictor::execute(std::span<const Item> batch) {
   const std::size_t slots = first.alone || plan.batch == dynamic ? batch.size() : plan.batch;
 
   Stopwatch watch;
-  for (std::size_t i = 0; i < plan.ports.size(); ++i) inputs_.fill(execution, plan, i, batch, slots);
+  const std::vector<Item> copies = fillers_for(runner, batch);
+  for (std::size_t i = 0; i < plan.ports.size(); ++i)
+    inputs_.fill(execution, plan, i, copies.empty() ? batch : copies, slots);
   if (first.job->looks_at_inputs()) {
     context_.last_target.clear();  // It may change the padding.
     first.job->intervention->on_inputs(execution.inputs());

@@ -147,6 +147,7 @@ std::optional<media::Camera> camera_of(const std::string& source, const SourceOp
   try {
     std::optional<media::Camera> camera = media::Camera::named(source);
     if (camera && camera->url && camera->url->scheme != "rtsp") camera->trust = Trust::of(options.ca_file);
+    if (camera) camera->choose_transport(options.rtsp_transport);
     return camera;
   } catch (const UsageError& error) {
     const std::string address = shown_form(source);

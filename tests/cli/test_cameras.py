@@ -306,7 +306,7 @@ def test_a_v4l2_camera_may_be_plugged_in_late_and_again(site):
 def test_hardware_that_is_absent_gives_way_to_software_with_a_warning():
     decoders = {each["name"]: each for each in json.loads(inferry("devices", "--json").stdout)["decoders"]}
     model, clip = colour_model(), video()
-    for name in ("rkmpp", "nvdec", "vaapi", "v4l2"):
+    for name in ("rkmpp", "jetson", "nvdec", "vaapi", "v4l2"):
         if decoders[name]["usable"]:
             continue
         assert "it needs" in decoders[name]["problem"]
@@ -322,7 +322,7 @@ def test_hardware_that_fails_before_its_first_picture_loses_no_frame(site, monke
     url = f"http://{web_camera(site)[1]}/{clip}"
     monkeypatch.setenv("LD_PRELOAD", preload("fake_codecs"))
     assert "it is decoded by" in inferry("run", "-m", model, url, "--live", "--max-frames", 1).stderr
-    assert "it is decoded by" not in inferry("run", "-m", model, url).stderr
+    assert "it is decoded by" in inferry("run", "-m", model, url).stderr
     for decoder in ("v4l2", "software"):
         done = inferry("run", "-m", model, clip, "--decoder", "v4l2", "--stats", "stats.json")
         assert (done.stdout, counters()[0]["decoder"]) == (wanted, decoder)

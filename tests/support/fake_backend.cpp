@@ -1,5 +1,6 @@
 // A runtime that ignores the graph and does as its input says. Each row of the first input is
 // {value, milliseconds to take, anything}, and comes back as {value, milliseconds, rows in the batch}.
+// A third value between 0 and 1, as in the trial of a batch, comes back as it is.
 // A second input is state: its row is added to the value, and the sum is the second output.
 // Device "flaky" fails on a value of 13, every device on -13, and "absent" is never usable.
 #include <chrono>
@@ -32,7 +33,7 @@ class Context : public runtime::Context {
       std::this_thread::sleep_for(std::chrono::duration<float, std::milli>(in[1]));
       output_[3 * row] = sums_[row] = in[0] + (state_ != nullptr ? state_[row] : 0);
       output_[3 * row + 1] = in[1];
-      output_[3 * row + 2] = static_cast<float>(rows_);
+      output_[3 * row + 2] = in[2] > 0 && in[2] < 1 ? in[2] : static_cast<float>(rows_);
     }
   }
 

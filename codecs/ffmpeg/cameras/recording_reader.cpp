@@ -4,19 +4,10 @@
 #include "ffmpeg/decoding/container.h"
 
 namespace inferry::media::ffmpeg {
-namespace {
-
-/// Devices take few streams at once.
-Decoding preferring_software(Decoding decoding) {
-  if (decoding.decoder == "auto") decoding.decoder = "software";
-  return decoding;
-}
-
-}  // namespace
 
 RecordingReader::RecordingReader(std::unique_ptr<CameraInput> input, const Decoding& decoding)
     : input_(std::move(input)),
-      decoder_(input_->container(), input_->track(), preferring_software(decoding)),
+      decoder_(input_->container(), input_->track(), decoding),
       frame_rate_(frame_rate_of(input_->container(), input_->track())),
       thread_([this] { receive(); }) {}
 

@@ -9,7 +9,7 @@ namespace inferry::media::ffmpeg {
 using namespace std::string_view_literals;
 
 Decoder::Decoder(const AVFormatContext& container, const AVStream& track, const Decoding& decoding)
-    : codec_(track, decoding),
+    : codec_(track, decoding, Codec::Use::recording),
       tick_(av_q2d(track.time_base)),
       is_video_(track.codecpar->codec_type == AVMEDIA_TYPE_VIDEO),
       is_transport_stream_(container.iformat->name == "mpegts"sv || container.iformat->name == "hls"sv),

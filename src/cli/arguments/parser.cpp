@@ -69,8 +69,9 @@ int dispatch(const std::vector<std::string>& arguments) {
   app.footer(examples);
   app.get_formatter()->column_width(32);
 
-  std::array commands{run_command,   inspect_command, devices_command, build_command,    convert_command,
-                      bench_command, eval_command,    verify_command,  check_op_command, new_plugin_command};
+  std::array commands{run_command,    serve_command,    inspect_command,   devices_command,
+                      build_command,  convert_command,  bench_command,     eval_command,
+                      verify_command, check_op_command, new_plugin_command};
   for (Command& command : commands) {
     if (command.library_flags)
       std::ranges::move(library_flags(*command.library_flags), std::back_inserter(command.parameters));

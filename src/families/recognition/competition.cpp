@@ -176,7 +176,11 @@ Recognition recognise(const ModelFacts& facts, Recipe& recipe, bool is_for_pictu
   recipe.keypoints.reset();  // Those that the metadata tells of may have been cut off.
   fill_from(recipe, winner.defaults);
   settle_labels(facts, winner.classes, recipe);
-  return {winner.make(recipe), facts.has_open_size ? winner.input_size : nullptr, winner.keeps_height};
+  return {winner.make(recipe),
+          facts.has_open_size ? winner.input_size : nullptr,
+          winner.keeps_height,
+          {},
+          winner.make};
 }
 
 }  // namespace inferry::families

@@ -9,6 +9,7 @@ struct Recognition {
   std::function<Size(Size)> input_size{};  ///< See `Match::input_size`.
   bool keeps_height = false;               ///< See `Match::keeps_height`.
   std::string refusal{};                   ///< Why no family reads it, and what to do.
+  std::function<Decoder(const Recipe&)> make{};  ///< What made `decode`; see `Match::make`.
 };
 
 /// The matches with the strongest clue once they are confirmed, among those that `stated` allows.

@@ -31,6 +31,12 @@ class YoloDecoder {
     return logits ? std::log(conf / (1 - conf)) : conf;
   }
 
+  /// The form, once cells whose score does not pass could as well hold zeros: they have no more to tell.
+  std::optional<YoloForm> form_for_sifting() const {
+    const bool reads_idle_cells = !coding_->load().is_settled || has_field(task_, ResultField::keypoints);
+    return reads_idle_cells || activation_ == Activation::sigmoid ? std::nullopt : std::optional(form_);
+  }
+
  private:
   void add_candidates(const Level& level, bool logits, const yolo::BoxCoding& coding, Size size,
                       std::vector<kernels::Candidate>& candidates) const;

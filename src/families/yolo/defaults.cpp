@@ -106,14 +106,13 @@ AngleCoding angle_coding(const ModelFacts& facts, const Guess& guess) {
   return least >= -quarter && most <= 3 * quarter ? AngleCoding::radians : AngleCoding::logit;
 }
 
-Decoder decoder_for(const ModelFacts& facts, Guess guess, BoxCoding coding, const Recipe& recipe) {
+Decoder decoder_for(std::size_t output_count, Guess guess, BoxCoding coding, const Recipe& recipe) {
   if (recipe.activation == Activation::softmax)
     fail_usage("YOLO's scores take no softmax; use --activation sigmoid or none");
-  if (guess.used.parts.angle) guess.form.angle = angle_coding(facts, guess);
   YoloDecoder decoder(guess.form, recipe, guess.classes(), coding);
   std::vector<std::size_t>& order = guess.used.order;
   if (recipe.task == TaskKind::segment) order.push_back(guess.used.parts.prototypes.value());
-  if (order.size() == facts.outputs.size() && std::ranges::is_sorted(order)) return decoder;
+  if (order.size() == output_count && std::ranges::is_sorted(order)) return decoder;
   return [decoder, order](std::span<const Tensor> outputs, const ImageTransform& transform, Result& result) {
     decoder(picked(outputs, order), transform, result);
   };
@@ -128,8 +127,14 @@ void complete(Match& match, const ModelFacts& facts, const Recipe& stated, const
   match.assumptions = std::move(usual.assumptions);
   match.classes = guess.classes();
   match.defaults.iou = guess.form.head == Head::yolov8 ? 0.7F : 0.45F;
-  match.make = [&facts, guess, coding = probed != nullptr ? probed->coding : BoxCoding{}](
-                   const Recipe& recipe) { return decoder_for(facts, guess, coding, recipe); };
+  // It is called again for each request's recipe, when the facts are gone.
+  match.make = [&facts, guess, settled = std::make_shared<std::optional<Guess>>(),
+                count = facts.outputs.size(),
+                coding = probed != nullptr ? probed->coding : BoxCoding{}](const Recipe& recipe) {
+    if (!*settled && settled->emplace(guess).used.parts.angle)
+      (*settled)->form.angle = angle_coding(facts, guess);
+    return decoder_for(count, **settled, coding, recipe);
+  };
   if (guess.form.head == Head::yolov5face) {
     match.assumptions.clear();  // Its keypoints are no guess.
     if (match.classes == 1) match.defaults.labels = {"face"};

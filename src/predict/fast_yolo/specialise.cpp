@@ -43,7 +43,8 @@ class FastYoloRunner : public Runner {
                         context_.network.compile(target, fast_.branch_variant(branch, context_.concurrency)));
       const kernels::Matrix scores = kernels::Matrix::of(maps[branch.scores], 1, 2, 3);
       std::vector<std::int64_t> cells;
-      for (const kernels::Peak& peak : kernels::find_peaks(scores, fast_.decoder().threshold(true)))
+      for (const kernels::Peak& peak :
+           kernels::find_peaks(scores, plan_for(item).specialisation->decoder().threshold(true)))
         cells.push_back(peak.cell);
       maps[branch.boxes] = patches->compute(maps[branch.boxes], cells, fast_.record().form.box_channels);
     }
@@ -52,7 +53,7 @@ class FastYoloRunner : public Runner {
 
   void decode(const Item& item, std::span<const Tensor> outputs, Result& result) override {
     if (!item.has_picture) return Runner::decode(item, outputs, result);
-    fast_.decoder()(outputs, item.transform, result);
+    plan_for(item).specialisation->decoder()(outputs, item.transform, result);
   }
 
  private:

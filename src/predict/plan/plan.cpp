@@ -11,6 +11,7 @@
 #include "core/log.h"
 #include "families/recognition/competition.h"
 #include "graph/input_range.h"
+#include "predict/data_inputs.h"
 #include "predict/fast_yolo/specialise.h"
 #include "predict/plan/batch_trust.h"
 #include "predict/plan/plan_checks.h"
@@ -73,7 +74,8 @@ class Planner {
 
  private:
   void gather_facts() {
-    const runtime::VariantKey key{recipe_.shape, recipe_.outputs, request_.concurrency};
+    const runtime::VariantKey key{
+        recipe_.shape, recipe_.outputs, request_.concurrency, {}, data_inputs_of(recipe_)};
     facts_.model = artifact_.name;
     facts_.metadata = metadata_of(artifact_);
     facts_.probe = [this]() -> const std::vector<Tensor>& { return probe(); };
@@ -190,6 +192,7 @@ class Planner {
   void choose_decoder() {
     families::Recognition found = families::recognise(facts_, recipe_, request_.is_for_recipe);
     plan_.decode = std::move(found.decode);
+    plan_.make_decoder = std::move(found.make);
     if (plan_.decode) {
       plan_.input_size = std::move(found.input_size);
       plan_.keeps_height = found.keeps_height;
@@ -270,7 +273,7 @@ class Planner {
 
 runtime::VariantKey Plan::variant(bool for_pictures, bool batched, runtime::Concurrency concurrency) const {
   if (for_pictures && recipe.size) return variant_at(*recipe.size, batched, concurrency);
-  return {recipe.shape, recipe.outputs, concurrency};
+  return {recipe.shape, recipe.outputs, concurrency, {}, data_inputs_of(recipe)};
 }
 
 runtime::VariantKey Plan::variant_at(Size size, bool batched, runtime::Concurrency concurrency) const {

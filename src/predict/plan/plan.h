@@ -46,6 +46,9 @@ struct Plan {
   /// If set, the scores as exported share a quantization scale of this with the boxes.
   float score_step = 0;
 
+  /// Makes `decode` again, for a recipe with another conf, classes or the like.
+  std::function<families::Decoder(const Recipe&)> make_decoder{};
+
   /// The input's size for a picture, unless it is specialised.
   Size size_for(Size picture) const {
     return input_size ? input_size(picture) : recipe.size.value_or(picture);

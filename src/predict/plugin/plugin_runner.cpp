@@ -17,8 +17,7 @@ class PluginRunner : public Runner {
  public:
   PluginRunner(RunnerContext& context, const runtime::Target& on, const Plan& its)
       : Runner(context, on, its) {
-    if (!context.plugin_task)
-      context.plugin_task = std::make_shared<PluginTask>(plan, context.worker, context.least_conf);
+    if (!context.plugin_task) context.plugin_task = std::make_shared<PluginTask>(plan, context.worker);
   }
 
   void warm_up() override { whole_model(picture_port(plan.ports) != nullptr && !plan.task.prepares); }
@@ -48,6 +47,18 @@ class PluginRunner : public Runner {
     const PluginPixels pixels{item.has_picture || item.cut ? &item.transform : nullptr,
                               picture.empty() ? item.transform.picture : picture.upright_size()};
     context_.plugin_task->decode(seen(item), outputs, pixels, result);
+    const auto select = [&](const Plan& by, Result& found) {
+      select_from_plugin(by.recipe, item.asked ? 1 : context_.least_conf, found);
+      if (pixels.transform == nullptr) return;
+      for (Detection& detection : found.detections)
+        detection.box = pixels.transform->to_picture(detection.box);
+    };
+    if (item.unselective != nullptr) {  // A plugin may keep state, so it decodes only once.
+      Result all{.detections = result.detections};
+      select(*item.unselective, all);
+      item.job->candidates = std::move(all.detections);
+    }
+    select(plan_for(item), result);
   }
 
  private:

@@ -31,11 +31,10 @@ PluginTask& PluginTask::of(const inferry_host* host) {
   return *static_cast<PluginTask*>(const_cast<inferry_host*>(host));
 }
 
-PluginTask::PluginTask(const Plan& plan, unsigned worker, float least_conf)
+PluginTask::PluginTask(const Plan& plan, unsigned worker)
     : PluginHost(plan.task.plugin, plan.view, worker),
       table_(*plan.task.table),
       recipe_(plan.recipe),
-      least_conf_(least_conf),
       lent_(input_count) {
   input_buffer = [](const inferry_host* host, std::size_t input, const std::int64_t* shape,
                     std::size_t rank) { return of(host).lend_buffer(input, shape, rank); };
@@ -165,11 +164,6 @@ void PluginTask::decode(const Input& input, std::span<const Tensor> raw_outputs,
   const auto any = [&](auto has) { return std::ranges::any_of(result.detections, has); };
   if (any([](const Detection& found) { return !found.keypoints.empty(); })) result.task = TaskKind::pose;
   if (any([](const Detection& found) { return found.mask.has_value(); })) result.task = TaskKind::segment;
-
-  select_from_plugin(recipe_, least_conf_, result);
-  for (Detection& detection : result.detections) {
-    if (pixels.transform != nullptr) detection.box = pixels.transform->to_picture(detection.box);
-  }
 }
 
 }  // namespace inferry::predict

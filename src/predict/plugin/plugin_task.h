@@ -28,8 +28,7 @@ Mask mask_from_plugin(const inferry_mask& grid, const Box& box, const PluginPixe
 /// One worker's instance of a plugin's task.
 class PluginTask : PluginHost {
  public:
-  /// Detections are reported down to `least_conf`, if that is below the recipe's.
-  PluginTask(const Plan& plan, unsigned worker, float least_conf);
+  PluginTask(const Plan& plan, unsigned worker);
   PluginTask(const PluginTask&) = delete;
   PluginTask& operator=(const PluginTask&) = delete;
   ~PluginTask();
@@ -37,6 +36,7 @@ class PluginTask : PluginHost {
   /// The tensors that the plugin filled, by input name.
   std::vector<Tensor> preprocess(const Input& input);
 
+  /// Gives all that the plugin added, with the boxes still in its own pixels.
   void decode(const Input& input, std::span<const Tensor> raw_outputs, const PluginPixels& pixels,
               Result& result);
 
@@ -50,7 +50,6 @@ class PluginTask : PluginHost {
 
   const inferry_task& table_;
   Recipe recipe_;
-  float least_conf_;
   void* state_ = nullptr;
 
   bool preparing_ = false;

@@ -56,6 +56,11 @@ void Outbox::confirm(std::uint64_t ticket) {
   if (confirmed && confirmed.mapped().kind != Message::Kind::state) ++connection_->sent;
 }
 
+void Outbox::give_up(std::uint64_t ticket) {
+  const std::lock_guard lock(mutex_);
+  if (unconfirmed_.erase(ticket) > 0) ++connection_->missed;
+}
+
 void Outbox::rewind() {
   const std::lock_guard lock(mutex_);
   for (auto last = unconfirmed_.rbegin(); last != unconfirmed_.rend(); ++last) {

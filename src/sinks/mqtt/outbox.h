@@ -31,6 +31,9 @@ class Outbox {
   std::optional<std::pair<std::uint64_t, Message>> take();
   void confirm(std::uint64_t ticket);
 
+  /// The peer has refused it for good, so it counts as missed.
+  void give_up(std::uint64_t ticket);
+
   /// For a new connection: what was not confirmed goes again, and so does every state, which a broker
   /// forgets.
   void rewind();
