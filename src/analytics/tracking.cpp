@@ -1,11 +1,11 @@
 // Gives each detection a track.
 #include <deque>
 
-#include "analytics/tracking/needs_tracks.h"
 #include "analytics/tracking/tracker.h"
 #include "core/error.h"
 #include "pipeline/clock.h"
 #include "pipeline/stages/analytic.h"
+#include "pipeline/stages/needs_tracks.h"
 
 namespace inferry::pipeline {
 namespace {

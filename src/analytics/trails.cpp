@@ -3,9 +3,9 @@
 #include <set>
 
 #include "analytics/geometry/anchor.h"
-#include "analytics/tracking/needs_tracks.h"
 #include "core/data/overlay.h"
 #include "pipeline/stages/analytic.h"
+#include "pipeline/stages/needs_tracks.h"
 
 namespace inferry::pipeline {
 namespace {

@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "filters/motion/plane_cells.h"
 #include "pipeline/stages/filter.h"
+#include "pipeline/stages/needs_tracks.h"
 
 namespace inferry::pipeline {
 namespace {
@@ -29,8 +30,8 @@ PlaneCells::Outline outline_of_mask(const PlaneCells::Outline& corners) {
 double seconds_between_looks(const SourceOptions& options) {
   if (!(options.motion_recheck >= 0)) fail_usage("motion_recheck cannot be negative");
   if (options.motion_recheck == 0) return HUGE_VAL;
-  const bool has_tracks = options.track || options.events || !options.lines.empty() || !options.zones.empty();
-  return std::min(options.motion_recheck, has_tracks ? std::max(0.45 * options.gone_after, 0.5) : HUGE_VAL);
+  return std::min(options.motion_recheck,
+                  needs_tracks(options) ? std::max(0.45 * options.gone_after, 0.5) : HUGE_VAL);
 }
 
 class MotionGate : public Filter {
