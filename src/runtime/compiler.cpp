@@ -99,7 +99,10 @@ std::string mismatch(const Target& target, const CompiledForm* stored, const Com
     return fmt::format("it was built with {} {}, and this is {}", target.name, stored->runtime_version,
                        wanted.runtime_version);
   }
-  if (stored->device != wanted.device)
+  // The first release noted less of a GPU. Where nothing could be built again, its plan must still open.
+  const bool says_less =
+      !target.artifact->engine->portable && wanted.device.starts_with(stored->device + ", ");
+  if (stored->device != wanted.device && !says_less)
     return fmt::format("it was built for a device with \"{}\", and this has \"{}\"", stored->device,
                        wanted.device);
   if (stored->precision != wanted.precision) return "it was built for another precision";
