@@ -87,6 +87,8 @@ bench: test-build
 	$(PYTHON) bench/scheduler.py
 	$(PYTHON) bench/scale.py
 	$(PYTHON) bench/candidates.py
+	$(PYTHON) bench/motion.py $(DATA)
+	$(PYTHON) bench/serve.py $(DATA)
 
 lint:
 	@scripts/setup.sh lint python

@@ -160,6 +160,7 @@ setup_test() {
   apt_install ffmpeg libgmock-dev libgtest-dev libopencv-core-dev
   once test pip_install onnxruntime pillow pycocotools pytest pytest-xdist
   setup_servers
+  setup_clients
 }
 
 setup_lint() {

@@ -11,4 +11,6 @@ make_peers() {
 setup_peers() {
   setup_test
   once peers make_peers
+  once sahi make_sahi
+  setup_peer_clients
 }

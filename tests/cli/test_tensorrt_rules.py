@@ -23,6 +23,7 @@ from helpers import (
 )
 from nvidia import CUDA_OPS, STAND_INS, STRICTLY, colour_yolo, use_nvidia, with_weights
 from simulated import logged
+from test_engines import edit_engine, first_form
 
 DOUBLE = "g (float[1,N] x) => (float[1,N] y) { y = Add(x, x) }"
 
@@ -114,6 +115,22 @@ def test_plans_are_kept_for_one_model_of_gpu(monkeypatch):
     assert builds == [(1, 1), (0, 1), (1, 1), (1, 1)]  # No plan of another is even tried.
     run(model, photo, *STRICTLY, "--set", "tensorrt.level=1")
     assert {"timings reused", "level 1"} <= set(logged())
+
+
+@pytest.mark.parametrize(("flags", "builds"), [(["--no-portable"], 0), ([], 1)])
+def test_a_plan_of_the_first_release_names_less_of_its_gpu_and_still_opens(monkeypatch, flags, builds):
+    def forget_size(manifest, _files):
+        form = first_form(manifest)
+        form["device"], multiprocessors, _memory = form["device"].rsplit(", ", 2)
+        assert multiprocessors.endswith("multiprocessors")
+
+    monkeypatch.setenv("INFERRY_CACHE_MB", "0")
+    inferry("build", "-m", colour_model(), *STRICTLY, *flags, "-o", "net.ferry")
+    edit_engine(forget_size)
+    logged()
+    (found,) = run("net.ferry", picture(), *STRICTLY)
+    assert (found["runtime"], found["classes"][0]["class"]) == ("tensorrt:gpu", 0)
+    assert logged().count("buildSerializedNetwork") == builds
 
 
 def test_the_second_gpu_has_its_own_context(monkeypatch):
