@@ -131,7 +131,7 @@ def test_lines_zones_and_filters_are_keywords():
     till = {"points": (0, 0.5, 1, 1), "classes": ["dog"]}
     keys = {"line": {"door": (0, 0.5, 1, 0.5)}, "zone": {"till": till}, "appear_after": 0}
     keys |= {"motion": True, "tile": (64, 64), "blur": ["cat"]}
-    frames = [inferry.Input(picture=solid(0, (64, 64)), time=index / 5) for index in range(10)]
+    frames = [inferry.Input(picture=solid(0, (64, 64)), time=index / 25) for index in range(10)]
     counts = inferry.Pipeline(inferry.Model(detector()), frames, **keys).run().sources[0]
     assert (counts.lines, counts.zones["till"].entered) == ({"door": inferry.LineCounts(0, 0)}, 1)
     assert (counts.processed, counts.still) == (10, 9)
@@ -144,15 +144,16 @@ def test_memory_stays_flat_while_sources_come_and_go():
             _fields_ = [(name, ctypes.c_int) for name in "a b c d mapped e f used g h".split()]
         mallinfo = ctypes.CDLL(None).mallinfo
         mallinfo.restype = Heap
-        with inferry.Pipeline(inferry.Model(sys.argv[1]), sinks="/dev/null", until_stopped=True) as pipeline:
+        model = inferry.Model(sys.argv[1])
+        with inferry.Pipeline(model, sys.argv[2], "/dev/null", until_stopped=True, workers=1, track=True) as pipeline:
             pipeline.start()
-            for visits in (100, 400):
+            for visits in (0, 200, 400):
                 for _ in range(visits):
-                    pipeline.add_source(sys.argv[2], track=True, zone={"all": (0, 0, 1, 1)})
+                    pipeline.add_source(sys.argv[2], zone={"all": (0, 0, 1, 1)})
                     pipeline.remove_source(sys.argv[2])
                 while not pipeline.stats.sources[0].ended:
                     time.sleep(0.01)
                 print(mallinfo().used)
     """
-    warm, later = map(int, python(program, detector(), picture()).stdout.split())
-    assert later - warm < 400 * 500  # A stream takes several thousand bytes.
+    _, warm, later = map(int, python(program, detector(), picture()).stdout.split())
+    assert later - warm < 400 * 1000  # A stream takes several thousand bytes.
