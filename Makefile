@@ -46,7 +46,7 @@ test: test-build $(DEMO_MODEL) $(TEXT_MODEL)/vocab.txt test-threads
 	$(PYTHON) -m pytest -m "not slow" -n $$(($(JOBS) * 2)) --dist worksteal  # Many mostly wait for servers.
 
 test-all: test test-memory-all test-arm64 release
-	@scripts/setup.sh peers browser rknn ray packages systems
+	@scripts/setup.sh peers counting browser rknn ray packages systems
 	$(PYTHON) -m pytest -m slow
 
 # The pipeline and plugins under ThreadSanitizer.
