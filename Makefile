@@ -87,7 +87,7 @@ bench: test-build
 	$(PYTHON) bench/scheduler.py
 	$(PYTHON) bench/scale.py
 	$(PYTHON) bench/candidates.py
-	$(PYTHON) bench/motion.py $(DATA)
+	$(PYTHON) bench/motion.py $(DATA)/models/yolo11n_320.onnx
 	$(PYTHON) bench/serve.py $(DATA)
 
 lint:
