@@ -68,7 +68,7 @@ def test_a_browser_shows_counts_and_events_and_what_is_drawn_there_counts(site):
     browser.resize(1280, 800)
     browser.send("Page.navigate", url=watcher.url())
     browser.until("#events li:nth-child(3)")
-    browser.until(".counts", "it.innerText.includes('1 now')")
+    browser.until(".counts", r"/1\snow/.test(it.innerText)")
     assert [" ".join(text.split()) for text in browser.texts(".counts li")] == [
         f"{MARKUP} 1 in 0 out",
         "yard 1 now 1 entered",
