@@ -176,13 +176,11 @@ def main() -> None:
 
         if "latency" in arguments.only:
             predict: Command = [sys.executable, "-c", PREDICT, model, *files]
-            alone: Command = [*ours[:-1], "--workers", "1", "--port"]
             ways = {
                 "predict": lambda: milliseconds(
                     [float(line) for line in output_of(predict).split()][WARM_UP:]
                 ),
                 "serve": lambda: milliseconds(called(ours, requests, 1).seconds[200][WARM_UP:]),
-                "serve --workers 1": lambda: milliseconds(called(alone, requests, 1).seconds[200][WARM_UP:]),
             }
             times = interleaved(arguments.rounds, ways)
             print("One caller, median milliseconds")

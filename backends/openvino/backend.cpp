@@ -160,7 +160,8 @@ class Executable : public runtime::Executable {
 
 ov::AnyMap settings_for(const CompileRequest& request) {
   constexpr std::array precisions{ov::element::f32, ov::element::f16, ov::element::bf16};
-  const auto [workers, threads] = request.concurrency;
+  const int workers = request.concurrency.workers;
+  const int threads = request.concurrency.threads;
   ov::AnyMap settings{ov::hint::performance_mode(workers > 1 ? ov::hint::PerformanceMode::THROUGHPUT
                                                              : ov::hint::PerformanceMode::LATENCY)};
   if (const std::optional<Precision> hint = precision_hint(request))

@@ -62,8 +62,7 @@ Run::Run(RunRequest request)
   }
   roster_->add(joiners);
   const auto make_worker = [this](unsigned index) {
-    return std::make_unique<Worker>(forms_->all(), budget_.concurrency, std::max(options_.batch, 1), index,
-                                    gate());
+    return std::make_unique<Worker>(forms_->all(), budget_, index, gate());
   };
   workers_.emplace(*scheduler_, make_worker, options_.worker_timeout);
 }

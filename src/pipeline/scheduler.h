@@ -134,6 +134,7 @@ class Scheduler {
   /// Waits for the next batch, whose items all have one `model`. Returns false when there will be none.
   bool take(Items& batch);
   void finish(Items& batch);
+  bool has_one_request_only() const;  ///< There is no source, and a worker has the only request.
 
   // For the dispatcher.
   /// Waits a while for items whose turn has come, dropped ones too. Returns false once all is done.

@@ -152,6 +152,11 @@ void Scheduler::fail_requests(const std::string& cause) {
   answer(open);
 }
 
+bool Scheduler::has_one_request_only() const {
+  const Lock lock(mutex_);
+  return active_.empty() && requests_.waiting == 0 && requests_.working == 1;
+}
+
 RequestStats Scheduler::request_counters() const {
   const Lock lock(mutex_);
   return requests_;

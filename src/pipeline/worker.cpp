@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "core/log.h"
 
 namespace inferry::pipeline {
 namespace {
@@ -40,28 +41,43 @@ void load(Item& item, Clock::time_point taken) {
   item.readable = item.error.empty();
 }
 
+/// An accelerator would gain nothing by a second copy, and a plugin's task may keep state for each worker.
+bool gains_by_threads(predict::LoadedModel& model) {
+  bool is_on_cpu = false;
+  model.network().attempt([&](const runtime::Target& target) { is_on_cpu = target.device == "cpu"; });
+  return is_on_cpu && model.plugins().empty() &&
+         std::ranges::all_of(model.followers(),
+                             [](const auto& follower) { return gains_by_threads(*follower.loaded_model); });
+}
+
 }  // namespace
 
-Worker::Form::Form(const SlotPtr& of, const Worker& worker)
-    : slot(of), model(of->model), predictor(*model, worker.concurrency_, worker.batch_, worker.index_) {
+Worker::Form::Form(const SlotPtr& of, runtime::Concurrency its, unsigned worker)
+    : slot(of), model(of->model), concurrency(its), predictor(*model, its, its.batch, worker) {
   predictor.reach_down_to(of->least_conf);
 }
 
-Worker::Worker(const std::vector<SlotPtr>& models, runtime::Concurrency concurrency, int batch,
-               unsigned index, CpuGate* gate)
-    : concurrency_(concurrency), batch_(batch), index_(index), gate_(gate) {
+Worker::Worker(const std::vector<SlotPtr>& models, const Budget& budget, unsigned index, CpuGate* gate)
+    : budget_(budget), index_(index), gate_(gate) {
   for (const SlotPtr& slot : models) {
     names_.push_back(slot->name);
-    predictor_for(slot).warm_up();
+    predictor_for(slot, budget_.concurrency).warm_up();
+    if (const runtime::Concurrency alone = concurrency_alone(*slot); alone != budget_.concurrency)
+      predictor_for(slot, alone).warm_up();
   }
 }
 
-predict::Predictor& Worker::predictor_for(const SlotPtr& slot) {
+runtime::Concurrency Worker::concurrency_alone(const ModelSlot& slot) const {
+  if (!budget_.widens_lone_requests || !gains_by_threads(*slot.model)) return budget_.concurrency;
+  return {1, budget_.cores, budget_.concurrency.batch};
+}
+
+predict::Predictor& Worker::predictor_for(const SlotPtr& slot, runtime::Concurrency concurrency) {
   forms_.remove_if([](const Form& form) { return form.slot.expired(); });
   for (Form& form : forms_) {
-    if (form.slot.lock() == slot) return form.predictor;
+    if (form.slot.lock() == slot && form.concurrency == concurrency) return form.predictor;
   }
-  return forms_.emplace_back(slot, *this).predictor;
+  return forms_.emplace_back(slot, concurrency, index_).predictor;
 }
 
 Worker::Task Worker::task_for(Item& item) {
@@ -74,7 +90,11 @@ Worker::Task Worker::task_for(Item& item) {
 
 void Worker::work(Scheduler& scheduler, WorkerActivity& activity) {
   for (Items batch; scheduler.take(batch); scheduler.finish(batch)) {
-    const CpuGate::Turn turn(gate_, concurrency_.threads);
+    const bool is_alone = batch[0]->request && scheduler.has_one_request_only();
+    const runtime::Concurrency concurrency =
+        is_alone ? concurrency_alone(*batch[0]->request->slot) : budget_.concurrency;
+    if (concurrency != budget_.concurrency) log::debug("a lone request gets {} threads", concurrency.threads);
+    const CpuGate::Turn turn(gate_, concurrency.threads);
     std::vector<Task> tasks;
     tasks.reserve(batch.size());
     for (const ItemPtr& item : batch) tasks.push_back(task_for(*item));
@@ -87,7 +107,7 @@ void Worker::work(Scheduler& scheduler, WorkerActivity& activity) {
     for (auto first = tasks.begin(); first != tasks.end();) {
       const auto is_alike = [&](const Task& task) { return task.slot == first->slot; };
       const auto end = std::stable_partition(first + 1, tasks.end(), is_alike);
-      predict({first, end});
+      predict({first, end}, concurrency);
       first = end;
     }
     if (!activity.end()) return;
@@ -120,13 +140,13 @@ predict::Job Worker::job_for(const Task& task) const {
 }
 
 /// They are all for one form of one model.
-void Worker::predict(std::span<const Task> tasks) {
+void Worker::predict(std::span<const Task> tasks, runtime::Concurrency concurrency) {
   std::vector<predict::Job> jobs;
   std::vector<predict::Job*> pointers;
   jobs.reserve(tasks.size());
   for (const Task& task : tasks) pointers.push_back(&jobs.emplace_back(job_for(task)));
 
-  predictor_for(tasks[0].slot).predict(pointers);
+  predictor_for(tasks[0].slot, concurrency).predict(pointers);
 
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     Item& item = *tasks[i].item;

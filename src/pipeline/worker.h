@@ -3,6 +3,7 @@
 #include <list>
 
 #include "core/threads/cpu_gate.h"
+#include "pipeline/setup/budget.h"
 #include "pipeline/stream.h"
 #include "pipeline/threads/worker_activity.h"
 
@@ -12,8 +13,7 @@ namespace inferry::pipeline {
 class Worker {
  public:
   /// Compiles and sets up all that it will need, so it throws before any input is read.
-  Worker(const std::vector<SlotPtr>& models, runtime::Concurrency concurrency, int batch, unsigned index,
-         CpuGate* gate);
+  Worker(const std::vector<SlotPtr>& models, const Budget& budget, unsigned index, CpuGate* gate);
 
   /// Until there is no more work, or it has been given up.
   void work(Scheduler& scheduler, WorkerActivity& activity);
@@ -21,10 +21,11 @@ class Worker {
  private:
   /// Its way through one form of a model.
   struct Form {
-    Form(const SlotPtr& of, const Worker& worker);
+    Form(const SlotPtr& of, runtime::Concurrency its, unsigned worker);
 
     std::weak_ptr<const ModelSlot> slot;
     std::shared_ptr<predict::LoadedModel> model;
+    runtime::Concurrency concurrency;
     predict::Predictor predictor;
   };
 
@@ -37,14 +38,14 @@ class Worker {
   };
 
   static Task task_for(Item& item);
-  predict::Predictor& predictor_for(const SlotPtr& slot);
+  runtime::Concurrency concurrency_alone(const ModelSlot& slot) const;
+  predict::Predictor& predictor_for(const SlotPtr& slot, runtime::Concurrency concurrency);
   predict::Job job_for(const Task& task) const;
-  void predict(std::span<const Task> tasks);
+  void predict(std::span<const Task> tasks, runtime::Concurrency concurrency);
   void add_result(const Task& task, Result result) const;
 
   std::vector<std::string> names_;  // Of the models.
-  const runtime::Concurrency concurrency_;
-  const int batch_;
+  const Budget budget_;
   const unsigned index_;
   CpuGate* gate_;
   std::list<Form> forms_;

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import os
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -40,6 +41,17 @@ def test_a_body_or_a_form_gets_what_run_prints(site):
         (spots(kind="BMP"), {"Accept": "text/html, image/jpeg, */*"}),
     ]:
         assert served.ask("/v1/predict", body, headers).json() == wanted | {"source": "request"}
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it takes two cores")
+@pytest.mark.parametrize(
+    ("flags", "widened"), [([], 1), (["--workers", 2], 0), (["--profile", "throughput"], 0)]
+)
+def test_a_lone_request_gets_all_cores(site, flags, widened):
+    served = serve(site, "-v", "--threads", 2, *flags)
+    assert served.ask("/v1/predict", spots()).labels() == ["red", "green", "blue"]
+    assert served.log().count("for 1 x 2 threads") == widened
+    assert served.log().count("a lone request gets 2 threads") == widened
 
 
 def test_keys_hold_for_one_request(site):

@@ -10,7 +10,8 @@ import inferry
 from helpers import ROOT, error_of
 from helpers import inferry as command
 
-TABLE = (ROOT / "src/config/option_table.cpp").read_text()
+PARTS = ("option_table", "counting_options", "filter_options", "serving_options")
+TABLE = "".join((ROOT / f"src/config/{part}.cpp").read_text() for part in PARTS)
 ROWS = re.findall(r'\{(\w+), "(\w+)", "([^"]*)",', TABLE)
 FLAGS = {key: value for group, key, value in ROWS if group != "cascade"}
 CASCADE_KEYS = [key for group, key, _ in ROWS if group == "cascade"]

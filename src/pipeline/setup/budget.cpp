@@ -10,6 +10,10 @@ namespace {
 
 constexpr int most_workers = 4096;
 
+bool wants_latency(const ModelSlot& slot) {
+  return slot.model->network().options().profile == Profile::latency;
+}
+
 /// How many of a stream's items are worth working on at once.
 int parallelism_of(const StreamPlan& stream, const Models& models) {
   const auto any_model = [&](auto&& test) {
@@ -40,13 +44,16 @@ Budget plan_budget(const PipelineOptions& options, const Models& models, const S
       workers = std::max(workers, static_cast<int>(plugin->needs().workers));
   }
   if (options.workers > 0) workers = options.workers;
+  const bool widens =
+      workers == 0 && cores > 1 && streams.empty() && std::ranges::all_of(models, wants_latency);
   // Requests, and sources that come later, may be any number.
   if (workers == 0 && (options.until_stopped || options.reload)) workers = cores;
   if (workers == 0) {
     for (const StreamInfo* stream : streams)
       workers = std::min(workers + parallelism_of(stream->plan, models), cores);
   }
-  return {cores, {workers, std::max(cores / workers, 1), std::max(options.batch, 1)}, cores < available};
+  return {
+      cores, {workers, std::max(cores / workers, 1), std::max(options.batch, 1)}, cores < available, widens};
 }
 
 }  // namespace inferry::pipeline

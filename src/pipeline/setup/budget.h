@@ -9,7 +9,8 @@ namespace inferry::pipeline {
 struct Budget {
   int cores = 1;
   runtime::Concurrency concurrency{};
-  bool needs_gate = false;  ///< The system alone would let the run use more than `cores`.
+  bool needs_gate = false;            ///< The system alone would let the run use more than `cores`.
+  bool widens_lone_requests = false;  ///< A request that finds no other gets all `cores`.
 };
 
 /// A worker for each core where there is work for them all, since that gives the most results a second.
