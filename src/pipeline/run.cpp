@@ -19,6 +19,14 @@ constexpr auto progress_interval = 100ms;
 constexpr auto drain_time = 1100ms;
 constexpr auto join_time = 200ms;
 
+/// Whether it, or a model that follows it, takes batches of the size that is asked for.
+bool has_open_batch(predict::LoadedModel& model, runtime::Concurrency concurrency) {
+  return model.plan(concurrency).batch == dynamic ||
+         std::ranges::any_of(model.followers(), [&](const predict::LoadedModel::Follower& follower) {
+           return has_open_batch(*follower.loaded_model, concurrency);
+         });
+}
+
 }  // namespace
 
 Run::Run(RunRequest request)
@@ -87,9 +95,11 @@ void Run::compile_models() {
     const std::size_t batch = std::max<std::int64_t>(plan.batch == dynamic ? options_.batch : plan.batch, 1);
     batches.push_back({batch, to_duration(options_.batch_wait)});
     log::debug("{}: batches of {}", slot.name.empty() ? "the model" : slot.name, batch);
-    if (options_.batch > 0 && plan.batch != dynamic && plan.batch != options_.batch)
-      log::warning("the model's batch is fixed at {}, so --batch {} has no effect", plan.batch,
-                   options_.batch);
+    if (options_.batch > 0 && plan.batch != options_.batch &&
+        !has_open_batch(*slot.model, budget_.concurrency)) {
+      log::warning("the batch of {} is fixed at {}, so --batch {} has no effect on it",
+                   slot.name.empty() ? "the model" : slot.name, plan.batch, options_.batch);
+    }
   }
   forms_.emplace(models_);
   scheduler_.emplace(budget_.concurrency.workers, batches, options_.max_requests, options_.until_stopped);

@@ -3,10 +3,12 @@
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
 from helpers import each_runtime, inferry, lines_of, picture, save_model, values_of
+from map_models import net, outputs_of
 
 COLOURS = [(200, 10, 30), (20, 210, 40), (50, 30, 220), (230, 70, 0), (0, 240, 90), (90, 0, 250), (255, 1, 2)]
 TOGETHER = ["--batch", 4, "--batch-wait", 60, "--workers", 1, "-v"]
@@ -80,6 +82,30 @@ def test_without_batches_nothing_is_tried():
     assert "single inputs" not in assert_means(colour_means("all get the first"), "-v")
 
 
+def yolo_table(batch, shared):
+    """As YOLOv8's: 4 rows of pixels that move a little, over 80 of tiny scores. `shared` is the first input's."""
+    graph = f"""g (float[{batch},3,8,8] x) => (float[{batch},84,1] y) <{CONSTANTS}, int64[1] third = {{2}}> {{
+        mean = ReduceMean<axes = [2, 3], keepdims = 0>(x)  {PLACE}
+        own = Div(mean, white)  index = Mul(places, first)  firsts = Gather(own, index)
+        moves = MatMul({"firsts" if "boxes" in shared else "own"}, pixels)  boxes = Add(moves, white)
+        logits = MatMul({"firsts" if "scores" in shared else "own"}, gains)  odds = Exp(logits)
+        scores = Mul(odds, tiny)  row = Concat<axis = 1>(boxes, scores)  y = Unsqueeze(row, third) }}"""
+    random = np.random.default_rng(0)
+    weights = {"white": 255, "tiny": 1e-7, "pixels": random.uniform(20, 40, (3, 4))}
+    return net(graph, **weights, gains=random.uniform(0, 1, (3, 80)))
+
+
+@pytest.mark.parametrize("batch", ["N", 4])
+@pytest.mark.parametrize("shared", ["", "boxes", "scores", "boxes and scores"])
+def test_tiny_scores_hide_neither_a_contrast_nor_a_fault(batch, shared):
+    model = yolo_table(batch, shared)
+    done = inferry("run", "-m", model, coloured(), "--task", "raw", "--std", 1, "--mean", 0, *TOGETHER)
+    assert ("one input at a time" if shared else "a batch of 4 gives the results") in done.stderr
+    for result, colour in zip(lines_of(done.stdout), COLOURS, strict=True):
+        (alone,) = outputs_of(model, np.broadcast_to(np.reshape(colour, (3, 1, 1)), (4, 3, 8, 8)))
+        np.testing.assert_allclose(values_of(result), alone[:1], rtol=1e-3)
+
+
 def red_finder(unrolled, metadata=None, batch="N"):
     """As an export with NMS: only zeros, but for a red picture among the first `unrolled` of its batch."""
     return save_model(
@@ -138,6 +164,10 @@ def test_a_cascades_crops_are_no_exception():
     (result,) = lines_of(done.stdout)
     assert [one["then"][0]["classes"][0]["class"] for one in result["detections"]] == [0, 1, 2, 0]
     assert "colours.onnx does not give the results of single inputs" in done.stderr
+    assert "no effect" not in done.stderr
+    colour_means("none", 1, second)
+    done = inferry("run", "-m", "boxes.onnx", "--then", second, "stripes.png", "--batch", 4)
+    assert "is fixed at 1, so --batch 4 has no effect" in done.stderr
 
 
 def test_a_state_that_leaks_between_slots_is_found_too():
@@ -155,4 +185,24 @@ def test_a_real_models_batch_passes(data, runtime):
     photos = [data / "images/bus.jpg", data / "images/zidane.jpg"] * 2
     options = ["--size", "320x320", "-r", runtime, "--strict", *TOGETHER]
     log = inferry("run", "-m", data / "models/yunet_n_dynamic.onnx", *photos, *options).stderr
+    assert "a batch of 4 gives the results of single inputs" in log
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runtime", ["onnxruntime", "openvino"])
+def test_so_does_that_of_a_yolo_with_its_whole_head(data, runtime):
+    model = onnx.load(data / "models/yolo11n_320.onnx")
+    shapes = {node.input[1] for node in model.graph.node if node.op_type == "Reshape"}
+    for weight in model.graph.initializer:
+        if weight.name in shapes:  # A length of 0 keeps the input's.
+            shape = np.int64([0, *onnx.numpy_helper.to_array(weight)[1:]])
+            weight.CopyFrom(onnx.numpy_helper.from_array(shape, weight.name))
+    del model.graph.value_info[:]
+    for end in (*model.graph.input, *model.graph.output):
+        end.type.tensor_type.shape.dim[0].dim_param = "N"
+    onnx.save(model, "open.onnx")
+    photos = [data / "images/bus.jpg", data / "images/zidane.jpg"] * 2
+    log = inferry(
+        "run", "-m", "open.onnx", *photos, "--as-exported", "-r", runtime, "--strict", *TOGETHER
+    ).stderr
     assert "a batch of 4 gives the results of single inputs" in log

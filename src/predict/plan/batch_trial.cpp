@@ -12,30 +12,63 @@
 namespace inferry::predict {
 namespace {
 
-/// How far two outputs are apart. Each value counts from 0 to 1, so that scores weigh as much as pixels.
+/// How far two outputs are apart. Each value counts from 0 to 1, whatever its size.
 struct Gap {
   double sum = 0;
-  std::size_t differing = 0;
+  double weight = 0;  ///< Of the values that differ. One far below the floor has next to none.
 
-  bool is_rounding() const { return sum <= 0.005 * static_cast<double>(differing); }
-  bool is_clear() const { return sum > 0.02 * static_cast<double>(differing); }
+  bool is_rounding() const { return sum <= 0.005 * std::max(weight, 1.0); }
+  bool is_clear() const { return sum > 0.02 * std::max(weight, 1.0); }
 };
 
 /// The shorter one goes on with zeros, as a padded list does.
-Gap gap_between(const std::vector<float>& a, const std::vector<float>& b) {
-  const std::size_t count = std::max(a.size(), b.size());
-  double floor = 0;  // Values far below the usual differ by their rounding alone.
-  for (const float value : a)
-    floor += std::isfinite(value) ? 1e-3 * std::abs(value) / static_cast<double>(count) : 0;
+Gap gap_between(const std::vector<float>& a, const std::vector<float>& b, double floor) {
   Gap gap;
-  for (std::size_t i = 0; i < count; ++i) {
+  for (std::size_t i = 0; i < std::max(a.size(), b.size()); ++i) {
     const double x = i < a.size() ? a[i] : 0;
     const double y = i < b.size() ? b[i] : 0;
     if (x == y || (std::isnan(x) && std::isnan(y))) continue;
-    gap.sum += std::isfinite(x - y) ? std::abs(x - y) / (std::abs(x) + std::abs(y) + floor) : 1;
-    ++gap.differing;
+    const double size = std::abs(x) + std::abs(y);
+    gap.sum += std::isfinite(size) ? std::abs(x - y) / (size + floor) : 1;
+    gap.weight += std::isfinite(size) ? size / (size + floor) : 1;
   }
   return gap;
+}
+
+/// Values far below the usual differ by their rounding alone. But a YOLO's table has two usual sizes: a few
+/// rows of pixels make its mean, and many of tiny scores its median. A fault may be in either alone.
+struct Floors {
+  explicit Floors(const std::vector<float>& values) {
+    std::vector<float> sizes;
+    for (const float value : values) {
+      if (value == 0 || !std::isfinite(value)) continue;
+      by_mean += 1e-3 * sizes.emplace_back(std::abs(value)) / static_cast<double>(values.size());
+    }
+    if (sizes.empty()) return;
+    const auto middle = sizes.begin() + std::ssize(sizes) / 2;
+    std::nth_element(sizes.begin(), middle, sizes.end());
+    by_median = 1e-3 * *middle;
+  }
+
+  double by_mean = 0;
+  double by_median = 0;
+};
+
+bool differ_clearly(const std::vector<float>& a, const std::vector<float>& b) {
+  const Floors floors(a);
+  return gap_between(a, b, floors.by_mean).is_clear() || gap_between(a, b, floors.by_median).is_clear();
+}
+
+/// A runtime may round otherwise in a batch. That is little beside what another input would change.
+bool is_near(const std::vector<float>& found, const std::vector<float>& wanted,
+             const std::vector<float>& other) {
+  const auto is_within = [&](double share, double floor) {
+    const Gap gap = gap_between(wanted, found, floor);
+    return gap.is_rounding() || gap.sum <= share * gap_between(wanted, other, floor).sum;
+  };
+  const Floors floors(wanted);
+  // Tiny scores come from large logits, whose rounding they magnify.
+  return is_within(0.05, floors.by_mean) && is_within(0.25, floors.by_median);
 }
 
 std::vector<float> in_rising_order(std::vector<float> values) {
@@ -44,20 +77,18 @@ std::vector<float> in_rising_order(std::vector<float> values) {
   return values;
 }
 
-/// A runtime may round otherwise in a batch. That is little beside what another input would change.
 bool is_same_result(const Tensor& in_batch, const Tensor& alone, const Tensor& of_other) {
-  const auto is_near = [](const auto& found, const auto& wanted, const auto& other) {
-    const Gap gap = gap_between(wanted, found);
-    return gap.is_rounding() || gap.sum <= 0.05 * gap_between(wanted, other).sum;
-  };
   const std::vector<float> found = in_batch.to_floats();
   const std::vector<float> wanted = alone.to_floats();
+  if (found == wanted) return true;
   const std::vector<float> other = of_other.to_floats();
   if (is_near(found, wanted, other)) return true;
   // Rounding also reorders the rows of a list whose scores nearly tie.
-  return alone.shape.size() <= 3 && alone.element_count() > 16 &&
-         !gap_between(in_rising_order(wanted), in_rising_order(other)).is_rounding() &&
-         is_near(in_rising_order(found), in_rising_order(wanted), in_rising_order(other));
+  if (alone.shape.size() > 3 || alone.element_count() <= 16) return false;
+  const std::vector<float> all_wanted = in_rising_order(wanted);
+  const std::vector<float> all_other = in_rising_order(other);
+  return !gap_between(all_wanted, all_other, Floors(wanted).by_mean).is_rounding() &&
+         is_near(in_rising_order(found), all_wanted, all_other);
 }
 
 /// Puts levels up to `brightest` in place of its picture and its real numbers. Tokens and states stay.
@@ -111,7 +142,7 @@ bool BatchTrial::contrasts() {
   const bool has_list = std::ranges::any_of(first, is_list);
   for (std::size_t i = 0; i < first.size(); ++i) {
     if (is_list(first[i]) == has_list &&
-        gap_between(first[i].to_floats(), samples_[1].alone[i].to_floats()).is_clear())
+        differ_clearly(first[i].to_floats(), samples_[1].alone[i].to_floats()))
       return true;
   }
   return false;
