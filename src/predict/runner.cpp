@@ -44,7 +44,14 @@ runtime::Execution& Runner::execution_for(const Item& item) {
   } else {
     make_room_for(size);
     const runtime::VariantKey key = plan.variant_at(size, context_.batch > 1, context_.concurrency);
-    sized_.push_front({size, key, runtime::Execution(context_.network.compile(target, key))});
+    try {
+      sized_.push_front({size, key, runtime::Execution(context_.network.compile(target, key))});
+    } catch (const runtime::RuntimeFailure& failure) {
+      // A runtime that has taken no size, and fails on a usual one, is itself to blame.
+      constexpr std::int64_t usual_pixels = std::int64_t{1} << 20;
+      if (sized_.empty() && std::int64_t{size.width} * size.height <= usual_pixels) throw;
+      throw runtime::UnfitInput(failure.what());
+    }
   }
   return sized_.front().execution;
 }

@@ -29,6 +29,15 @@ Tensor checked_binding(std::string_view role, const TensorInfo& wanted, const Te
   return bound;
 }
 
+bool could_be_smaller(const std::vector<Tensor>& given, const std::vector<TensorInfo>& declared) {
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    for (std::size_t axis = 0; axis < std::min(given[i].shape.size(), declared[i].shape.size()); ++axis) {
+      if (declared[i].shape[axis] == dynamic && given[i].shape[axis] > 1) return true;
+    }
+  }
+  return false;
+}
+
 struct Upload {
   Frame original;  // Kept, so that no other picture gets its address.
   Frame on_device;
@@ -209,7 +218,11 @@ void Execution::execute() {
   try {
     call_backend([&] { context_->execute(); });
   } catch (const RuntimeFailure& failure) {
-    if (!last_executed_ || last_executed_ == digest_of_shapes()) throw;
+    constexpr int most_early_failures = 8;  // After so many, it is the runtime that does not work.
+    const bool blames_shapes = last_executed_ ? last_executed_ != digest_of_shapes()
+                                              : could_be_smaller(inputs_, executable_->inputs) &&
+                                                    early_failures_++ < most_early_failures;
+    if (!blames_shapes) throw;
     throw UnfitInput(failure.what());
   }
   last_executed_ = digest_of_shapes();

@@ -44,7 +44,8 @@ class Execution {
   /// Candidates that do not pass may then read as zeros.
   void sift(const std::optional<Sieve>& sieve);
 
-  /// Throws `RuntimeFailure` if the runtime fails: `UnfitInput` where it last succeeded with other shapes.
+  /// Throws `RuntimeFailure` if the runtime fails: `UnfitInput` where it last succeeded with other shapes,
+  /// or, the first few times, has yet to succeed and might with smaller ones.
   void execute();
 
  private:
@@ -60,6 +61,7 @@ class Execution {
   std::vector<Tensor> lent_inputs_;
   std::vector<bool> output_is_bound_;
   std::optional<std::uint64_t> last_executed_;  // The digest of its inputs' shapes.
+  int early_failures_ = 0;                      // Before any success.
   std::unique_ptr<Context> context_;  // Last, so that it lets go of the buffers before they are freed.
 };
 

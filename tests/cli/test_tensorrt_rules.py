@@ -71,15 +71,34 @@ def test_an_oversize_input_is_diverted_alone(batch):
     assert "falling back" not in done.stderr
 
 
-def test_any_runtime_keeps_its_place_after_failing_on_another_shape(monkeypatch):
+@pytest.mark.parametrize(
+    ("inputs", "devices"),
+    [
+        ([(1, 1), (2, 13), (1, 2), (1, 13), (1, 3)], "flaky steady flaky steady steady"),
+        ([(2, 13), (2, 13), (1, 1)], "steady steady flaky"),
+        ([(1, 13), (1, 1)], "steady steady"),
+        ([(2, 13)] * 9 + [(1, 1)], "steady " * 10),
+    ],
+    ids=["after a success", "at first", "no shape is smaller", "it never works"],
+)
+def test_any_runtime_keeps_its_place_after_failing_on_another_shape(monkeypatch, inputs, devices):
     monkeypatch.setenv("INFERRY_BACKEND_PATH", str(BUILD / "tests/modules/backends"))
     model = save_model("g (float[N,3] x) => (float[N,3] y) { y = Identity(x) }")
-    for index, (rows, value) in enumerate([(1, 1), (2, 13), (1, 2), (1, 13), (1, 3)]):
+    for index, (rows, value) in enumerate(inputs):
         np.save(f"{index}.npy", np.float32([[value, 0, 0]] * rows))  # The flaky device fails on 13.
     results = run(
         model, *sorted(Path().glob("*.npy")), "-r", "fake:flaky,fake:steady", "--workers", 1, "--task", "raw"
     )
-    assert [one["runtime"][5:] for one in results] == ["flaky", "steady", "flaky", "steady", "steady"]
+    assert [one["runtime"][5:] for one in results] == devices.split()
+
+
+@pytest.mark.parametrize("sides", [(1400, 16), (16, 1400, 24)])
+def test_a_picture_that_the_gpu_has_no_memory_for_is_diverted_alone(monkeypatch, sides):
+    monkeypatch.setenv("SIMULATOR_CONTEXT_BYTES", str(4 * 1280 * 1280))
+    model = save_model("g (float[1,1,H,W] x) => (float[1,1,H,W] y) { y = Relu(x) }")
+    photos = [picture(f"{side}.png", size=(side, side)) for side in sides]
+    results = run(model, *photos, "--task", "image", "-r", "tensorrt,onnxruntime", "--workers", 1)
+    assert [one["runtime"] == "tensorrt:gpu" for one in results] == [side < 1280 for side in sides]
 
 
 @pytest.mark.parametrize(("options", "most"), [([], 12), (["--set", "tensorrt.max_batch=5"], 5)])

@@ -58,6 +58,7 @@ class ExecutionContext final : public nv::IExecutionContext, Counted {
  public:
   explicit ExecutionContext(const LoadedPlan& engine) : engine_(engine), lifeline_(engine.lifeline.held) {
     for (const onnx::ValueInfoProto& input : graph().input()) inputs_[input.name()] = info_of(input);
+    check_memory();
     for (const auto& [place, plugin] : engine.plugins) {
       plugins_[place].reset(running(*plugin).attachToContext(nullptr));
       if (!plugins_[place]) fail("a plugin could not be attached");
@@ -126,6 +127,15 @@ class ExecutionContext final : public nv::IExecutionContext, Counted {
 
  private:
   const onnx::GraphProto& graph() const { return engine_.plan.graph(); }
+
+  /// A context takes its memory at once. SIMULATOR_CONTEXT_BYTES is the largest input that there is room for.
+  void check_memory() const {
+    const std::optional<std::string> room = environment("SIMULATOR_CONTEXT_BYTES");
+    for (const onnx::ValueInfoProto& input : graph().input()) {
+      const TensorInfo largest{.type = info_of(input).type, .shape = profile_shape(engine_.plan, input, 2)};
+      if (room && bytes_in(largest) > std::stoull(*room)) fail("it is out of memory");
+    }
+  }
 
   bool is_late(const std::string& name) const {
     return !engine_.is_input(name) && has_late_shapes(graph()) &&
