@@ -68,8 +68,9 @@ class CopyingContext final : public Context {
 
   void lend_input(std::size_t index, Tensor& tensor) override {
     const bool is_transposed = network_.is_transposed(index);
-    const Tensor& stored = inputs_[index] = Tensor::allocate(
-        {.type = tensor.type, .shape = is_transposed ? channels_last(tensor.shape) : tensor.shape});
+    const Shape shape = is_transposed ? channels_last(tensor.shape) : tensor.shape;
+    network_.check_shape(index, shape);  // A refusal here is of this input alone, and not of the model.
+    const Tensor& stored = inputs_[index] = Tensor::allocate({.type = tensor.type, .shape = shape});
     tensor.data = stored.data;
     tensor.owner = stored.owner;
     if (is_transposed) tensor.strides = channels_first(stored.strides);

@@ -41,6 +41,24 @@ Shape common_shape(const std::vector<std::vector<Shape>>& sets, std::size_t inpu
   return common;
 }
 
+/// Up to where every batch is listed, with all else alike. A batch may come short, so one beyond a gap is no
+/// use.
+std::int64_t batches_without_gap(const std::vector<std::vector<Shape>>& sets) {
+  std::int64_t most = std::ssize(sets);
+  for (std::vector<Shape> set : sets) {
+    if (set[0].empty() || set[0][0] != 1) continue;
+    std::int64_t batch = 1;
+    for (;; ++batch) {
+      for (Shape& shape : set) {
+        if (!shape.empty() && shape[0] == batch) ++shape[0];
+      }
+      if (std::ranges::count(sets, set) == 0) break;
+    }
+    most = std::min(most, batch);
+  }
+  return most;
+}
+
 std::vector<std::uint32_t> masks_for(const std::string& device, int cores, const std::string& use) {
   if (device != "npu") return {1U << static_cast<unsigned>(device.back() - '0')};
   if (cores == 1 || use == "auto") return {};
@@ -96,6 +114,7 @@ Network::Network(const Api& runtime_api, const Board& its_board, const Rga* its_
     if (find_named(inputs, name) == nullptr) options.refuse("float_inputs", suggest(name, names_of(inputs)));
   }
   fix_shapes(request.shapes);
+  if (!shape_sets.empty()) most_batch = batches_without_gap(shape_sets);
   for (TensorInfo& input : inputs) {
     if (input.layout != Layout::nhwc || input.type == DataType::uint8) continue;
     input.shape = channels_first(input.shape);
@@ -207,10 +226,18 @@ void Network::fix_shapes(const std::map<std::string, Shape>& wanted) {
     inputs[i].shape = common_shape(shape_sets, i);
 }
 
+void Network::refuse_shapes() const {
+  fail("the model was converted for inputs of {}; use one of those, or convert it again", list_shapes());
+}
+
+void Network::check_shape(std::size_t input, const Shape& shape) const {
+  const auto has_it = [&](const std::vector<Shape>& set) { return set[input] == shape; };
+  if (!shape_sets.empty() && std::ranges::none_of(shape_sets, has_it)) refuse_shapes();
+}
+
 std::vector<TensorAttr> Network::use_shapes(const OwnedHandle& context,
                                             const std::vector<Shape>& shapes) const {
-  if (std::ranges::count(shape_sets, shapes) == 0)
-    fail("the model was converted for inputs of {}; use one of those, or convert it again", list_shapes());
+  if (std::ranges::count(shape_sets, shapes) == 0) refuse_shapes();
   std::vector<TensorAttr> attrs = input_attrs;
   for (std::size_t i = 0; i < attrs.size(); ++i) std::ranges::copy(shapes[i], attrs[i].dims);
   must(api.set_shapes, context.get(), static_cast<std::uint32_t>(attrs.size()), attrs.data());

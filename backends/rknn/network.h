@@ -45,6 +45,9 @@ class Network : public backends::CompiledNetwork {
   /// Each context takes the least busy; none leaves it to the driver.
   std::vector<std::uint32_t> core_masks;
 
+  /// Throws unless one of `shape_sets`, if there are any, has that shape for the input.
+  void check_shape(std::size_t input, const Shape& shape) const;
+
   /// Makes one of `shape_sets` current, and returns the outputs as they then are.
   std::vector<TensorAttr> use_shapes(const OwnedHandle& context, const std::vector<Shape>& shapes) const;
 
@@ -55,6 +58,7 @@ class Network : public backends::CompiledNetwork {
   void fix_shapes(const std::map<std::string, Shape>& wanted);
   void describe_outputs(const OwnedHandle& context, bool as_floats);
   std::string list_shapes() const;
+  [[noreturn]] void refuse_shapes() const;
 
   std::string_view model_;  // The artifact outlives its executables.
   std::mutex mutex_;

@@ -124,7 +124,8 @@ const Plan& LoadedModel::unlabelled_plan(const runtime::Target& target, runtime:
   if (const auto made = plans.find(target.artifact); made != plans.end()) return made->second;
   Recipe recipe = stated(*target.artifact);
   if (!target.artifact->graph) {
-    const auto executable = network().compile(target, {recipe.shape, recipe.outputs, concurrency});
+    const auto executable =
+        network().compile(target, {recipe.shape, recipe.outputs, concurrency, {}, data_inputs_of(recipe)});
     add_converted_recipe(recipe, target, *executable, plugins());
   }
   PlanRequest request{network(), target, concurrency, recipe, choose_task(plugins(), recipe)};

@@ -143,6 +143,7 @@ def test_each_input_is_pixels_or_data_by_itself():
     model, pixels = convert(save_model(graph), "net.rknn"), np.rint(noise() * 255)
     (found,) = run(model, "noise.png", "--task", "raw", "--constants", "gain=0.5")
     np.testing.assert_array_equal(values_of(found)[0].transpose(1, 2, 0), pixels / 2)
+    assert logged().count("rknn_init") == 1
 
     np.savez("both.npz", x=pixels[None].astype(np.uint8), gain=np.full((1, 1, 6, 10), -0.25, np.float32))
     (found,) = run(model, "both.npz", "--task", "raw", "--set", "rknn.float_inputs=gain")
@@ -166,6 +167,27 @@ def test_dynamic_shapes():
     results = run(model, "0.npy", "1.npy", "2.npy", "--task", "raw", "--workers", 1)
     assert sorted(values_of(one).shape for one in results) == [(1, 3, 6, 10), (1, 3, 6, 10), (1, 3, 8, 4)]
     assert all(values_of(one) == pytest.approx(0.2, abs=STEP) for one in results)
+
+
+def test_unlisted_shapes_are_diverted_alone_even_if_they_come_first():
+    convert(echo_model("1,3,H,W"), "net.rknn", shapes="1x3x6x10 1x3x8x4")
+    for index, height in enumerate([7] * 9 + [6]):
+        np.save(f"{index}.npy", np.ones((1, 3, height, 10), np.float32))
+    options = ["-m", "net.onnx", "--task", "raw", "--set", "rknn.input=float", "--workers", 1]
+    results = run("net.rknn", *sorted(Path().glob("*.npy")), *options, "-r", "rknn,onnxruntime")
+    assert [one["runtime"] for one in results] == ["onnxruntime:cpu"] * 9 + ["rknn:npu"]
+
+
+@pytest.mark.parametrize(("batches", "runs"), [((1, 4), None), ((1, 2, 4), 2), ((1, 2, 3, 4), 4)])
+def test_a_short_batch_never_falls_between_the_listed_ones(batches, runs):
+    shapes = " ".join(f"{batch}x3x6x10" for batch in batches)
+    model = convert(echo_model("N,3,6,10"), "net.rknn", quantized=1, std=255, shapes=shapes)
+    photos = [picture(f"{index}.png", (30 * index,) * 3) for index in range(7)]
+    options = ["--task", "raw", "--batch", 4, "--batch-wait", 60, "--workers", 1, "-v"]
+    done = inferry("run", "-m", model, *photos, *options)
+    levels = [255 * values_of(one).mean() for one in lines_of(done.stdout)]
+    assert levels == pytest.approx(range(0, 210, 30), abs=1)
+    assert f"a batch of {runs} gives" in done.stderr if runs else "single inputs" not in done.stderr
 
 
 def test_a_custom_op_runs_from_its_one_definition(monkeypatch):
