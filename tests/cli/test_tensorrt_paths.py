@@ -137,6 +137,21 @@ def test_only_the_candidates_that_pass_come_back(objectness, kind, batch):
     assert 0 < sum(sizes(last_frame, "download")) < 1200  # Of at least 11760.
 
 
+@pytest.mark.parametrize(("level", "is_hidden"), [(100, True), (50, False)])
+def test_the_sieve_keeps_the_doubtful_objects_that_blur_hides(level, is_hidden):
+    arguments = [colour_yolo(), *frames(RED, RED, RED), "--head", "yolov8", "--conf", 0.5]
+    pixels = np.zeros((128, 160, 3), np.uint8)
+    pixels[:, ::2, 0] = level  # The scores are 0.18 and 0.09.
+    Image.fromarray(pixels).save("frames/03.png")
+    found, _ = detections(*arguments, "--blur", "red", "-o", "out/", "-o", "-")
+    assert [len(one) for one in found] == [1, 1, 1, 0]
+    assert len(logged("launch sift")) == 3
+    (last,) = Path("out").rglob("03.*")
+    red = np.float32(Image.open(last).convert("RGB"))[..., 0]
+    stripes = np.abs(np.diff(red))
+    assert (stripes[58:62, 74:78].mean() < stripes[100:104, 20:24].mean() / 2) == is_hidden
+
+
 @pytest.mark.parametrize("failure", ["sift_float32:1:-1", "sift_float32:1"])
 def test_a_sieve_that_fails_or_differs_is_given_up(monkeypatch, failure):
     monkeypatch.setenv("SIMULATOR_FAIL", failure)
