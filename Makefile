@@ -62,15 +62,15 @@ test-memory: test-build
 	ctest --test-dir build/asan --output-on-failure -R unit_tests
 
 test-memory-all: test-memory
-	cmake --build build/asan -j $(JOBS) --target backends_tests conformance_tests fuzz_tests pipeline_tests sdk_tests
+	cmake --build build/asan -j $(JOBS) --target backends_tests builtin_tests conformance_tests fuzz_tests pipeline_tests sdk_tests
 	ctest --test-dir build/asan --output-on-failure -E unit_tests
 
 # The unit, kernel and conformance tests on 64-bit Arm, under qemu.
 test-arm64:
 	@scripts/setup.sh arm64
 	$(CONFIGURE) -B build/arm64 $(FOR_TESTS) --toolchain cmake/aarch64.cmake
-	cmake --build build/arm64 -j $(JOBS) --target unit_tests backends_tests conformance_tests
-	ctest --test-dir build/arm64 --output-on-failure -R 'unit_tests|backends_tests|conformance_tests'
+	cmake --build build/arm64 -j $(JOBS) --target unit_tests backends_tests builtin_tests conformance_tests
+	ctest --test-dir build/arm64 --output-on-failure -R 'unit_tests|backends_tests|builtin_tests|conformance_tests'
 
 fuzz:
 	@scripts/setup.sh fuzz

@@ -53,6 +53,11 @@ add_suite(backends backend_support inferry_predict)
 target_sources(backends_tests PRIVATE ../backends/rknn/api.cpp ../backends/rknn/board.cpp ${basics})
 add_dependencies(backends_tests bundled_ops)
 
+if(TARGET builtin_engine)
+  add_suite(builtin builtin_engine)
+  set_source_files_properties(builtin/reference.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
+
 if(TARGET tensorrt_parts)
   add_suite(tensorrt tensorrt_parts inferry_predict)
   target_sources(tensorrt_tests PRIVATE ${basics})

@@ -80,7 +80,8 @@ void InputWriter::fill(runtime::Execution& execution, const Plan& plan, std::siz
   const std::size_t axis = port.batch_axis.value_or(0);
   Shape shape = batch[0].tensors[index].shape;
   if (is_batch) shape[axis] = static_cast<std::int64_t>(slots);
-  Tensor buffer = execution.resize_input(index, shape);
+  Tensor buffer = batch[0].tensors[index].data == nullptr ? execution.resize_picture_input(index, shape)
+                                                          : execution.resize_input(index, shape);
   buffer.layout = port.info.layout;
   for (std::size_t slot = 0; slot < batch.size(); ++slot) {
     const Item& item = batch[slot];

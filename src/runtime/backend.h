@@ -139,6 +139,7 @@ class Executable {
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   bool lends_memory = false;
+  bool takes_channels_last = false;        ///< A bound NCHW picture may lie in memory as NHWC, and best does.
   std::optional<std::int64_t> most_batch;  ///< Where the batch is dynamic but bounded.
 
   // What only the runtime can read from a compiled file.

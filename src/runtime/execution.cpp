@@ -146,6 +146,16 @@ const Tensor& Execution::resize_input(std::size_t index, const Shape& shape) {
   return inputs_[index];
 }
 
+const Tensor& Execution::resize_picture_input(std::size_t index, const Shape& shape) {
+  resize_input(index, shape);
+  Tensor& input = inputs_[index];
+  if (!executable_->takes_channels_last || input.layout != Layout::nchw || !is_dense(input)) return input;
+  const auto size = static_cast<std::int64_t>(size_of(input.type));
+  input.strides = {input.strides[0], size, size * shape[1] * shape[3], size * shape[1]};
+  call_backend([&] { context_->bind_input(index, input); });
+  return input;
+}
+
 void Execution::bind_input(std::size_t index, const Tensor& tensor) {
   Tensor bound = checked_binding("input", executable_->inputs[index], tensor, true);
   if (executable_->lends_memory) borrow_input(index, bound.shape);

@@ -29,6 +29,10 @@ class Execution {
 
   /// Comes before an input is filled. It keeps the buffer if that has the shape already.
   const Tensor& resize_input(std::size_t index, const Shape& shape);
+
+  /// The same for pictures that are written by the buffer's strides, so it may lie as the runtime likes best.
+  const Tensor& resize_picture_input(std::size_t index, const Shape& shape);
+
   void bind_input(std::size_t index, const Tensor& tensor);
   void bind_output(std::size_t index, const Tensor& tensor);
 

@@ -130,6 +130,7 @@ TEST_P(Backend, CarriesEveryType) {
     check_type<std::int8_t>("int8", {-128, 127});
     check_type<std::uint8_t>("uint8", {1, 255});
   }
+  if (!has(Ability::wide_integers)) return;
   check_type<std::int32_t>("int32", {-70000, 70000});
   check_type<std::int64_t>("int64", {-70000, 70000});
 

@@ -15,6 +15,7 @@ enum class Ability {
   graph_order,    ///< Outputs come in the graph's order.
   graph_types,    ///< Half precision and quantization are presented as the graph declares them.
   plain_bytes,    ///< 8-bit tensors that are not quantized.
+  wide_integers,  ///< And booleans.
   float32,
 };
 

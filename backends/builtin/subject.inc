@@ -1,0 +1,2 @@
+.runtime = "builtin:cpu",
+.lacks = {shapes_from_values, wide_integers},
