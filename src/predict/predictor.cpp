@@ -82,6 +82,11 @@ bool share_batch(const Item& a, const Item& b) {
          std::ranges::equal(a.tensors, b.tensors, {}, &Tensor::shape, &Tensor::shape);
 }
 
+/// A caller chose its tensors, or the uncut graph. So a runtime that fails on it may be sound for all else.
+bool is_callers_choice(const Job& job) {
+  return job.wants_raw() || (job.asked != nullptr && !job.input.tensors.empty());
+}
+
 Box part_seen(const Item& item) {
   if (item.has_picture || item.cut) return item.transform.source;
   const Size size = item.runner->plan.task.prepares ? item.job->result.size : Size{};
@@ -186,6 +191,10 @@ void Predictor::predict_on(Runners& runners, std::vector<Job*>& open) {
       }
     } catch (const runtime::UnfitInput&) {
       unfit = std::current_exception();  // The runtime still takes the other batches.
+    } catch (const runtime::RuntimeFailure& failure) {
+      const auto is_chosen = [](const Item& item) { return is_callers_choice(*item.job); };
+      if (std::none_of(first, end, is_chosen)) throw;
+      unfit = std::make_exception_ptr(runtime::UnfitInput(failure.what()));
     }
     first = end;
   }

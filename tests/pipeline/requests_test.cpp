@@ -113,8 +113,9 @@ TEST(Requests, EachFailsAloneAndByWhoseFaultItIs) {
   EXPECT_THAT(refusal_of(ask(pipeline, row(-13))), HasSubstr("failed: "));
   EXPECT_EQ(ask(pipeline, row(12)).get().runtime, "fake:flaky");
   EXPECT_EQ(ask(pipeline, row(13)).get().runtime, "fake:steady");
+  EXPECT_EQ(ask(pipeline, row(12)).get().runtime, "fake:flaky") << "one caller's tensors move nobody else";
   const RequestStats counts = final_requests(pipeline);
-  EXPECT_THAT((std::array{counts.processed, counts.invalid, counts.failed}), ElementsAre(2, 3, 1));
+  EXPECT_THAT((std::array{counts.processed, counts.invalid, counts.failed}), ElementsAre(3, 3, 1));
   EXPECT_TRUE(pipeline.stats().ok());
 }
 
