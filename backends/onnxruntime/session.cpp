@@ -108,6 +108,7 @@ Ort::SessionOptions options_for(const runtime::CompileRequest& request) {
   options.SetIntraOpNumThreads(request.concurrency.threads);
   options.SetInterOpNumThreads(1);
   if (request.is_saved) options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);  // It is the optimised graph.
+  if (request.has_open_axes) options.DisableMemPattern();  // It would keep one for each shape, for good.
   // Threads that spin on after a run take the cores from decoding and from other sessions.
   options.AddConfigEntry("session.force_spinning_stop", "1");
   if (request.profile == Profile::power_saving)

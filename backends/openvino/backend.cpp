@@ -169,6 +169,8 @@ ov::AnyMap settings_for(const CompileRequest& request) {
   if (request.device == "cpu") {
     settings.insert({ov::num_streams(workers), ov::inference_num_threads(workers * threads),
                      ov::hint::enable_cpu_pinning(false), ov::hint::enable_hyper_threading(true)});
+    // A stream keeps so many kernels of each kind, for the shapes that it has seen. Each may take 100 kB.
+    settings.insert({"CPU_RUNTIME_CACHE_CAPACITY", "1024"});
     if (request.precision == Precision::float32)
       settings.insert(ov::hint::dynamic_quantization_group_size(0));
   }

@@ -53,6 +53,7 @@ struct CompileRequest {
   /// What an ONNX model declares, for runtimes that rename or drop tensors.
   std::vector<std::string> input_names{};
   std::vector<std::string> output_names{};
+  bool has_open_axes = false;  ///< So its inputs may come in ever new shapes.
 
   std::set<std::string> data_inputs{};  ///< These get no pixels, whatever their shape suggests.
 

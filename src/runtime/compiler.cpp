@@ -331,6 +331,8 @@ std::shared_ptr<Executable> Compiler::compile_onnx(const Target& target, const V
   const std::vector<TensorInfo> outputs = graph.outputs();
   request.input_names = names_of(inputs);
   request.output_names = names_of(outputs);
+  request.has_open_axes =
+      !std::ranges::all_of(inputs, [](const TensorInfo& in) { return is_static(in.shape); });
   // A lower precision was asked for when the engine was built.
   if (const CompiledForm* stored = stored_form(target, nullptr);
       stored != nullptr && request.precision == Precision::float32) {
