@@ -16,6 +16,9 @@ using enum PictureCount;
 
 constexpr std::size_t npos = std::string_view::npos;
 
+/// A file of nothing but tiny parts would take several times its size as a list.
+constexpr std::size_t most_parts = std::size_t{1} << 16U;
+
 PictureCount count_in_gif(std::string_view file) {
   const auto byte = [&](std::size_t at) { return number_at(file, at, 1, little); };
   const auto palette_size = [](std::uint64_t flags) { return (flags & 0x80U) != 0 ? 6U << (flags & 7U) : 0; };
@@ -65,7 +68,7 @@ std::optional<PictureFormat> picture_format_of(std::string_view head) {
 
 std::vector<Part> jpeg_segments(std::string_view file, char last) {
   std::vector<Part> segments;
-  for (std::size_t at = 2; (at = file.find('\xFF', at)) < file.size() - 1;) {
+  for (std::size_t at = 2; segments.size() < most_parts && (at = file.find('\xFF', at)) < file.size() - 1;) {
     const auto marker = static_cast<unsigned char>(file[++at]);
     const bool has_length = marker >= 0xC0 && marker < 0xFF && (marker < 0xD0 || marker > 0xD9);
     if (!has_length && file[at] != last) continue;
@@ -88,7 +91,7 @@ std::vector<Part> png_chunks(std::string_view file) {
 
 std::vector<Part> webp_chunks(std::string_view file) {
   std::vector<Part> chunks;
-  for (std::size_t at = 12; at + 8 <= file.size() && file[at] != '\0';) {
+  for (std::size_t at = 12; chunks.size() < most_parts && at + 8 <= file.size() && file[at] != '\0';) {
     chunks.push_back({file.substr(at, 4), file.substr(at + 8, number_at(file, at + 4, 4, little))});
     at += 8 + (chunks.back().data.size() + 1) / 2 * 2;
   }
@@ -97,7 +100,7 @@ std::vector<Part> webp_chunks(std::string_view file) {
 
 std::vector<Part> heif_boxes(std::string_view parent) {
   std::vector<Part> boxes;
-  for (std::size_t at = 0, size = 0; at + 8 <= parent.size(); at += size) {
+  for (std::size_t at = 0, size = 0; boxes.size() < most_parts && at + 8 <= parent.size(); at += size) {
     size = number_at(parent, at, 4, big);
     if (size < 8) break;  // Only the pixels, which come last, have a size of another kind.
     boxes.push_back({parent.substr(at + 4, 4), parent.substr(at + 8, size - 8)});

@@ -107,17 +107,17 @@ std::optional<double> pixels_claimed_by(std::string_view file) {
   using media::PictureFormat;
   const std::optional<PictureFormat> format = media::picture_format_of(file);
   if (!format) return std::nullopt;
-  // A file of nothing but tiny parts would take several times its size as a list.
-  const std::string_view head = file.substr(0, std::size_t{4} << 20U);
+  // These formats tell their size first. In a JPEG, megabytes of a phone's depth map may come before it.
+  const std::string_view head = file.substr(0, std::size_t{1} << 20U);
   switch (*format) {
-    case PictureFormat::jpeg: return largest_area(media::jpeg_segments(head, '\xDA'), area_in_jpeg);
+    case PictureFormat::jpeg: return largest_area(media::jpeg_segments(file, '\xDA'), area_in_jpeg);
     case PictureFormat::png: return largest_area(media::png_chunks(head), area_in_png);
     case PictureFormat::webp: return largest_area(media::webp_chunks(file), area_in_webp);
     case PictureFormat::bmp: return area_of_bmp(file);
     case PictureFormat::tiff: return area_of_tiff(file);
     case PictureFormat::pnm: return area_of_pnm(head);
     case PictureFormat::gif: return area_at(file, 6, 2, ByteOrder::little);
-    case PictureFormat::heif: return area_of_heif(head);
+    case PictureFormat::heif: return area_of_heif(file);
   }
   return std::nullopt;
 }

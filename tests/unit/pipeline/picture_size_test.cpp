@@ -25,6 +25,12 @@ TEST(ClaimedPixels, AreThoseOfTheLargestHeader) {
   EXPECT_EQ(pixels_claimed_by("ffconcat version 1.0\n"), std::nullopt);
 }
 
+TEST(ClaimedPixels, AreFoundBehindMegabytesOfMetadata) {
+  std::string file = picture_headers()[0];
+  for (int i = 0; i < 80; ++i) file.insert(2, "\xFF\xE1\xFF\xFF" + std::string(0xFFFD, ' '));
+  EXPECT_EQ(pixels_claimed_by(file), 600);
+}
+
 TEST(ClaimedPixels, AreNeverNegativeHoweverAFileIsDamaged) {
   test::for_each_seed(300, [](test::Random& random) {
     for (std::string file : picture_headers()) {
