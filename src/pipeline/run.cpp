@@ -58,7 +58,8 @@ Run::Run(RunRequest request)
                              .gate = gate(),
                              .stats = [this] { return stats(); },
                              .on_abandoned_thread = [this] { ++abandoned_threads_; },
-                             .submit = std::bind_front(&Run::submit, this)});
+                             .submit = std::bind_front(&Run::submit, this),
+                             .unsent_replies = unsent_replies_});
 
   compile_models();
   stream_context_.emplace(StreamContext{factories_, options_, *forms_, *scheduler_, *stop_});
@@ -142,7 +143,7 @@ void Run::supervise() {
     if (Clock::now() < next) continue;
     next = Clock::now() + progress_interval;
     const bool is_stopped = *stop_;
-    if (workers_failure_ || (is_stopped && open_requests() == 0)) continue;
+    if (workers_failure_ || (is_stopped && scheduler_->open_requests() == 0)) continue;
     try {
       workers_->supervise(is_stopped || liveness_->is_live());
     } catch (const std::exception& error) {
@@ -175,7 +176,8 @@ void Run::dispatch() {
       }
       delivery_->deliver(items);
       tend_streams();
-      if (stopped && open_requests() > 0) stopped = Clock::now();  // What was accepted is finished.
+      // What was accepted is finished.
+      if (stopped && scheduler_->open_requests() > 0) stopped = Clock::now();
       if (stopped && Clock::now() > *stopped + drain_time) break;
       if (Clock::now() < next_progress) continue;
       next_progress = Clock::now() + progress_interval;

@@ -64,7 +64,7 @@ class Run : public std::enable_shared_from_this<Run> {
   const std::vector<StreamPtr>& first_streams() const { return first_streams_; }
   bool stopped() const { return *stop_; }
   std::function<void()> submit(Request request, OnReply on_reply);
-  int open_requests() const noexcept { return scheduler_->open_requests(); }
+  int open_requests() const noexcept { return scheduler_->open_requests() + *unsent_replies_; }
 
   /// Makes all of them, or throws and makes none. Nothing, if the run has ended or is ending.
   std::optional<Changed> change(Changes changes);
@@ -110,6 +110,7 @@ class Run : public std::enable_shared_from_this<Run> {
   Models models_;
   const Factories factories_;
   const std::shared_ptr<std::atomic<bool>> stop_;
+  const std::shared_ptr<std::atomic<int>> unsent_replies_ = std::make_shared<std::atomic<int>>(0);
   bool all_have_events_ = false;
   Budget budget_;
   std::optional<CpuGate> gate_;

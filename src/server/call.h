@@ -31,7 +31,8 @@ struct Call {
   std::string body{};  ///< Empty if it was a form.
   std::vector<FormField> form{};
   std::shared_ptr<MemoryLease> memory{};
-  int socket = -1;  ///< Only to see whether the caller is still there.
+  std::shared_ptr<void> unsent_result{};  ///< While it lives, a server that stops waits.
+  int socket = -1;                        ///< Only to see whether the caller is still there.
 
   // For the metrics, once they are known.
   std::string model{};

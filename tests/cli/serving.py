@@ -109,6 +109,23 @@ class Served(Watcher):
             if line.startswith(f"inferry_{name}{{") and all(label in line for label in wanted)
         )
 
+    def megabytes(self):
+        """What it holds, without the pages of its files."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(r"RssAnon:\s+(\d+)", status)[1]) / 1024
+
+
+def tensor_request(name, array, datatype="FP32"):
+    """A body and its headers, which ask for binary outputs too."""
+    described = {
+        "name": name,
+        "shape": array.shape,
+        "datatype": datatype,
+        "parameters": {"binary_data_size": array.nbytes},
+    }
+    text = json.dumps({"inputs": [described], "parameters": {"binary_data_output": True}}).encode()
+    return text + array.tobytes(), {"Inference-Header-Content-Length": len(text)}
+
 
 def start_serving(site, *arguments, **environment):
     command = [INFERRY, "serve", "--stats", "stats.json", *arguments]

@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +15,19 @@ import pytest
 import yaml
 from PIL import Image
 
-from helpers import ROOT, call, colour_model, error_of, inferry, run, video
+from helpers import ROOT, call, colour_model, error_of, inferry, run, save_model, video
 from servers import free_port, is_listening, site_fixture, spot_model  # noqa: F401
-from serving import Served, answer_on, encoded, form, serve, serve_with_one_stuck, spots, start_serving
+from serving import (
+    Served,
+    answer_on,
+    encoded,
+    form,
+    serve,
+    serve_with_one_stuck,
+    spots,
+    start_serving,
+    tensor_request,
+)
 
 
 def pixels_of(answer):
@@ -112,6 +123,23 @@ def test_several_models_and_a_cascade_go_by_their_names(site):
     assert "finds no objects" in served.ask("/v1/vision/custom/model", *form(image=spots())).refusal(400)
 
 
+def test_a_reload_changes_what_requests_get_and_a_wrong_file_nothing(site):
+    Path("run.toml").write_text(
+        text := f'[[source]]\npath = "absent.mp4"\n[[model]]\npath = "{spot_model()}"\n'
+    )
+    served = serve(site, "--config", "run.toml", "--reload")
+    assert served.ask("/v1/predict/spots", spots()).labels() == ["red", "green", "blue"]
+    Path("run.toml").write_text(text + "conf = 0.7\n")
+    served.wait_for(lambda: "reloaded" in served.log())
+    assert served.ask("/v1/predict/spots", spots()).labels() == ["red"]
+    assert served.ask("/v1/predict?conf=0.5", spots()).labels() == ["red", "green"]
+    Path("run.toml").write_text(text + "conf = 7\n")
+    served.wait_for(lambda: "nothing was changed" in served.log())
+    assert served.ask("/v1/predict", spots()).labels() == ["red"]
+    assert "restart" not in served.log()
+    assert served.stop()["sources"] == []
+
+
 def test_each_stem_is_a_model(site):
     served = serve(site, "-m", spot_model(), "-m", colour_model())
     assert served.ask("/v1/predict/model", spots()).json()["model"] == "model"
@@ -173,6 +201,19 @@ def test_sigterm_finishes_what_was_accepted_and_takes_no_more(site):
     assert [answer_on(each).json()["detections"][0]["box"][0] for each in accepted] == [8, 0, 1, 2, 3, 4]
     assert served.process.wait(timeout=60) == 0
     assert json.loads(Path("stats.json").read_text())["requests"]["processed"] == 6
+
+
+def test_sigterm_waits_for_a_large_reply_to_reach_a_slow_caller(site):
+    graph = "g (float[1] x) => (float[8000000] y) <int64[1] size = {8000000}> { y = Expand(x, size) }"
+    served = serve(site, "-m", save_model(graph), "--workers", 1)
+    connection = site.enter_context(closing(served.connection()))
+    connection.request("POST", "/v2/models/model/infer", *tensor_request("x", np.float32([7])))
+    reply = connection.getresponse()
+    served.process.send_signal(signal.SIGTERM)
+    with pytest.raises(subprocess.TimeoutExpired):
+        served.process.wait(timeout=2.5)
+    assert reply.read().endswith(np.full(8_000_000, 7, "f4").tobytes())
+    assert served.process.wait(timeout=60) == 0
 
 
 def test_the_description_names_the_routes_and_keys_that_there_are(site):

@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from helpers import error_of
+from faults import FAULTY
+from helpers import RUNTIMES, error_of, save_model
 from servers import certificate, site_fixture, spot_model  # noqa: F401
-from serving import answer_on, encoded, form, serve, serve_with_one_stuck, spots
+from serving import answer_on, encoded, form, serve, serve_with_one_stuck, spots, tensor_request
 
 ALL = ["red", "green", "blue"]
 
@@ -100,6 +101,8 @@ def test_bad_input_gets_its_cause_and_costs_no_other_request(site):
         ("/v1/predict", spots(), {"Content-Encoding": "br"}, 415, "br"),
         ("/v1/predict?conf=2", spots(), {}, 400, "conf"),
         ("/v1/predict?conf=nan", spots(), {}, 400, "conf"),
+        ("/v1/predict?max_detections=1001", spots(), {}, 400, "1000 at most"),
+        ("/v1/vision/detection?max_detections=1001", whole, multipart, 400, "1000 at most"),
         ("/v1/predict?classes=purple", spots(), {}, 400, "purple"),
         ("/v1/predict?labels=names.txt", spots(), {}, 400, "no such key"),
         ("/v1/predict?recipe_file=spots.toml", spots(), {}, 400, "no such key"),
@@ -135,6 +138,37 @@ def test_what_is_too_large_is_refused_without_waiting_for_it_or_for_a_worker(sit
     assert answer_on(served.send(head + (b"10000\r\n" + bytes(0x10000) + b"\r\n") * 2)).refusal(413)
     assert "pixels" in served.ask("/v1/predict", encoded(np.zeros((100, 101), np.uint8))).refusal(413)
     assert served.sample("requests_total", status=413) == 5
+
+
+def test_a_picture_that_a_model_takes_at_its_own_size_is_bound_as_a_tensor_is(site):
+    own = save_model("g (float[1,3,H,W] x) => (float[1,3,1,1] y) { y = GlobalMaxPool(x) }", "own.onnx")
+    Path("own.toml").write_text('task = "raw"')
+    served = serve(site, "-m", own, "-m", spot_model(), "--max-body", "120kB")
+    fitting, larger = (encoded(np.zeros((100, width), np.uint8)) for width in (100, 101))
+    assert (
+        served.ask("/v1/predict/own", fitting).status == served.ask("/v1/predict/spots", larger).status == 200
+    )
+    assert "10000 pixels, not 10100" in served.ask("/v1/predict/own", larger).refusal(413)
+
+
+@pytest.mark.skipif(len(RUNTIMES) < 2, reason="it takes two runtimes")
+def test_tensors_that_one_runtime_refuses_go_to_the_next_and_move_nobody_else(site):
+    model = save_model("g (int64[1] x) => (int64[1] y) { y = Neg(x) }")
+    served = serve(site, "-m", model, "-r", "openvino,onnxruntime")
+    for value in (2**40, 5, 2**41):
+        answer = served.ask("/v2/models/model/infer", *tensor_request("x", np.int64([value]), "INT64"))
+        assert answer.body.endswith(np.int64(-value).tobytes())
+    assert "the others stay on openvino" in served.log()
+    assert "falling back" not in served.log()
+
+
+def test_requests_that_take_too_long_fail_alone_and_do_not_end_the_server(site):
+    served = serve(site, *FAULTY, "--workers", 1, "--worker-timeout", 1)
+    Path("hang_task").touch()
+    for _ in range(4):
+        assert "--worker-timeout" in served.ask("/v1/predict", spots()).refusal(500)
+    Path("hang_task").unlink()
+    assert served.ask("/v1/predict", spots()).labels() == ["red"]
 
 
 def test_a_full_queue_refuses_and_one_who_leaves_frees_a_place(site):

@@ -1,6 +1,7 @@
 #include "pipeline/requests/admission.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "core/data/frame.h"
@@ -8,6 +9,7 @@
 #include "media/pictures/image.h"
 #include "pipeline/requests/picture_size.h"
 #include "predict/asked.h"
+#include "predict/loaded_model.h"
 
 namespace inferry::pipeline {
 namespace {
@@ -27,6 +29,25 @@ void check_header(std::string_view file, std::int64_t most_pixels) {
   if (!pixels) fail_usage("it is no picture; send a JPEG, PNG, WebP, BMP, TIFF, GIF, PNM or AVIF file");
   if (*pixels == 0) fail_usage("the picture's header is truncated or damaged; save it again");
   check_pixels(*pixels, most_pixels);
+}
+
+bool keeps_own_size(const ModelSlot& slot) {
+  constexpr Size vast{30'000, 30'000};
+  const predict::Plan& plan = slot.model->plan();
+  return predict::picture_port(plan.ports) != nullptr && !plan.task.prepares &&
+         plan.size_for(vast).height > vast.height / 2;
+}
+
+/// Where a model takes each picture at its own size, its memory grows with that, many times over.
+void check_input_size(const Frame& picture, const ModelSlot& slot, std::int64_t max_body) {
+  constexpr double bytes_a_pixel = 3 * sizeof(float);
+  const double pixels = pixels_in(picture);
+  const double most = std::floor(static_cast<double>(max_body) / bytes_a_pixel);
+  if (pixels <= most || !keeps_own_size(slot)) return;
+  throw TooLarge(fmt::format(
+      "this model takes a picture at its own size, and max_body leaves room for {:.0f} pixels, not {:.0f}; "
+      "scale it down, or raise --max-body",
+      most, pixels));
 }
 
 Frame decode_for_request(std::string_view file) {
@@ -54,17 +75,22 @@ void fill_item(Item& item, Request& request, const PipelineOptions& options, con
     fail_usage("the request is empty; give it a picture, tensors or a text");
   if (!request.encoded.empty() && !input.picture.empty())
     fail_usage("the request has two pictures; give `encoded` or `input.picture`");
-  if (!input.picture.empty()) check_pixels(pixels_in(input.picture), options.max_pixels);
+  const auto check_picture = [slot = open.slot, max_pixels = options.max_pixels,
+                              max_body = options.max_body](const Frame& picture) {
+    check_pixels(pixels_in(picture), max_pixels);
+    check_input_size(picture, *slot, max_body);
+  };
+  if (!input.picture.empty()) check_picture(input.picture);
   if (!request.encoded.empty()) check_header(request.encoded, options.max_pixels);
   take_memory(input);
   if (request.encoded.empty()) {
     item.input = std::move(input);
     return;
   }
-  item.load = [file = std::move(request.encoded), rest = std::move(input), most = options.max_pixels] {
+  item.load = [file = std::move(request.encoded), rest = std::move(input), check_picture] {
     Input whole = rest;
     whole.picture = decode_for_request(file);
-    check_pixels(pixels_in(whole.picture), most);  // A container's header need not tell the truth.
+    check_picture(whole.picture);  // A container's header need not tell the truth.
     return whole;
   };
 }

@@ -95,7 +95,8 @@ struct SinkContext {
   std::function<std::shared_ptr<ConnectionState>(std::string, ConnectionState::Kind)> add_connection{};
   unsigned instance = 0;  ///< How many sinks with this one's prefix came before it.
   Submit submit{};
-  std::shared_ptr<void> reserved{};  ///< What this sink's factory has reserved.
+  std::shared_ptr<std::atomic<int>> unsent_replies{};  ///< Results on their way to callers are still open.
+  std::shared_ptr<void> reserved{};                    ///< What this sink's factory has reserved.
 };
 
 struct SinkQueuePolicy {

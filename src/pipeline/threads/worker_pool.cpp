@@ -94,11 +94,13 @@ void WorkerPool::fail_items(Items& items, double seconds) {
   scheduler_.finish(items);
 }
 
-void WorkerPool::count_hang(double seconds) {
+/// A caller can ask for what takes long, and must not end the run so. Threads that are stuck still add up.
+void WorkerPool::count_hang(double seconds, bool may_be_callers_doing) {
   ++hung_;
   const Clock::time_point now = Clock::now();
   std::erase_if(hangs_, [&](Clock::time_point moment) { return now - moment > hang_memory; });
-  if (hangs_.empty() || seconds_since(hangs_.back()) > seconds / 2) hangs_.push_back(now);
+  if (!may_be_callers_doing && (hangs_.empty() || seconds_since(hangs_.back()) > seconds / 2))
+    hangs_.push_back(now);
   if (hangs_.size() < most_hangs && given_up_.size() < most_stuck_for_each_worker * (working_.size() + 1))
     return;
   fail(
@@ -135,7 +137,7 @@ void WorkerPool::supervise(bool is_live) {
     if (!items) continue;
     fail_items(*items, seconds);
     given_up_.splice(given_up_.end(), working_, slot);
-    count_hang(seconds);
+    count_hang(seconds, state.has_requests);
     working_.push_front(spawn(slot->index));
   }
 }

@@ -44,7 +44,7 @@ class WorkerPool {
   WorkerActivity::State poll(Slot& slot);
   void forget_returned();
   void fail_items(Items& items, double seconds);
-  void count_hang(double seconds);
+  void count_hang(double seconds, bool may_be_callers_doing);
 
   Scheduler& scheduler_;
   const MakeWorker make_worker_;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/text.h"
+#include "server/large_buffers.h"
 
 namespace inferry::server {
 namespace {
@@ -65,8 +66,9 @@ struct BodyReader::FormCallback {
         if (form.size() == most_form_fields) return stop("it has more than 64 fields");
         FormField& field = form.emplace_back(FormField{name});
         if (filename != nullptr) field.filename = filename;
-        if (filename != nullptr) field.value.reserve(std::exchange(reader.announced_, 0));
+        if (filename != nullptr) make_room(field.value, std::exchange(reader.announced_, 0));
       }
+      make_room(form.back().value, form.back().value.size() + size);
       if (size > 0) form.back().value.append(data, size);
     } catch (const std::bad_alloc&) {
       return stop("there is no memory for it");
@@ -86,7 +88,7 @@ BodyReader::BodyReader(MHD_Connection* connection, Call& call, std::size_t max_b
     refuse(415, "the Content-Encoding {} is not read; use gzip, deflate or none", quote(encoding));
   }
   if (!is_form(call)) {
-    call.body.reserve(announced_);
+    make_room(call.body, announced_);
     return;
   }
   if (has_sound_boundary(call.header("content-type")))
@@ -104,6 +106,7 @@ void BodyReader::keep(std::string_view bytes) {
   // Only what has come is counted, so that a slow caller cannot hold memory with a promise.
   if (!call_.memory->resize(size_)) refuse_for_memory();
   if (form_ == nullptr) {
+    make_room(call_.body, size_);
     call_.body.append(bytes);
   } else if (MHD_post_process(form_, bytes.data(), bytes.size()) != MHD_YES) {
     refuse(400, "the form cannot be read: {}", form_fault_);

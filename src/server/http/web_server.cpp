@@ -243,7 +243,7 @@ WebServer::WebServer(ListenAddress address, const PipelineOptions& options, Hand
   }
 }
 
-/// Each thread's arena would else keep as much as it has ever held.
+/// Each thread's arena would else keep as many small bodies as it has ever held.
 void WebServer::give_back_memory() {
   most_used_ = std::max<std::size_t>(most_used_, memory_->used + strangers_memory_->used);
   if (most_used_ < 4 * megabyte || pipeline::seconds_since(last_trim_) < 2) return;

@@ -47,6 +47,7 @@ Reply deepstack_detection(ModelService& service, Call& call, std::string_view na
   std::vector<Request> requests;
   Request& request = requests.emplace_back(take_picture_request(call).request);
   if (request.recipe.task) fail_usage("task: this route gives only detections; use /v1/predict");
+  check_object_count(request.recipe, model.recipe());
   request.model = model.slot.name;
   return service.ask(call, std::move(requests), predictions_reply);
 }

@@ -8,6 +8,7 @@
 #include "core/data/tensor.h"
 #include "core/text.h"
 #include "server/call.h"
+#include "server/large_buffers.h"
 #include "server/routes/json_reply.h"
 
 namespace inferry::server {
@@ -239,7 +240,7 @@ InferenceRequest parse_inference_request(std::string_view body, std::string_view
     const std::string name = name_in(input, "inputs");
     if (find_named(request.inputs, name) != nullptr) fail_usage("the input {} is given twice", quote(name));
     try {
-      Tensor& tensor = request.inputs.emplace_back(Tensor::allocate(described_input(input, most_bytes)));
+      Tensor& tensor = request.inputs.emplace_back(tensor_for_request(described_input(input, most_bytes)));
       tensor.name = name;
       in_json.push_back(fill_from_binary(input, tensor, binary) ? 0 : tensor.element_count());
     } catch (const UsageError& error) {  // Unlike `about`, it leaves a refusal its status.

@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 
 #include <array>
+#include <thread>
 
 #include "core/text.h"
 #include "pipeline/hiding.h"
@@ -14,10 +15,21 @@ namespace {
 
 [[noreturn]] void refuse_while_stopping() { refuse(503, "the server is stopping"); }
 
+/// It adds one to the count while it lives.
+std::shared_ptr<void> counted_in(const std::shared_ptr<std::atomic<int>>& count) {
+  ++*count;
+  return {nullptr, [count](void* /*nothing*/) { --*count; }};
+}
+
 /// What a connection's thread and the workers share of one call.
 struct Pending {
-  Pending(std::size_t requests, ModelService::MakeReply how, std::shared_ptr<MemoryLease> lease)
-      : make(std::move(how)), memory(std::move(lease)), results(requests), missing(requests) {}
+  Pending(std::size_t requests, ModelService::MakeReply how, std::shared_ptr<MemoryLease> lease,
+          std::shared_ptr<std::atomic<int>> unsent)
+      : make(std::move(how)),
+        unsent_replies(std::move(unsent)),
+        memory(std::move(lease)),
+        results(requests),
+        missing(requests) {}
 
   void take(std::size_t index, Result result, const std::exception_ptr& fault) {
     const std::lock_guard lock(mutex);
@@ -30,6 +42,8 @@ struct Pending {
     try {
       if (!error) reply = make(results);
       if (!memory->resize(reply.body.size())) refuse_for_memory();
+      // Before the scheduler closes the request, so that it never looks as if all were done.
+      if (!error) unsent_result = counted_in(unsent_replies);
     } catch (const std::exception&) {
       error = std::current_exception();
       reply = {};
@@ -42,6 +56,7 @@ struct Pending {
   const pipeline::Clock::time_point start = pipeline::Clock::now();
   const Descriptor done{eventfd(0, EFD_CLOEXEC)};
   const ModelService::MakeReply make;
+  const std::shared_ptr<std::atomic<int>> unsent_replies;
 
   std::mutex mutex;
   std::shared_ptr<MemoryLease> memory;
@@ -50,6 +65,7 @@ struct Pending {
   double queued_seconds = 0;
   std::exception_ptr error;
   Reply reply;
+  std::shared_ptr<void> unsent_result;
 };
 
 std::string stem_of(const runtime::Artifact& artifact) {
@@ -74,7 +90,10 @@ const ModelInfo& ServedModel::info() const {
 }
 
 ModelService::ModelService(const pipeline::SinkContext& context)
-    : options_(context.options), stop_(context.stop), closing_(eventfd(0, EFD_CLOEXEC)) {
+    : options_(context.options),
+      stop_(context.stop),
+      unsent_replies_(context.unsent_replies),
+      closing_(eventfd(0, EFD_CLOEXEC)) {
   if (!closing_) fail("cannot start the server; raise the limit on open files");
   for (const pipeline::ModelSlot& slot : context.models) models_.emplace_back(slot);
 }
@@ -95,10 +114,15 @@ void ModelService::open() {
 }
 
 void ModelService::close() {
-  const std::lock_guard lock(mutex_);
-  state_ = State::closed;
+  {
+    const std::lock_guard lock(mutex_);
+    if (std::exchange(state_, State::closed) == State::closed) return;
+  }
   changed_.notify_all();
   eventfd_write(closing_.get(), 1);
+  const auto deadline = pipeline::Clock::now() + pipeline::to_duration(options_.request_timeout);
+  while (*unsent_replies_ > 0 && pipeline::Clock::now() < deadline)
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
 }
 
 bool ModelService::is_ready() const {
@@ -107,10 +131,9 @@ bool ModelService::is_ready() const {
 }
 
 void ModelService::wait_until_open() const {
-  const double seconds =
-      options_.request_timeout > 0 ? options_.request_timeout : PipelineOptions().request_timeout;
   std::unique_lock lock(mutex_);
-  if (!changed_.wait_for(lock, pipeline::to_duration(seconds), [this] { return state_ != State::loading; }))
+  if (!changed_.wait_for(lock, pipeline::to_duration(options_.request_timeout),
+                         [this] { return state_ != State::loading; }))
     refuse(503, "the models are still being compiled; wait for /v2/health/ready");
   if (state_ == State::closed) refuse_while_stopping();
 }
@@ -147,7 +170,8 @@ void ModelService::hide(std::span<const std::string> classes) {
 }
 
 Reply ModelService::ask(Call& call, std::vector<Request> requests, MakeReply make) const {
-  const auto pending = std::make_shared<Pending>(requests.size(), std::move(make), call.memory);
+  const auto pending =
+      std::make_shared<Pending>(requests.size(), std::move(make), call.memory, unsent_replies_);
   if (!pending->done) refuse(503, "the server is out of file descriptors; try again");
   std::vector<std::function<void()>> withdrawals;
   for (std::size_t i = 0; i < requests.size(); ++i) {
@@ -178,6 +202,7 @@ Reply ModelService::ask(Call& call, std::vector<Request> requests, MakeReply mak
   if (pending->error && has_left) refuse(caller_has_left, "the caller closed the connection while it waited");
   if (pending->error) std::rethrow_exception(pending->error);
   call.queued_seconds = pending->queued_seconds;
+  call.unsent_result = std::move(pending->unsent_result);
   return std::move(pending->reply);
 }
 

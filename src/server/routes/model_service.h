@@ -53,6 +53,8 @@ class ModelService {
   // In the order of their calls. Before the first, the models are being compiled.
   void connect(const pipeline::SinkContext& context);
   void open();
+
+  /// Waits until results have reached their callers, but no longer than a request may wait for a worker.
   void close();
 
   bool is_ready() const;
@@ -79,6 +81,7 @@ class ModelService {
   const std::atomic<bool>& stop_;
   std::deque<ServedModel> models_;
   pipeline::Submit submit_;
+  const std::shared_ptr<std::atomic<int>> unsent_replies_;
   const Descriptor closing_;  // It becomes readable.
 
   mutable std::mutex mutex_;

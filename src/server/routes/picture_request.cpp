@@ -61,4 +61,12 @@ PictureRequest take_picture_request(Call& call) {
   return asked;
 }
 
+void check_object_count(const Recipe& asked, const Recipe& own) {
+  const int most = std::max(own.max_detections.value_or(0), 1000);
+  if (asked.max_detections > most)
+    fail_usage(
+        "max_detections: a request may ask for {} at most; for more, start the server with --max-detections",
+        most);
+}
+
 }  // namespace inferry::server

@@ -15,4 +15,7 @@ struct PictureRequest {
 /// Throws `UsageError`.
 PictureRequest take_picture_request(Call& call);
 
+/// Each object may cost a mask or a cascade, so a caller gets 1000 at most, or the model's own limit.
+void check_object_count(const Recipe& asked, const Recipe& own);
+
 }  // namespace inferry::server

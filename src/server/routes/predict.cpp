@@ -3,6 +3,7 @@
 #include "media/drawing/annotate.h"
 #include "media/pictures/image.h"
 #include "pipeline/hiding.h"
+#include "server/large_buffers.h"
 #include "server/routes/picture_request.h"
 #include "server/routes/routes.h"
 
@@ -48,6 +49,7 @@ Reply predict_picture(ModelService& service, Call& call, std::string_view name) 
   const ServedModel& model = name.empty() ? service.models().front() : service.find(name);
   call.model = model.name();
   PictureRequest asked = take_picture_request(call);
+  check_object_count(asked.request.recipe, model.recipe());
   asked.request.model = model.slot.name;
   const std::string format = format_for(call, asked.format);
   std::vector<Request> requests;
@@ -67,8 +69,10 @@ Reply predict_picture(ModelService& service, Call& call, std::string_view name) 
     Recipe all = pipeline::asked_for_hiding(finder->recipe());
     if (all.classes.empty())
       all.classes = finder->recipe().labels;  // A reload may have narrowed the model's own.
-    requests.push_back(
-        {.encoded = requests[0].encoded, .model = finder->slot.name, .recipe = std::move(all)});
+    std::string copy;
+    make_room(copy, requests[0].encoded.size());
+    copy += requests[0].encoded;
+    requests.push_back({.encoded = std::move(copy), .model = finder->slot.name, .recipe = std::move(all)});
   }
   return service.ask(call, std::move(requests), [format, hidden](std::vector<Result>& results) {
     return annotated_reply(results, format, hidden.classes);
