@@ -21,6 +21,7 @@ from compare import INFERRY, Command, interleaved, output_of, ratio, spread
 from serve_load import LEFT, UNANSWERED, Load, Request, post
 
 WARM_UP = 10
+MAX_REQUESTS = 128  # The server's default.
 
 PREDICT = """
 import sys, time, inferry
@@ -77,7 +78,8 @@ def report(load: Load) -> None:
     for status, seconds in sorted(load.seconds.items()):
         name = {LEFT: "left early", UNANSWERED: "UNANSWERED"}.get(status, status)
         print(
-            f"  {name}: {len(seconds)}, median {milliseconds(seconds):.1f} ms, 99th percentile {milliseconds(seconds, 99):.1f} ms"
+            f"  {name}: {len(seconds)}, median {milliseconds(seconds):.1f} ms, 99th percentile {milliseconds(seconds, 99):.1f} ms",
+            flush=True,
         )
 
 
@@ -107,6 +109,11 @@ def soak(command: Command, good: list[Request], capacity: float, duration: float
         Request(post(jpeg, "/v1/predict?format=jpeg"), leaves=True),
     ]
     mixed = [each for i in range(len(good) * len(bad)) for each in (good[i % len(good)], bad[i % len(bad)])]
+    # Each request that waits holds a thread and its body, so memory rightly grows until the queue is full.
+    if duration < (shortest := 5 * MAX_REQUESTS / capacity):
+        print(
+            f"The queue fills for most of this soak, so memory will grow; give --soak {shortest:.0f} or more"
+        )
     megabytes: list[int] = []
     with server(*command) as (port, process):
 
@@ -127,7 +134,7 @@ def soak(command: Command, good: list[Request], capacity: float, duration: float
     ]
     print(f"{duration:.0f} s of overload and bad requests: {load.sent} sent, {counted} counted")
     report(load)
-    print(f"  resident MB in each tenth: {tenths}; at most {max(megabytes)}")
+    print(f"  resident MB in each tenth: {tenths}; at most {max(megabytes)}", flush=True)
     return counted == load.sent and UNANSWERED not in load.seconds and tenths[-1] <= 1.05 * max(tenths[1:5])
 
 
@@ -186,7 +193,10 @@ def main() -> None:
             print("One caller, median milliseconds")
             for name, values in times.items():
                 more = [one - other for one, other in zip(values, times["predict"], strict=True)]
-                print(f"  {name}: {spread(values)}" + f", over predict {spread(more)}" * (name != "predict"))
+                print(
+                    f"  {name}: {spread(values)}" + f", over predict {spread(more)}" * (name != "predict"),
+                    flush=True,
+                )
         if "overload" in arguments.only:
             with server(*ours) as (port, _):
                 Load(port, requests).in_turn(arguments.callers, WARM_UP)
