@@ -2,6 +2,7 @@
 // it is given. Weights and tiles are the engine's own, and are padded to whole vectors.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -47,7 +48,39 @@ struct Rows {
   const std::byte* const* pointers = nullptr;  ///< [segment][row]
   Index count = 0;
   std::span<const Index> depths{};  ///< The words in each segment.
+  Index words = 0;                  ///< In all of them.
   Index offset = 0;                 ///< Bytes, added to each pointer.
+};
+
+/// Parts of tensors that will soon be read or written. Fetched a little at a time during the products, they
+/// are in the cache when a transform or an epilogue wants all of them at once.
+class Upcoming {
+ public:
+  using Bytes = std::span<const std::byte>;
+
+  void add(Bytes bytes) {
+    if (count_ < ranges_.size()) ranges_[count_++] = bytes;
+    total_ += bytes.size();
+  }
+
+  /// So many blocks of rows will be multiplied.
+  void spread_over(Index blocks) { quota_ = (total_ + total_ / 4) / blocks + 64; }
+
+  /// For one block.
+  Bytes take(std::size_t most) {
+    if (count_ == 0) return {};
+    Bytes& range = ranges_[count_ - 1];
+    const Bytes taken = range.first(std::min({range.size(), quota_, most}));
+    range = range.subspan(taken.size());
+    if (range.empty()) --count_;
+    return taken;
+  }
+
+ private:
+  std::array<Bytes, 8> ranges_;
+  std::size_t count_ = 0;
+  std::size_t total_ = 0;
+  std::size_t quota_ = 0;
 };
 
 /// out = rows x weights + bias
@@ -62,6 +95,7 @@ struct Product {
   float* out = nullptr;
   Index out_stride = 0;
   const float* next_weights = nullptr;  ///< If set, as many as these are fetched from there meanwhile.
+  Upcoming* upcoming = nullptr;
 };
 
 /// Winograd's F(2x2, 3x3) and F(4x4, 3x3), and for stride 2 F(4, 2) on the even pixels with the odd ones

@@ -25,9 +25,9 @@ HWY_INLINE Vector multiply_add(Vector row, Vector weights, Vector sum) {
 /// With `block_rows`, these fill the registers: AVX2 has 16, and the others 32.
 inline constexpr int most_vectors = lanes == 8 ? 2 : 4;
 
-/// Walks through the next weights, a little for each word that is multiplied.
+/// Walks through memory, a little for each word that is multiplied.
 struct Prefetcher {
-  const char* next;
+  const std::byte* next;
   Index step;
 };
 
@@ -46,7 +46,7 @@ HWY_INLINE void store_row(const Product& product, const Vector* sums, float* out
 }
 
 template <Factors Kind, int Count, int Vectors>
-void multiply_block(const Product& product, Index first, Prefetcher& prefetcher) {
+void multiply_block(const Product& product, Index first, Prefetcher& prefetcher, Prefetcher tensors) {
   Vector sums[Count][Vectors];
   const bool starts_with_bias = Kind != Factors::int8 && product.bias != nullptr;
 #pragma GCC unroll 4
@@ -58,7 +58,7 @@ void multiply_block(const Product& product, Index first, Prefetcher& prefetcher)
   const std::byte* const* pointers = product.rows.pointers + first;
   const float* weights = product.weights;
   const Index weight_stride = product.weight_stride;
-  const char* next = prefetcher.next;
+  const std::byte* next = prefetcher.next;
   const Index step = prefetcher.step;
   for (const Index depth : product.rows.depths) {
     const std::byte* rows[Count];
@@ -69,6 +69,7 @@ void multiply_block(const Product& product, Index first, Prefetcher& prefetcher)
       Vector columns[Vectors];
 #pragma GCC unroll 4
       for (int v = 0; v < Vectors; ++v) columns[v] = load(weights + v * lanes);
+      __builtin_prefetch(tensors.next += tensors.step, 0, 2);
       if (Vectors > 1) __builtin_prefetch(next += step, 0, 2);
       if (Vectors * lanes > 32) __builtin_prefetch(next += step, 0, 2);
 #pragma GCC unroll 6
@@ -98,17 +99,22 @@ void multiply(const Product& product) {
   const Index vectors = divide_up(product.columns, lanes);
   const Index count = product.rows.count;
   const Index parts = divide_up(count, block_rows);
-  Prefetcher prefetcher{reinterpret_cast<const char*>(product.weights), 0};
+  Prefetcher prefetcher{reinterpret_cast<const std::byte*>(product.weights), 0};
   if (product.next_weights != nullptr) {
     const Index prefetches = parts * (vectors * lanes > 32 ? 2 : 1);
-    prefetcher = {reinterpret_cast<const char*>(product.next_weights),
+    prefetcher = {reinterpret_cast<const std::byte*>(product.next_weights),
                   std::min<Index>(divide_up(vectors * lanes * 4, prefetches), 64)};
   }
+  const auto words = static_cast<unsigned>(product.rows.words);
   // Blocks of nearly one size, since a small last one would wait for its sums.
   const Index least = count / parts;
   for (Index first = 0, larger = count - least * parts; first < count; --larger) {
     const Index rows = least + (larger > 0 ? 1 : 0);
-    blocks[(rows - 1) * most_vectors + vectors - 1](product, first, prefetcher);
+    const Upcoming::Bytes ahead =
+        product.upcoming != nullptr ? product.upcoming->take(64 * words) : Upcoming::Bytes();
+    const Prefetcher tensors{ahead.empty() ? prefetcher.next : ahead.data(),
+                             (static_cast<unsigned>(ahead.size()) + words - 1) / words};
+    blocks[(rows - 1) * most_vectors + vectors - 1](product, first, prefetcher, tensors);
     first += rows;
   }
 }

@@ -29,6 +29,8 @@ HWY_INLINE void slide_block(const Product& product, Index first, Index column, I
 template <bool IsMaximum>
 void slide(const Product& product) {
   for (Index first = 0; first < product.rows.count; first += block_rows) {
+    const Upcoming::Bytes ahead = product.upcoming->take(SIZE_MAX);
+    for (std::size_t i = 0; i < ahead.size(); i += 64) __builtin_prefetch(&ahead[i], 0, 2);
     Index column = 0;
     for (; column + lanes <= product.columns; column += lanes)
       slide_block<IsMaximum>(product, first, column, lanes);

@@ -92,6 +92,10 @@ void Epilogue::finish(const std::set<const Buffer*>& needed, Step& step) {
     if (op.operands[0].slot == in_memory) step.writes.push_back(op.operands[0].view);
     for (const Operand& operand : op.operands) {
       if (operand.view.buffer->writer != step_) step.reads.push_back(operand.view);
+      const Buffer* buffer = operand.view.buffer.get();
+      if (operand.slot == in_memory && !buffer->constant && operand.view.strides[0] != 0 &&
+          std::ranges::count(tensors_, buffer) == 0)
+        tensors_.push_back(buffer);
     }
   }
 }

@@ -24,6 +24,9 @@ class Epilogue {
   /// Drops the ops that lead to no `needed` buffer, and adds what is read and written to the step.
   void finish(const std::set<const Buffer*>& needed, Step& step);
 
+  /// Those in memory that it walks through, once it is finished.
+  const std::vector<const Buffer*>& tensors() const { return tensors_; }
+
   /// Takes a tile of results, of at most `widest_panel` columns. It may change the tile.
   void run(const Work& work, const Block& tile, Index first_row, Index rows, Index first_column,
            Index columns) const;
@@ -50,6 +53,7 @@ class Epilogue {
   Index columns_;
   Index step_;
   std::vector<Op> ops_;
+  std::vector<const Buffer*> tensors_;
 };
 
 }  // namespace inferry::builtin

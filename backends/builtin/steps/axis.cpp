@@ -155,7 +155,7 @@ View add_matrix_product(Builder& builder, const View& a, const View& b) {
     for (Index i = 0; i < count; ++i)
       pointers[i] = reinterpret_cast<const std::byte*>(from + (first + i) * left.strides[batch.size()]);
     for (const Panel& panel : panels) {
-      work.kernels.multiply[0]({.rows = {pointers.data(), count, {&depth, 1}},
+      work.kernels.multiply[0]({.rows = {pointers.data(), count, {&depth, 1}, depth},
                                 .weights = work.at(right) + matrix_offset(right, item / blocks) + panel.first,
                                 .weight_stride = padded.back(),
                                 .columns = panel.columns,

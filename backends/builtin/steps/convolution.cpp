@@ -91,7 +91,10 @@ void Convolution::read_filter(Index output, float* to) const {
 }
 
 View add_convolution(Builder& builder, Convolution convolution) {
-  if (convolution.groups > 1 && convolution.input.size() > 1)
+  // Each tap would otherwise be many short segments, as after the slices of YOLOX's first layer.
+  const bool has_thin_parts =
+      convolution.weights.shape[1] < 8 * std::ssize(convolution.input) && convolution.window.taps() > 1;
+  if (convolution.input.size() > 1 && (convolution.groups > 1 || has_thin_parts))
     convolution.input = {{builder.joined(convolution.input)}};
   convolution.input = builder.with_channels_last(std::move(convolution.input));
   if (convolution.groups > 1 && convolution.groups == convolution.outputs() &&

@@ -33,6 +33,7 @@ class Direct {
         taps_(convolution.input, convolution.window, convolution.groups, (zero & 0xFFU) * 0x01010101U,
               factors == Factors::float32 && convolution.groups == 1),
         pixels_(convolution.images() * convolution.window.pixels()),
+        lead_(convolution.window.kernel[0] / 2 * convolution.window.output[1]),
         words_(convolution.depth() / factors_in_word(factors)),
         group_bytes_(convolution.weights.shape[1] * 4 / factors_in_word(factors)) {
     const Index in_group = convolution.outputs() / convolution.groups;
@@ -64,6 +65,9 @@ class Direct {
                     .out = work.scratch};
     const Index from = item / blocks_ * stripe_;
     const Index to = std::min(from + stripe_, std::ssize(slabs_));
+    Upcoming upcoming = upcoming_for(work, taps_.parts(), epilogue, first, first + count, pixels_, lead_);
+    upcoming.spread_over((to - from) * divide_up(count, block_rows));
+    product.upcoming = from == 0 ? &upcoming : nullptr;
     for (Index i = from; i < to; ++i) {
       const Slab& slab = slabs_[i];
       product.rows.offset = slab.group * group_bytes_;
@@ -127,6 +131,7 @@ class Direct {
   Factors factors_;
   Taps taps_;
   Index pixels_;
+  Index lead_;
   Index words_;
   Index group_bytes_;
   std::vector<Slab> slabs_;

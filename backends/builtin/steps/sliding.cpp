@@ -25,9 +25,13 @@ View add_sliding(Builder& builder, const Part& input, const Window& window,
   const std::vector<Panel> panels = panels_of(channels, builder.kernels);
   const auto run = [=](const Work& work, Index item) {
     const Index count = std::min(rows, pixels - item * rows);
+    Upcoming upcoming = upcoming_for(work, taps.parts(), *epilogue, item * rows, item * rows + count, pixels,
+                                     window.kernel[0] / 2 * window.output[1]);
+    upcoming.spread_over(std::ssize(panels) * divide_up(count, block_rows));
     Product product{.rows = taps.rows(work, item * rows, count, work.scratch + rows * widest_panel),
                     .weight_stride = stride,
-                    .out = work.scratch};
+                    .out = work.scratch,
+                    .upcoming = &upcoming};
     for (const Panel& panel : panels) {
       product.rows.offset = panel.first * 4;
       product.weights = is_maximum ? nullptr : &weights[panel.first];

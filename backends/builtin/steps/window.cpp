@@ -1,6 +1,10 @@
 #include "builtin/steps/window.h"
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "builtin/program/epilogue.h"
 
 namespace inferry::builtin {
 namespace {
@@ -24,6 +28,7 @@ Taps::Taps(Parts parts, const Window& window, Index groups, std::uint32_t paddin
       depths_.push_back(part.view.shape[1] / groups * static_cast<Index>(size_of(part.view.buffer->type)) /
                         4);
   }
+  depths_in_all_ = std::reduce(depths_.begin(), depths_.end());
   padding_.assign(merges_ ? depths_[0] : channels, padding);
 }
 
@@ -45,11 +50,21 @@ void Taps::point_at(const Work& work, const Run& run, const std::byte** table, I
     for (Index tap_y = 0; tap_y < window_.kernel[0]; ++tap_y) {
       const Index y = window_.source(0, run.y, tap_y);
       const bool has_row = is_within(y, shape_[2]);
-      const std::byte* row = image + (has_row ? y / repeat_y : 0) * view.strides[2] * size;
-      const Index there = has_row ? width : 0;
+      const std::byte* row = image + (!has_row       ? 0
+                                      : repeat_y > 1 ? y / repeat_y
+                                                     : y) *
+                                         view.strides[2] * size;
       for (Index tap_x = 0; tap_x < window_.kernel[1]; ++tap_x, out += tap_stride) {
-        for (Index i = 0, x = window_.source(1, run.x, tap_x), repeat = repeat_x; i < length; ++i, x += step)
-          out[i] = is_within(x, there) ? row + (repeat > 1 ? x / repeat : x) * pixel_bytes : padding;
+        const Index x = window_.source(1, run.x, tap_x);
+        Index first = 0;
+        Index end = length;
+        while (first < end && (!has_row || x + first * step < 0)) out[first++] = padding;
+        while (first < end && x + (end - 1) * step >= width) out[--end] = padding;
+        if (repeat_x > 1) {
+          for (Index i = first; i < end; ++i) out[i] = row + (x + i * step) / repeat_x * pixel_bytes;
+        } else {
+          for (Index i = first; i < end; ++i) out[i] = row + (x + i * step) * pixel_bytes;
+        }
       }
     }
     table += count;
@@ -92,7 +107,27 @@ Rows Taps::rows(const Work& work, Index first_pixel, Index count, float* scratch
     run.x = 0;
     if (++run.y == height) run = {run.image + 1, 0, 0, run.length};
   }
-  return {table, count, depths_};
+  return {table, count, depths_, depths_in_all_};
+}
+
+Upcoming upcoming_for(const Work& work, const Parts& input, const Epilogue& epilogue, Index first, Index end,
+                      Index all, Index lead) {
+  Upcoming upcoming;
+  const auto add = [&](const Buffer& buffer, Index ahead) {
+    const double bytes =
+        static_cast<double>(buffer.elements * size_of(buffer.type)) / static_cast<double>(all);
+    const auto at = [&](Index pixel) {
+      return work.buffers[buffer.number] +
+             static_cast<Index>(bytes * static_cast<double>(std::min(pixel + ahead, all)));
+    };
+    upcoming.add({at(first), at(end)});
+  };
+  const Buffer* last = nullptr;
+  for (const Part& part : input) {
+    if (std::exchange(last, part.view.buffer.get()) != part.view.buffer.get()) add(*last, lead + end - first);
+  }
+  for (const Buffer* buffer : epilogue.tensors()) add(*buffer, lead);
+  return upcoming;
 }
 
 std::vector<Panel> panels_of(Index columns, const Kernels& kernels) {

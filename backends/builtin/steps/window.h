@@ -30,6 +30,7 @@ class Taps {
   /// With `may_merge`, taps of few channels that follow each other in memory are one segment.
   Taps(Parts parts, const Window& window, Index groups, std::uint32_t padding, bool may_merge);
 
+  const Parts& parts() const { return parts_; }
   Index scratch_for(Index pixels) const;
   Rows rows(const Work& work, Index first_pixel, Index count, float* scratch) const;
 
@@ -46,8 +47,14 @@ class Taps {
   Shape shape_;
   bool merges_;
   std::vector<Index> depths_;
+  Index depths_in_all_ = 0;
   std::vector<std::uint32_t> padding_;
 };
+
+/// What a step will next touch of its input and its epilogue's tensors, when it is at the pixels from `first`
+/// to `end` of `all`. Its windows reach `lead` pixels further.
+Upcoming upcoming_for(const Work& work, const Parts& input, const Epilogue& epilogue, Index first, Index end,
+                      Index all, Index lead);
 
 /// Some columns of the weights, which a product keeps in registers.
 struct Panel {

@@ -10,6 +10,9 @@
 namespace inferry::builtin {
 namespace {
 
+/// So few stay in the second cache between the three steps, and so many repay fetching the weights.
+constexpr Index most_tiles = 3 * block_rows;
+
 using FilterRow = std::array<float, 3>;
 
 /// For each distinct position along one axis, what each of the three taps adds to its weight.
@@ -61,11 +64,7 @@ class Winograd {
     weights_ = packed(convolution.weights, form, planes_ * shape_[1] * width,
                       [&](float* out) { pack(convolution, transform, out); });
 
-    // Few tiles stay in the second cache between the three steps. Weights that do not fit there as well are
-    // fetched anew for each block, so those get more.
-    const Index weights = planes_ * shape_[1] * width;
-    const Index most = weights > (160 << 10) ? 30 : 12;
-    block_ = std::min(round_up(divide_up(tiles_, divide_up(tiles_, most)), block_rows), tiles_);
+    block_ = std::min(round_up(divide_up(tiles_, divide_up(tiles_, most_tiles)), block_rows), tiles_);
     blocks_ = divide_up(tiles_, block_);
     stripe_ = divide_up(std::ssize(panels_), blocks_ < 2 * builder.threads ? builder.threads : 1);
   }
@@ -84,13 +83,17 @@ class Winograd {
     const Index count = std::min(block_, tiles_ - first);
     float* spread = work.scratch;
     float* products = spread + std::ssize(positions_) * spread_stride();
-    std::array<const std::byte*, 32> rows{};
+    std::array<const std::byte*, most_tiles> rows{};
     for (Index i = 0; i < count; ++i) {
       transform_input(work, first + i, spread + i * tile_stride_);
       rows.at(i) = reinterpret_cast<const std::byte*>(spread + i * tile_stride_);
     }
-    for (Index i = item / blocks_ * stripe_, end = std::min(i + stripe_, std::ssize(panels_)); i < end; ++i) {
-      multiply(work, {rows.data(), count, {&shape_[1], 1}}, panels_[i], products);
+    const Index from = item / blocks_ * stripe_;
+    const Index to = std::min(from + stripe_, std::ssize(panels_));
+    Upcoming upcoming = upcoming_for(work, input_, epilogue, first, first + count, tiles_, across_ * 3 / 2);
+    upcoming.spread_over((to - from) * std::ssize(positions_) * divide_up(count, block_rows));
+    for (Index i = from; i < to; ++i) {
+      multiply(work, {rows.data(), count, {&shape_[1], 1}, shape_[1]}, panels_[i], products, upcoming);
       transform_output(work, first, count, panels_[i], products, epilogue);
     }
   }
@@ -143,9 +146,13 @@ class Winograd {
     }
   }
 
-  void multiply(const Work& work, const Rows& rows, const Panel& panel, float* products) const {
-    Product product{
-        .rows = rows, .weight_stride = panel.width, .columns = panel.columns, .out_stride = panel.width};
+  void multiply(const Work& work, const Rows& rows, const Panel& panel, float* products,
+                Upcoming& upcoming) const {
+    Product product{.rows = rows,
+                    .weight_stride = panel.width,
+                    .columns = panel.columns,
+                    .out_stride = panel.width,
+                    .upcoming = &upcoming};
     const Index plane_size = shape_[1] * panel.width;
     for (const auto& [plane, position] : positions_) {
       product.rows.offset = position * spread_stride() * 4;
