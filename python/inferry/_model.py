@@ -69,8 +69,11 @@ class Model:
 
     `model` is a file, an exported folder, "hf://OWNER/REPO/FILE", a list of one network's files in several
     formats, or an ONNX file's bytes. The options are the keys of recipes and run files, such as
-    `runtime="openvino"`, `conf=0.4` or `classes=["person"]`. Those of pipelines and sources are defaults for
-    `stream`. A model is pickled as the way to open it again.
+    `runtime="openvino"`, `conf=0.4`, `size=(640, 384)`, `classes=["person"]` or `set={"frames": 3}`. Those of
+    pipelines and sources, such as `fps`, are defaults for a pipeline of this one model.
+
+    A model is pickled as its paths and options, for the release that made the pickle. Start other processes
+    with `spawn`, and not with `fork`.
     """
 
     def __init__(self, model: Stored, /, **options: Any) -> None:
@@ -84,10 +87,19 @@ class Model:
         self._call = Caller()
 
     def predict(self, source: InputLike, /, *, pixels: Pixels | None = None) -> Result:
-        """Runs the model on a picture's path, URL, encoded bytes, array or Pillow image, or on named tensors.
+        """Runs the model on one input, which is one of these:
 
-        An array is taken as RGB: for OpenCV's, pass `pixels="bgr"`. It is not copied, and `Result.draw` shows
-        what it holds by then.
+        - A picture's path, or its `http://`, `https://` or `file://` URL. A URL's login and query stay out of
+          results and errors.
+        - `bytes` of an encoded picture. They are never taken for a file's name.
+        - A `uint8` array of `[H, W]` or `[H, W, 1, 3 or 4]`, with any strides. **It is taken as RGB: for
+          OpenCV's, pass `pixels="bgr"`.** There are also `"nv12"` and `"i420"`. It is not copied, and
+          `Result.draw` shows what it holds by then.
+        - A Pillow image. Its EXIF tag is applied, so turn it only with `ImageOps.exif_transpose`, which removes
+          the tag. Alpha is left out, and 16 bits are scaled. Other values of the modes `I` and `F` must be on
+          the scale of 0 to 255.
+        - A dictionary of tensors, by the inputs' names.
+        - An `Input`, which joins several of these.
         """
         given, name = _inputs.to_native(source, pixels)
         result = self._call(self._native.predict, given)
@@ -161,7 +173,10 @@ class Model:
         return self._derived(edited, Model.with_op_after, tensor, op, attributes)
 
     def save(self, file: PathLike, /, *, portable: bool = True) -> None:
-        """As .ferry, a compiled engine file; as .onnx, the model with every custom op lowered."""
+        """As .ferry, a compiled engine file; as .onnx, the model with every custom op lowered.
+
+        `portable=False` leaves the ONNX model out of an engine file.
+        """
         call(self._native.save, file, portable)
 
     @property

@@ -69,7 +69,13 @@ class Pipeline:
     `keep_pictures`, results cannot be drawn and take little memory. Several models are given by name.
     The other options are a run file's keys for the run and for all its sources.
 
-    While it runs, any thread may add and remove sources, and submit requests.
+    A slow reader holds back the sources. An exception in a Python source or sink ends the run, and is raised as
+    it is. With `events=True` every result still arrives, and `add_event_sink` gets the events. Lines and zones
+    are dictionaries by name: `line={"door": (0, 0.5, 1, 0.5)}`, or with keys of their own
+    `zone={"till": {"points": (0, 0, 0.5, 1), "max_dwell": 60}}`.
+
+    While it runs, any thread may add and remove sources, and submit requests. The end of a `with` block closes
+    it, as does dropping it. Closing waits for the requests that it has accepted.
     """
 
     def __init__(
@@ -99,7 +105,7 @@ class Pipeline:
     def from_file(
         cls, file: PathLike, /, *, ignore_errors: bool = False, keep_pictures: bool = True, **options: Any
     ) -> "Pipeline":
-        """The pipeline that a run file describes. The options beat the file's keys."""
+        """The pipeline that a run file describes. The options, such as `reload`, beat the file's keys."""
         pipeline = cls.__new__(cls)
         run = call(native.Run.of, _options.to_native(options, native.Options.read(file)))
         pipeline._prepare(run, options, ignore_errors, keep_pictures)

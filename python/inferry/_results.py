@@ -176,7 +176,11 @@ class Timing:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Result(_Findings):
-    """What a model made of one input. In a notebook it shows as the annotated picture."""
+    """What a model made of one input. In a notebook it shows as the annotated picture.
+
+    It has the members of the command's JSON, with `class_id` for `class`. What the task does not give is None
+    or empty. It keeps its picture alive, without a copy. A pickled result has all but the picture.
+    """
 
     source: str
     frame: int

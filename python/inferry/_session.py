@@ -35,6 +35,7 @@ class Session:
 
         The runtime reads contiguous inputs in place, and writes straight into the arrays of `out`, or into
         new ones. Only an output whose shape is not known beforehand, and that `out` lacks, is copied.
+        Types must be the model's own. A single input needs no name.
         """
         names = [tensor.name for tensor in self.inputs]
         given = inputs if isinstance(inputs, Mapping) else dict(zip(names, [inputs], strict=False))

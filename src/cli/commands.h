@@ -18,6 +18,9 @@ struct Command {
   std::vector<Parameter> parameters;
   std::optional<Level> library_flags;  ///< It also takes the library's options, up to this level.
   int (*execute)(const Arguments&);    ///< Returns the exit status.
+
+  /// The flags that most people need, which the help lists first.
+  std::vector<std::string> common{};
 };
 
 /// Parses the arguments, and executes the command that they name. Returns the exit status.
@@ -38,5 +41,8 @@ extern const Command convert_command;
 /// Prints what may stand for the last of `words`, the arguments typed so far, one a line; "WORD<tab>HELP".
 /// Nothing is printed where the shell should offer files.
 void print_completions(std::span<const Command> commands, std::span<const std::string> words);
+
+/// Prints every command and option as JSON.
+void print_description(std::span<const Command> commands);
 
 }  // namespace inferry::cli

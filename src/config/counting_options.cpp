@@ -115,17 +115,25 @@ std::vector<OptionRow> counting_options() {
   constexpr Option::Group group{Option::Level::run, "Lines and zones"};
   // clang-format off
   return {
+    /// An arrow in the picture shows which way is `in`.
     row<add_lines>({group, "line", "NAME=X1,Y1,X2,Y2",
         "Count what crosses it; if drawn rightwards, down is in; repeatable", entries}),
+    /// Give two corners of a rectangle, or all corners of a polygon.
     row<add_zones>({group, "zone", "NAME=X,Y,X,Y,...",
         "Count and time what stays in this rectangle or polygon; repeatable", entries}),
+    /// By name or number. Prefer it to `classes`, which removes a box whose label is briefly wrong, and so
+    /// may break its track.
     row<&SourceOptions::count_classes, names>({group, "count_classes", "LIST", "Count only these", list}),
+    /// `foot` is the middle of the bottom edge. Use `center` for a camera that looks straight down.
     row<&SourceOptions::count_by>({group, "count_by", "PART", "Of the box: {}; default foot"},
         {box_parts.begin(), box_parts.end()}),
     row<&SourceOptions::max_dwell, seconds>({group, "max_dwell", "SECONDS",
         "An event for staying longer in a zone"}),
     row<&SourceOptions::max_occupancy, amount<int>>({group, "max_occupancy", "N",
         "An event for more than these in a zone"}),
+    /// The default is under the first of `$STATE_DIRECTORY`, which systemd sets, `$XDG_STATE_HOME/inferry`
+    /// and `~/.local/state/inferry`. Each run file has a folder of its own there, and runs without one share
+    /// a folder. In a container, name a volume.
     row<&PipelineOptions::totals, path>({group, "totals", "FOLDER/",
         "For live sources' totals; default in ~/.local/state/inferry", file}),
   };

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <sstream>
+#include <tuple>
 #include <utility>
 
 #include "cli/commands.h"
@@ -44,9 +45,36 @@ std::vector<std::string> unshielded(std::vector<std::string> words) {
   return words;
 }
 
+/// Below a hundred flags, nobody would find the examples.
+class ExamplesFirst : public CLI::Formatter {
+ public:
+  explicit ExamplesFirst(std::string text) : text_(std::move(text)) { column_width(32); }
+
+  std::string make_usage(const CLI::App* app, std::string name) const override {
+    return fmt::format("{}\n{}\n", CLI::Formatter::make_usage(app, std::move(name)), text_);
+  }
+
+ private:
+  std::string text_;
+};
+
+/// The common ones, then the command's own, then the library's. Recipes come last, as most models need none.
+std::vector<Parameter*> in_order_of_help(Command& command) {
+  std::vector<Parameter*> parameters;
+  for (Parameter& parameter : command.parameters) parameters.push_back(&parameter);
+  std::ranges::stable_sort(parameters, {}, [&command](const Parameter* one) {
+    const auto place = std::ranges::find(command.common, one->last_name()) - command.common.begin();
+    const Level level = one->option ? one->option->group.level : Level::run;
+    return std::tuple(place, one->option.has_value(), level == Level::model, level != Level::run);
+  });
+  return parameters;
+}
+
 void declare(CLI::App& app, Command& command) {
-  CLI::App& parser = *app.add_subcommand(command.name, command.job)->footer(command.examples);
-  for (Parameter& parameter : command.parameters) {
+  CLI::App& parser = *app.add_subcommand(command.name, command.job)->footer("");
+  parser.formatter(std::make_shared<ExamplesFirst>(command.examples));
+  for (Parameter* next : in_order_of_help(command)) {
+    Parameter& parameter = *next;
     std::vector<std::string>& given = parameter.given;
     const auto set = [&given] { given = {"true"}; };
     const auto take = [&given](const CLI::results_t& words) { return !(given = unshielded(words)).empty(); };
@@ -56,7 +84,8 @@ void declare(CLI::App& app, Command& command) {
                                     ->type_name(parameter.value)
                                     ->take_all();
     if (option->get_positional()) option->expected(1, -1)->allow_extra_args();
-    option->group(std::string(parameter.option ? parameter.option->group.heading : "Options"));
+    const bool leads = !parameter.option || std::ranges::count(command.common, parameter.last_name()) > 0;
+    if (!leads) option->group(std::string(parameter.option->group.heading));
   }
 }
 
@@ -80,6 +109,10 @@ int dispatch(const std::vector<std::string>& arguments) {
   }
   if (arguments.size() > 1 && arguments[0] == "__complete") {
     print_completions(commands, std::vector<std::string>(arguments.begin() + 1, arguments.end()));
+    return 0;
+  }
+  if (arguments.size() == 1 && arguments[0] == "__describe") {
+    print_description(commands);
     return 0;
   }
   for (Command& command : commands) declare(app, command);

@@ -60,10 +60,9 @@ const Command run_command{
     "Run a model over images, folders, videos, cameras, audio, text or tensors",
     R"(Examples:
   inferry run -m yolov8n.onnx photo.jpg -o boxes.jpg
-  inferry run -m yolov8n.onnx -r openvino clip.mp4 -o clip.jsonl -o boxes.mp4
+  inferry run -m yolov8n.onnx clip.mp4 --track -o results.jsonl -o boxes.mp4
   inferry run -m yolov8n.onnx 'photos/**/*.jpg' --classes person,car -o annotated/
-  inferry run -m hf://OWNER/REPO/model.onnx --task raw input.npz
-  inferry run -m yolov8n.onnx 'rtsp://admin:${PASSWORD}@camera/stream' --events -o mqtt://broker --serve 8080
+  inferry run -m yolov8n.onnx 'rtsp://admin:${PASSWORD}@camera/stream' --events --serve 8080
   inferry run --config run.toml
 
 Exit status: 0 all done, 1 something failed (the other inputs were processed), 2 wrong usage.)",
@@ -76,6 +75,8 @@ Exit status: 0 all done, 1 something failed (the other inputs were processed), 2
       "mqtt://, rtsp:// or https://; repeatable"},
      {"--config", "RUN.toml", "A run file; flags win"}},
     Level::run,
-    execute_run};
+    execute_run,
+    {"--model", "--output", "--conf", "--classes", "--labels", "--runtime", "--fps", "--track", "--events",
+     "--line", "--serve", "--config"}};
 
 }  // namespace inferry::cli
