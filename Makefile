@@ -10,7 +10,7 @@ CONFIGURE := cmake -S . -G Ninja --log-level=NOTICE
 FOR_TESTS := -DINFERRY_BUILD_TESTS=ON -DINFERRY_WERROR=ON
 UNOPTIMISED := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-g1
 
-.PHONY: all demo release test test-all test-threads test-memory test-memory-all test-arm64 fuzz bench lint format clean test-build
+.PHONY: all demo release test test-all test-threads test-memory test-memory-all test-arm64 fuzz bench docs reference pictures lint format clean test-build
 .NOTPARALLEL:
 
 all:
@@ -89,6 +89,18 @@ bench: test-build
 	$(PYTHON) bench/candidates.py
 	$(PYTHON) bench/motion.py $(DATA)/models/yolo11n_320.onnx
 	$(PYTHON) bench/serve.py $(DATA)
+
+docs:
+	@scripts/setup.sh docs
+	NO_MKDOCS_2_WARNING=1 .deps/docs/bin/mkdocs build
+
+# The docs' generated pages.
+reference: all
+	$(PYTHON) scripts/docs/reference.py
+
+pictures: all $(DEMO_MODEL)
+	@scripts/setup.sh test browser
+	PYTHONPATH=tests/cli $(PYTHON) scripts/docs/pictures.py
 
 lint:
 	@scripts/setup.sh lint python

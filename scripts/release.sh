@@ -1,6 +1,19 @@
 #!/usr/bin/env bash
 # Builds and checks the packages in build/release. `make release` calls it after the set-up.
 # Usage: scripts/release.sh [FOLDER...]   with the headers of one major version of TensorRT in each
+#
+# - The compiler is conda-forge's g++ 14, against glibc 2.28.
+# - libstdc++ is the system's, with what Debian 11's lacks linked in. A whole copy in each module would break
+#   std::uncaught_exceptions.
+# - Small libraries are static, with hidden symbols. One is rebuilt when its own pin or recipe changes; after
+#   a change to one that it needs, or to the shared flags, delete libraries/stamps.
+# - FFmpeg has a module for each major from 4 to 9, linked against stubs. The bundled one has its own sonames
+#   and symbol versions, since OpenCV's may be in the same process.
+# - The wheels hold the tarball's files.
+# - release/check.py fails a release that needs more than Debian 11 has. Only the makers' builds of OpenVINO
+#   for Arm, and for Intel's GPUs and NPUs, may.
+# - tests/release installs the packages into other Debians. That needs root on x86-64, and Linux 6.7 for
+#   arm64.
 set -euo pipefail
 tensorrt=$(for folder; do realpath -e "$folder" || exit; done | paste -sd ';')
 cd "$(dirname "$0")/.."

@@ -1,4 +1,4 @@
-// Lines and zones; docs/counting.md has the rules. Points are {x, y}, in fractions of the picture.
+// Lines and zones; docs/reference/tracking.md has the rules. Points are {x, y}, as fractions of a picture.
 #pragma once
 
 #include <array>

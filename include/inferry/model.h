@@ -64,7 +64,7 @@ struct CascadeOptions {
   std::optional<bool> align_faces{};
 };
 
-/// Named photos, which label the embeddings that are like theirs; see docs/embeddings.md.
+/// Named photos, which label the embeddings that are like theirs; see docs/reference/cascades.md.
 struct GalleryOptions {
   std::filesystem::path folder{};         ///< Of NAME.jpg or NAME/*.jpg.
   std::optional<float> min_similarity{};  ///< The least cosine of a match; by default 0.4.

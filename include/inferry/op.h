@@ -1,4 +1,4 @@
-/* The C ABI of custom operators; docs/operators.md is the guide, and op.hpp a C++ wrapper.
+/* The C ABI of custom operators; docs/guides/custom-op.md is the guide, and op.hpp a C++ wrapper.
  *
  * An operator is one table, in a plugin or in the application. The host checks each node against it, carries
  * it into every runtime, and saves what a reload needs. The rules of plugin.h hold here too. */

@@ -36,7 +36,7 @@ struct PipelineOptions {
   bool overwrite = false;  ///< Replace files that inferry did not write.
 
   /// Seconds after which a worker that has not returned from an input counts as hung, and is replaced.
-  /// If inferry chooses, only a run with a live source has a limit; see docs/pipeline.md.
+  /// If inferry chooses, only a live run has a limit; see docs/reference/pipeline.md.
   double worker_timeout = 0;
 
   // Limits on what live sources have written into each output folder; the oldest files go first. 0 for none.
@@ -53,7 +53,7 @@ struct PipelineOptions {
   bool reload = false;         ///< Follow changes to the run file.
   bool until_stopped = false;  ///< Go on without any source, for requests and for sources that come later.
 
-  // Limits on requests; see docs/serving.md.
+  // Limits on requests; see docs/reference/serving.md.
   int max_requests = 128;  ///< That wait for a worker.
   double request_timeout = 30;
   std::int64_t max_pixels = 40'000'000;
@@ -79,7 +79,7 @@ struct SourceOptions {
 
   std::vector<std::string> models{};  ///< The names of the models that see it; empty for all.
 
-  // The rest is explained in docs/cameras.md.
+  // The rest is explained in docs/reference/options.md.
   std::string decoder = "auto";  ///< Or "software", "rkmpp", "nvdec", "vaapi" or "v4l2".
   double timeout = 10;           ///< Seconds of silence after which a camera is called again.
   double max_backoff = 10;       ///< The longest pause between two such attempts.
@@ -101,7 +101,7 @@ struct SourceOptions {
   std::filesystem::path ca_file{};  ///< The certificate of a camera that signed its own, or its authority's.
   std::string rtsp_transport = "tcp";  ///< Or "udp".
 
-  // See docs/counting.md. A line or zone may have its own of the last four.
+  // See docs/reference/tracking.md. A line or zone may have its own of the last four.
   std::vector<Line> lines{};
   std::vector<Zone> zones{};
   std::vector<std::string> count_classes{};  ///< Empty for all.
@@ -109,7 +109,7 @@ struct SourceOptions {
   double max_dwell = 0;   ///< Seconds in a zone, beyond which there is an event.
   int max_occupancy = 0;  ///< Likewise, objects in a zone.
 
-  // See docs/filters.md.
+  // See docs/reference/filters.md.
   bool motion = false;        ///< A still frame skips the model, and repeats the last result.
   double motion_recheck = 3;  ///< Seconds after which the model looks in any case.
   std::vector<std::vector<std::array<double, 2>>> motion_masks{};  ///< Where movement does not count.
@@ -250,7 +250,7 @@ enum class Pictures { on_host, as_stored };
 
 struct RunFile;
 
-/// Takes any number of sources through one or more models to sinks; docs/pipeline.md has the rules.
+/// Takes any number of sources through one or more models to sinks; see docs/reference/pipeline.md.
 /// Add the parts, then run it, once. A failed input is logged and counted, and stops no other.
 /// Once `start` has returned, any thread or callback may add and remove sources, and submit requests.
 class INFERRY_API Pipeline {

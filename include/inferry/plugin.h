@@ -1,4 +1,4 @@
-/* The C ABI of inferry's plugins; docs/plugins.md is the guide, and plugin.hpp a C++ wrapper.
+/* The C ABI of inferry's plugins; docs/guides/plugin.md is the guide, and plugin.hpp a C++ wrapper.
  *
  * A plugin is a shared library that exports one function and need not link inferry. It lists tables of
  * callbacks: sources, tasks and sinks. The host makes one instance of a source for each input, of a task for

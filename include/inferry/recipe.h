@@ -53,7 +53,7 @@ inline constexpr std::array head_names{
 enum class Activation { none, sigmoid, softmax };
 
 /// How a picture becomes a model's input and how its outputs are read. Each member is a key of a recipe
-/// file (see docs/recipes.md). What is left empty is worked out from the model.
+/// file (see docs/reference/options.md). What is left empty is worked out from the model.
 struct INFERRY_API Recipe {
   std::optional<Size> size{};
   std::optional<Resize> resize{};

@@ -11,7 +11,7 @@
 
 namespace inferry {
 
-/// A whole run as data, as a TOML run file or a command line describes it; see docs/pipeline.md.
+/// A whole run as data, as a run file or a command line describes it; see docs/reference/run-files.md.
 struct INFERRY_API RunFile {
   struct INFERRY_API ModelEntry {
     /// One network, in one or more formats. A file without models gives one entry without paths.

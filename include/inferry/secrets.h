@@ -1,4 +1,4 @@
-// What may be shown of a source or sink as a user gave it; docs/cameras.md has the rule.
+// What may be shown of a source or sink as a user gave it; docs/reference/sources.md has the rule.
 #pragma once
 
 #include <string>

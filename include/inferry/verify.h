@@ -16,7 +16,7 @@ struct VerifyOptions {
   std::filesystem::path reference{};
   Recipe reference_recipe{};  ///< Beats the reference's recipe file and metadata.
 
-  /// Sets each `Figure::limit`, as docs/verify.md says. By default 0.2, and 0.25 for fewer than 8 pictures.
+  /// Sets each `Figure::limit`, by docs/reference/verify.md. By default 0.2, or 0.25 for under 8 pictures.
   std::optional<double> tolerance{};
   int max_frames = 0;  ///< Of each source, spread over it; 0 for 50, or as many as were saved.
   bool layers = false;
@@ -41,7 +41,7 @@ struct INFERRY_API Verification {
   };
 
   struct Finding {
-    std::string cause{};        ///< One of the words in docs/verify.md; "unknown" where no hypothesis fits.
+    std::string cause{};        ///< As in docs/reference/verify.md; "unknown" where no hypothesis fits.
     std::string explanation{};  ///< With the evidence, for people.
     std::string cure{};         ///< Flags, or what to change in the export or conversion.
   };

@@ -1,4 +1,4 @@
-# Runs plugins that were written for RknnInferTemplate; see docs/rknn-template.md.
+# Runs plugins that were written for RknnInferTemplate; see docs/reference/plugins.md.
 set(folder ${PROJECT_BINARY_DIR}/lib/inferry/rknn_template)
 set(destination ${CMAKE_INSTALL_LIBDIR}/inferry/rknn_template)
 

@@ -191,7 +191,8 @@ class Pipeline:
         """Asks for one input's result, beside the sources. It takes what `Model.predict` takes, and copies it.
 
         The keys, such as `conf`, are for this request alone. The future may fail with `Overloaded`, or with
-        `TooLate` if no worker was free for `timeout` seconds. Cancelling it withdraws the request.
+        `TooLate` if no worker was free for `timeout` seconds. `cancel()` withdraws the request. It is a
+        `concurrent.futures.Future`, which `asyncio.wrap_future` makes awaitable.
         The first request starts the pipeline, as `start(keep_results=True)` does.
         """
         self._start(keeps_results=True)

@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2034,SC2054
-# What the bundled FFmpeg holds: only LGPL code, and no other library but zlib. docs/media.md lists it for users.
+# What the bundled FFmpeg holds: only LGPL code, and no other library but zlib.
+# docs/reference/media.md lists it for users.
 ffmpeg_options=(
   --disable-everything --disable-avfilter --disable-postproc --disable-iamf
   --enable-pthreads --enable-network --enable-v4l2-m2m --enable-indev=v4l2

@@ -1,4 +1,4 @@
-// A video around each event; docs/clips.md has the rules. This half runs on the dispatcher's thread, and
+// A video around each event; see docs/reference/outputs.md. This half runs on the dispatcher's thread, and
 // never waits: it says which clip an event is in.
 #include <algorithm>
 #include <limits>

@@ -1,4 +1,4 @@
-// A dataset in COCO's JSON; docs/exports.md has the rules.
+// A dataset in COCO's JSON; docs/reference/outputs.md has the rules.
 #include <algorithm>
 #include <cmath>
 

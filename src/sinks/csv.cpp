@@ -1,4 +1,4 @@
-// A table with a row for each thing found, or for each event; docs/exports.md lists its columns.
+// A table with a row for each thing found, or for each event; docs/reference/outputs.md lists its columns.
 #include <fmt/chrono.h>
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// Which message goes under which topic; docs/cameras.md lists them.
+// Which message goes under which topic; docs/reference/outputs.md lists them.
 #include "core/error.h"
 #include "core/log.h"
 #include "pipeline/outputs/json.h"

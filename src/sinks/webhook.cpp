@@ -1,4 +1,4 @@
-// Posts each event, or each result, as JSON; docs/exports.md has the rules.
+// Posts each event, or each result, as JSON; docs/reference/outputs.md has the rules.
 #include "sinks/common/sender_thread.h"
 #include "sinks/webhook/poster.h"
 

@@ -1,4 +1,4 @@
-// A dataset as Ultralytics reads it: images/, labels/ and data.yaml. docs/exports.md has the rules.
+// A dataset as Ultralytics reads it: images/, labels/ and data.yaml. See docs/reference/outputs.md.
 #include <algorithm>
 #include <utility>
 

@@ -71,7 +71,7 @@ def tracked_scene(seed, every):
 
 @pytest.mark.slow
 def test_the_tracker_keeps_identities_as_well_as_a_public_bytetrack():
-    """With -s it prints the table of docs/counting.md."""
+    """With -s it prints the table of docs/tested.md."""
     answers = peers_answers([tracked_scene(seed, every) for every in (1, 5) for seed in SEEDS])
     for rate, scores in ((25, answers[: len(SEEDS)]), (5, answers[len(SEEDS) :])):
         idf1 = {name: np.mean([each[name]["idf1"] for each in scores]) for name in scores[0]}

@@ -1,5 +1,10 @@
 #!/usr/bin/env bash
 # Usage: tests/fuzz/run.sh SECONDS TARGET   once `make fuzz` has built the fuzzer
+# Each file in targets/ is a target, makes its own seeds, and checks more than crashes. An exception other
+# than inferry::Error, 25 seconds for one input, or 2 GB of memory is a finding too. Its input and the log
+# stay in build/fuzz/runs/TARGET, where `../../tests/fuzzer --target=TARGET FILE` replays it. The fuzzer
+# aborts if it would connect, and can open only files in its scratch folder. `make test` runs the targets on
+# their seeds.
 set -euo pipefail
 build=$(cd "$(dirname "$0")/../../build/fuzz" && pwd)
 folder=$build/runs/$2

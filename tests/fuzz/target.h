@@ -1,4 +1,4 @@
-// A fuzz target gives untrusted bytes to one parser. docs/building.md says how to run them.
+// A fuzz target gives untrusted bytes to one parser. run.sh says what counts as a finding.
 #pragma once
 
 #include <map>

@@ -1,4 +1,4 @@
-"""Runs a model over an archive of pictures and videos on a Ray cluster; see docs/ray.md."""
+"""Runs a model over an archive of pictures and videos on a Ray cluster; see docs/reference/ray.md."""
 
 import json
 import math
@@ -75,7 +75,16 @@ def run(
     The sources are files, folders with all that is below them, globs, lists, or s3://, gs:// and http(s)://
     addresses. Every node must see them, the model and `output`. A file that fails becomes a row with an
     `error`. Inputs that `output` already holds are skipped, so an interrupted run is simply started again.
-    The options are those of `Model`, and of its sources, such as `fps`.
+
+    - `model` is what `Model` takes, which only the actors then open; or a `Model`, such as a cascade.
+    - `output` is on a shared disk or in a store that Arrow knows. Its name must be UTF-8.
+    - Each actor reserves `cpus_per_actor`, which its model and its decoders share. One that reserves no GPU
+      sees none of NVIDIA's, unless `runtime`, `decoder` or a TensorRT plan asks for one.
+    - `actors` is the most; by default, as many as the cluster has room for.
+    - A task has at most `pictures_per_task` pictures, or one video.
+    - `retry_errors` runs those of `sources` again that failed before. All other rows stay.
+    - The options are those of `Model`, and of its sources, such as `fps`; but not `threads`, `stats`, `serve`
+      or `events`.
     """
     if min(cpus_per_actor, pictures_per_task, 1 if actors is None else actors) < 1 or cpus_per_actor % 1:
         raise UsageError("cpus_per_actor, actors and pictures_per_task must be whole numbers of 1 or more")

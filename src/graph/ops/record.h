@@ -6,7 +6,7 @@
 
 namespace inferry::graph {
 
-/// CBOR; docs/engines.md has its keys.
+/// CBOR; docs/reference/engines.md has its keys.
 std::string write_record(const OpNode& node);
 
 /// Throws if the record is damaged, or its op is missing or has another version.

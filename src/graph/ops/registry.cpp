@@ -93,7 +93,7 @@ const inferry_op& OpRegistry::require(std::string_view name, std::string_view us
   for (const inferry_op* op : all()) names.insert(op->name);
   fail(
       "{} needs the op \"{}\", which is not among those registered ({}); load the plugin that has it with "
-      "-p, or write it as docs/operators.md shows",
+      "-p, or write it as docs/guides/custom-op.md shows",
       user, name, fmt::join(names, ", "));
 }
 

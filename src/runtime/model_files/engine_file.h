@@ -1,4 +1,4 @@
-// The .ferry format, which docs/engines.md specifies. What was once written must always be read.
+// The .ferry format, which docs/reference/engines.md specifies. What was once written must always be read.
 #pragma once
 
 #include "runtime/model_files/artifact.h"
