@@ -56,6 +56,10 @@ add_dependencies(backends_tests bundled_ops)
 if(TARGET builtin_engine)
   add_suite(builtin builtin_engine)
   set_source_files_properties(builtin/reference.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_UNITY_BUILD_INCLUSION ON)
+  if(CMAKE_CROSSCOMPILING_EMULATOR)  # Its usual processor has no dot products.
+    add_test(NAME builtin_tests_dot_products
+      COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} -cpu max,sve=off,pauth=off $<TARGET_FILE:builtin_tests> --gtest_brief=1)
+  endif()
 endif()
 
 if(TARGET tensorrt_parts)

@@ -121,7 +121,8 @@ class Backend : public runtime::Backend {
  public:
   explicit Backend(const runtime::Host& /*host*/) {}
 
-  std::string version() const override { return INFERRY_VERSION; }
+  /// Of what it saves, so that an engine file outlives a release.
+  std::string version() const override { return "1.0"; }
 
   /// A lowering may have ops that the engine lacks, and a kernel always runs.
   runtime::Capabilities capabilities(const std::string& /*device*/) const override {

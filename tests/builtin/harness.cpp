@@ -114,12 +114,13 @@ std::string Graph::shuffled_input(const Array& array, Random& random) {
   return node("Transpose", {input(reference::transposition(array, axes))}, {{"perm", numbers(back)}});
 }
 
-Program Engine::program_of(Graph graph, const std::vector<std::string>& outputs, bool bfloat16) {
-  for (const std::string& name : outputs) graph.model.outputs.push_back({name});
+Program Engine::program_of(const Graph& graph, const std::vector<std::string>& outputs, bool bfloat16) {
+  Model model = graph.model;
+  for (const std::string& name : outputs) model.outputs.push_back({name});
   std::vector<Shape> shapes;
   for (const Array& input : graph.inputs) shapes.push_back(input.shape);
-  check_supported(graph.model);
-  return compile(graph.model, graph.model.constants, shapes, {}, {kernels(), bfloat16, 3});
+  check_supported(model);
+  return compile(model, model.constants, shapes, {}, {kernels(), bfloat16, 3});
 }
 
 std::vector<std::string> Engine::methods_of(const Program& program) {

@@ -39,7 +39,8 @@ class Engine : public testing::TestWithParam<std::size_t> {
  protected:
   static const Kernels& kernels() { return available_kernels()[GetParam()]; }
 
-  static Program program_of(Graph graph, const std::vector<std::string>& outputs, bool bfloat16 = false);
+  static Program program_of(const Graph& graph, const std::vector<std::string>& outputs,
+                            bool bfloat16 = false);
   static std::vector<std::string> methods_of(const Program& program);
 
   /// Once with guard pages behind the buffers, once before them, and once in the arena on three threads.

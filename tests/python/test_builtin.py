@@ -28,7 +28,7 @@ def session_for(model, **options):
 
 def cases_of(op):
     # Collecting the cases of all ops would take most of a minute.
-    modules = {name.stem.replace("_", ""): name.stem for name in CASES.glob("*.py")}
+    modules = {name.stem.replace("_", "").removesuffix("op"): name.stem for name in CASES.glob("*.py")}
     importlib.import_module(f"{node_cases.__name__}.{modules[op.lower()]}")
     return [case for case in node_cases._NodeTestCases if [n.op_type for n in case.model.graph.node] == [op]]
 

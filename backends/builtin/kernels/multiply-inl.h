@@ -12,12 +12,16 @@ HWY_INLINE Vector multiply_add(Vector row, Vector weights, Vector sum) {
   if constexpr (Kind == Factors::int8 && lanes == 8)
     asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(row.raw), "x"(weights.raw));
 #else
+// The assembler must allow them, and the compiler must not use anything else of that architecture.
+#ifdef __ARM_FEATURE_DOTPROD
+#define INFERRY_WITH_DOT ".arch_extension bf16\n"
+#else
+#define INFERRY_WITH_DOT ".arch armv8.2-a+dotprod+bf16\n"
+#endif
   if constexpr (Kind == Factors::bfloat16)
-    asm(".arch_extension bf16\nbfdot %0.4s, %1.8h, %2.8h" : "+w"(sum.raw) : "w"(row.raw), "w"(weights.raw));
+    asm(INFERRY_WITH_DOT "bfdot %0.4s, %1.8h, %2.8h" : "+w"(sum.raw) : "w"(row.raw), "w"(weights.raw));
   if constexpr (Kind == Factors::int8)
-    asm(".arch_extension dotprod\nsdot %0.4s, %1.16b, %2.16b"
-        : "+w"(sum.raw)
-        : "w"(row.raw), "w"(weights.raw));
+    asm(INFERRY_WITH_DOT "sdot %0.4s, %1.16b, %2.16b" : "+w"(sum.raw) : "w"(row.raw), "w"(weights.raw));
 #endif
   return sum;
 }

@@ -72,6 +72,12 @@ std::optional<Shape> Call::integers(const std::string& name, std::size_t input) 
   return whole;
 }
 
+Shape Call::needed(const std::string& name, std::size_t input) {
+  const std::optional<Shape> given = integers(name, input);
+  require(given.has_value(), "its input {} is missing", input);
+  return *given;
+}
+
 void Call::give(View view, std::optional<DataType> type, std::size_t output) {
   give({type ? *type : this->type(), {{std::move(view)}}}, output);
 }

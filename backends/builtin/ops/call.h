@@ -39,6 +39,7 @@ class Call {
   /// From the attribute, or else from the constant input that later opsets have in its place.
   std::optional<std::vector<double>> numbers(const std::string& name, std::size_t input = SIZE_MAX);
   std::optional<Shape> integers(const std::string& name, std::size_t input = SIZE_MAX);
+  Shape needed(const std::string& name, std::size_t input);
 
   /// Of the first input's type, unless another is given.
   void give(View view, std::optional<DataType> type = {}, std::size_t output = 0);
@@ -61,6 +62,7 @@ using Lowerings = std::map<std::string, Lowering>;
 
 // One for each file of ops.
 Lowerings arithmetic_ops();
+Lowerings constant_ops();
 Lowerings custom_ops();
 Lowerings filter_ops();
 Lowerings matrix_ops();

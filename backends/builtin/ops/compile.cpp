@@ -11,8 +11,8 @@ namespace {
 const Lowerings& lowerings() {
   static const Lowerings all = [] {
     Lowerings merged;
-    for (const auto file :
-         {arithmetic_ops, custom_ops, filter_ops, matrix_ops, resize_ops, selection_ops, shape_ops, type_ops})
+    for (const auto file : {arithmetic_ops, constant_ops, custom_ops, filter_ops, matrix_ops, resize_ops,
+                            selection_ops, shape_ops, type_ops})
       merged.merge(file());
     return merged;
   }();

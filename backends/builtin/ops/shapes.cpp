@@ -1,4 +1,4 @@
-// Constants, and the ops that only move values. Most of them just make another view.
+// The ops that only move values. Most of them just make another view.
 #include <algorithm>
 
 #include "builtin/ops/call.h"
@@ -7,44 +7,9 @@
 namespace inferry::builtin {
 namespace {
 
-Shape needed(Call& call, const char* name, std::size_t input) {
-  const std::optional<Shape> given = call.integers(name, input);
-  require(given.has_value(), "its {} is missing", name);
-  return *given;
-}
-
-void constant(Call& call) {
-  if (const Attribute* given = call.attribute("value"); given != nullptr && given->tensor)
-    return call.give(*given->tensor);
-  for (const std::string name : {"value_float", "value_floats", "value_int", "value_ints"}) {
-    const std::optional<std::vector<double>> values = call.numbers(name);
-    const DataType type = name.starts_with("value_int") ? DataType::int64 : DataType::float32;
-    if (values)
-      call.give(make_constant(type, name.ends_with('s') ? Shape{std::ssize(*values)} : Shape{}, *values),
-                type);
-  }
-}
-
-void constant_of_shape(Call& call) {
-  const Attribute* given = call.attribute("value");
-  const Value value = given != nullptr && given->tensor ? *given->tensor : Value{.parts = {{scalar(0)}}};
-  call.give(call.builder.reshaped(value.parts[0].view, {}).broadcast_to(needed(call, "", 0)), value.type);
-}
-
-void shape(Call& call) {
-  const Shape all = call.shape();
-  const auto bound = [&](const char* name, Index otherwise) {
-    const Index at = call.integer(name, otherwise);
-    return all.begin() + std::clamp<Index>(at < 0 ? at + std::ssize(all) : at, 0, std::ssize(all));
-  };
-  const std::vector<double> lengths(bound("start", 0),
-                                    std::max(bound("start", 0), bound("end", std::ssize(all))));
-  call.give(make_constant(DataType::int64, {std::ssize(lengths)}, lengths), DataType::int64);
-}
-
 void reshape(Call& call) {
   const View x = call.view();
-  Shape wanted = needed(call, "", 1);
+  Shape wanted = call.needed("", 1);
   const bool zero_copies = call.integer("allowzero", 0) == 0;
   for (std::size_t axis = 0; zero_copies && axis < std::min(wanted.size(), x.rank()); ++axis) {
     if (wanted[axis] == 0) wanted[axis] = x.shape[axis];
@@ -78,7 +43,7 @@ void squeeze(Call& call) {
 
 void unsqueeze(Call& call) {
   Shape wider = call.shape();
-  const Shape given = needed(call, "axes", 1);
+  const Shape given = call.needed("axes", 1);
   Axes axes = axes_in(given, wider.size() + given.size());
   std::ranges::sort(axes);
   for (const std::size_t axis : axes) wider.insert(wider.begin() + static_cast<Index>(axis), 1);
@@ -94,8 +59,8 @@ void transpose(Call& call) {
 
 void slice(Call& call) {
   View x = call.view();
-  const Shape starts = needed(call, "starts", 1);
-  const Shape ends = needed(call, "ends", 2);
+  const Shape starts = call.needed("starts", 1);
+  const Shape ends = call.needed("ends", 2);
   const std::optional<Shape> named = call.integers("axes", 3);
   const Axes axes = named ? axes_in(*named, x.rank()) : plain_order(std::min(starts.size(), x.rank()));
   const Shape steps = call.integers("", 4).value_or(Shape(starts.size(), 1));
@@ -153,7 +118,7 @@ void concatenate(Call& call) {
 
 void tile(Call& call) {
   const View x = call.view();
-  const Shape repeats = needed(call, "", 1);
+  const Shape repeats = call.needed("", 1);
   require(repeats.size() == x.rank(), "it needs a count for each axis");
   Shape apart;
   Shape repeated;
@@ -185,15 +150,14 @@ void depth_to_space(Call& call) {
 Lowerings shape_ops() {
   return {
       {"Concat", concatenate},
-      {"Constant", constant},
-      {"ConstantOfShape", constant_of_shape},
+
       {"DepthToSpace", depth_to_space},
       {"Expand",
-       [](Call& call) { call.give(call.view().broadcast_to(broadcast(call.shape(), needed(call, "", 1)))); }},
+       [](Call& call) { call.give(call.view().broadcast_to(broadcast(call.shape(), call.needed("", 1)))); }},
       {"Flatten", flatten},
       {"Identity", [](Call& call) { call.give(call.value(0)); }},
       {"Reshape", reshape},
-      {"Shape", shape},
+
       {"Slice", slice},
       {"Split", split},
       {"Squeeze", squeeze},

@@ -18,7 +18,7 @@ int lowest_of(DataType type) { return type == DataType::int8 ? -128 : 0; }
 void cast(Call& call) {
   call.attribute("saturate");  // It is for 8-bit floats.
   const std::optional<DataType> type = graph::from_onnx_type(static_cast<int>(call.integer("to", 0)));
-  require(type.has_value() && type != DataType::boolean, "it lacks the type");
+  require(type.has_value() && type != DataType::boolean && type != DataType::float64, "it lacks the type");
   const View x = call.view();
   if (type == call.type()) return call.give(x);
   if (is_float(*type) && x.is_constant())
