@@ -2,12 +2,14 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "analytics/tracking/tracker.h"
 #include "core/data/places.h"
 #include "pipeline/hiding.h"
 #include "pipeline/stages/analytic.h"
+#include "pipeline/stages/needs_tracks.h"
 #include "predict/asked.h"
 
 namespace inferry::pipeline {
@@ -73,6 +75,51 @@ class HiddenObjects {
   double time_ = 0;                         // It stands still while the picture does.
 };
 
+/// Keeps an object hidden while the model takes it for another class, as it takes a car from above for a
+/// phone.
+class MistakenObjects {
+ public:
+  /// As `HiddenObjects::update`. The results hold the other classes.
+  std::vector<Box> update(std::vector<Detection> all, std::span<const Result> results, double seconds) {
+    const std::size_t found = all.size();
+    std::set<std::string> labels;
+    for (const Detection& object : all) labels.insert(object.label);
+    for (const Result& result : results) {
+      for (const Detection& other : result.detections) {
+        if (!labels.contains(other.label))
+          all.push_back(
+              {.label = other.label, .class_id = other.class_id, .score = other.score, .box = other.box});
+      }
+    }
+    time_ += seconds;
+    tracker_.update(all, {}, time_);
+    std::erase_if(hidden_, [&](const auto& entry) { return time_ - entry.second.time > hold; });
+    for (const Detection& object : std::span(all).first(found)) {
+      if (object.track) hidden_[*object.track] = {object.label, time_};
+    }
+    std::vector<Box> areas;
+    for (const Detection& other : std::span(all).subspan(found)) {
+      const auto known = hidden_.find(other.track.value_or(0));
+      if (known != hidden_.end() && known->second.label != other.label)
+        areas.push_back(area_to_hide(other.box));
+    }
+    return areas;
+  }
+
+ private:
+  static constexpr double hold = 10;  // In seconds. Not for good, since the hidden class may be the mistake.
+
+  struct LastHidden {
+    std::string label;
+    double time = 0;
+  };
+
+  std::int64_t last_id_ = 0;
+  Tracker tracker_{1, last_id_};
+  std::map<std::int64_t, LastHidden> hidden_;  // By track.
+  double time_ = 0;
+};
+
 void add_areas_around(const Box& seen, Size picture, std::vector<Box>& areas) {
   const auto width = static_cast<float>(picture.width);
   const auto height = static_cast<float>(picture.height);
@@ -85,9 +132,7 @@ void add_areas_around(const Box& seen, Size picture, std::vector<Box>& areas) {
 class Blur : public Analytic {
  public:
   Blur(const SourceOptions& options, std::vector<std::string> finders)
-      : finders_(std::move(finders)),
-        masks_(options.motion_masks),
-        follows_stills_(options.track || options.events) {}
+      : finders_(std::move(finders)), masks_(options.motion_masks), follows_stills_(needs_tracks(options)) {}
 
   void apply(Observation& /*seen*/, Events& /*events*/) override {}
 
@@ -96,10 +141,10 @@ class Blur : public Analytic {
     const Result& first = results[0];
     const Size size = first.picture.upright_size();
     const bool is_resized = std::exchange(size_, size) != size;
-    if (is_resized || (is_still && !follows_stills_)) objects_.emplace();
+    if (is_resized || (is_still && !follows_stills_)) objects_ = std::make_unique<Followed>();
     const double since = first.time - std::exchange(time_, first.time);
     const double seconds = is_still ? 0.04 : std::fmax(since, 0.005);
-    if (!first.still || is_resized) look(sights, seconds);
+    if (!first.still || is_resized) look(results, sights, seconds);
 
     std::vector<Box> areas = areas_;
     if (first.still) add_masks(areas);
@@ -110,15 +155,30 @@ class Blur : public Analytic {
     }
   }
 
+  void take_over(Analytic& earlier, Events& /*events*/) override {
+    auto& former = dynamic_cast<Blur&>(earlier);
+    size_ = former.size_;
+    time_ = former.time_;
+    objects_ = std::move(former.objects_);
+    seen_ = std::move(former.seen_);
+    areas_ = std::move(former.areas_);
+  }
+
  private:
-  void look(std::span<const Sight> sights, double seconds) {
+  struct Followed {
+    HiddenObjects missed;
+    MistakenObjects mistaken;
+  };
+
+  void look(std::span<const Result> results, std::span<const Sight> sights, double seconds) {
     std::vector<Detection> found;
     seen_.clear();
     for (const Sight& sight : sights) {
       seen_[sight.model] = sight.seen;
       found.insert(found.end(), sight.objects.begin(), sight.objects.end());
     }
-    areas_ = objects_->update(std::move(found), seconds);
+    areas_ = objects_->mistaken.update(found, results, seconds);
+    std::ranges::move(objects_->missed.update(std::move(found), seconds), std::back_inserter(areas_));
     for (const std::string& model : finders_) add_areas_around(seen_[model], size_, areas_);
   }
 
@@ -138,7 +198,7 @@ class Blur : public Analytic {
 
   Size size_;
   double time_ = 0;
-  std::optional<HiddenObjects> objects_;
+  std::unique_ptr<Followed> objects_;
 
   // Of the last picture that went to the models.
   std::map<std::string, Box> seen_;  // By model; empty for one that has failed.

@@ -55,6 +55,12 @@ class EventDetector {
     objects_.clear();
   }
 
+  void take_over(EventDetector& former) {
+    objects_ = std::move(former.objects_);
+    latest_ = former.latest_;
+    updates_ = former.updates_;
+  }
+
  private:
   /// The moment at which an object scored best as one class.
   struct Candidate {
@@ -131,6 +137,11 @@ class ObjectEvents : public Analytic {
   }
   void lose_sight(double later, Events& events) override {
     for (EventDetector& detector : detectors_) detector.end(later, events);
+  }
+  void take_over(Analytic& earlier, Events& /*events*/) override {
+    auto& former = dynamic_cast<ObjectEvents&>(earlier);
+    for (std::size_t i = 0; i < detectors_.size(); ++i) detectors_[i].take_over(former.detectors_.at(i));
+    album_ = std::move(former.album_);
   }
 
  private:

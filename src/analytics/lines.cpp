@@ -1,4 +1,6 @@
 // Counts the objects that cross a source's lines.
+#include <tuple>
+
 #include "analytics/counting/counter.h"
 #include "analytics/geometry/anchor.h"
 #include "analytics/geometry/polygon.h"
@@ -24,6 +26,23 @@ class LineCounter : public Counter {
            line.count_by.value_or(options.count_by)});
     }
     LineCounter::publish();
+  }
+
+  /// At a line that has moved, each object starts from where it is next seen.
+  void take_over(Analytic& earlier, Events& /*events*/) override {
+    auto& former = dynamic_cast<LineCounter&>(earlier);
+    const auto place_of = [](const Gate& gate) {
+      return std::tuple(gate.line.name, gate.line.from, gate.line.to, gate.count_by);
+    };
+    std::map<decltype(place_of(lines_[0])), std::size_t> before;
+    for (std::size_t i = 0; i < former.lines_.size(); ++i) before.emplace(place_of(former.lines_[i]), i);
+    for (std::size_t i = 0; i < lines_.size(); ++i) {
+      const auto same = before.find(place_of(lines_[i]));
+      if (same == before.end()) continue;
+      for (const auto& [track, passages] : former.passages_)
+        passages_.try_emplace(track, lines_.size()).first->second[i] = passages[same->second];
+    }
+    take_objects(former);
   }
 
  private:

@@ -14,7 +14,7 @@ class Tracking : public Analytic {
  public:
   explicit Tracking(const AnalyticContext& context) {
     while (scenes_.size() < context.detectors.size())
-      scenes_.push_back({Tracker(context.options.gone_after, last_id_)});
+      scenes_.push_back({Tracker(context.options.gone_after, *last_id_)});
   }
 
   void apply(Observation& seen, Events& /*events*/) override {
@@ -40,6 +40,12 @@ class Tracking : public Analytic {
     for (Scene& scene : scenes_) scene.tracker.forget_all();
   }
 
+  void take_over(Analytic& earlier, Events& /*events*/) override {
+    auto& former = dynamic_cast<Tracking&>(earlier);
+    last_id_.swap(former.last_id_);
+    scenes_.swap(former.scenes_);
+  }
+
  private:
   struct Scene {
     Tracker tracker;
@@ -48,8 +54,8 @@ class Tracking : public Analytic {
     double stills = 0;
   };
 
-  std::int64_t last_id_ = 0;
-  std::deque<Scene> scenes_;  // By detector.
+  std::unique_ptr<std::int64_t> last_id_ = std::make_unique<std::int64_t>();  // The trackers refer to it.
+  std::deque<Scene> scenes_;                                                  // By detector.
 };
 
 AnalyticPtr open_tracking(const AnalyticContext& context) {

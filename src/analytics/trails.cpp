@@ -41,6 +41,9 @@ class Trails : public Analytic {
   }
 
   void lose_sight(double /*later*/, Events& /*events*/) override { ways_.clear(); }
+  void take_over(Analytic& earlier, Events& /*events*/) override {
+    ways_ = std::move(dynamic_cast<Trails&>(earlier).ways_);
+  }
 
  private:
   struct Step {

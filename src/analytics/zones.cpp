@@ -40,6 +40,27 @@ class ZoneCounter : public Counter {
     }
   }
 
+  /// Stays go on in a zone that keeps its name, also if it has moved: the next picture shows who is outside.
+  void take_over(Analytic& earlier, Events& events) override {
+    auto& former = dynamic_cast<ZoneCounter&>(earlier);
+    std::map<std::string_view, Area*> by_name;
+    for (Area& area : areas_) by_name.emplace(area.name, &area);
+    for (Area& old : former.areas_) {
+      Area* area = by_name[old.name];
+      for (auto visit = old.visits.begin(); visit != old.visits.end();) {
+        const Object& object = former.object_of((visit++)->first);
+        if (area == nullptr || (object.is_one_of(old.classes) && !object.is_one_of(area->classes)))
+          former.leave(object, old, events);
+      }
+      if (area == nullptr) continue;
+      area->visits = std::move(old.visits);
+      area->lingering = std::move(old.lingering);
+      area->occupancy = old.occupancy;
+      area->is_crowded = old.is_crowded && area->max_occupancy == old.max_occupancy;
+    }
+    take_objects(former);
+  }
+
  private:
   struct Visit {
     double since = 0;

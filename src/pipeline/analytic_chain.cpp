@@ -1,5 +1,7 @@
 #include "pipeline/analytic_chain.h"
 
+#include <typeinfo>
+
 #include "core/error.h"
 
 namespace inferry::pipeline {
@@ -40,6 +42,18 @@ bool AnalyticChain::keeps(const std::string& model, const Detection& found, Size
 
 void AnalyticChain::lose_sight(double later, Events& events) {
   for (const AnalyticPtr& analytic : analytics_) analytic->lose_sight(later, events);
+}
+
+void AnalyticChain::take_over(AnalyticChain& earlier, Events& events) {
+  for (const AnalyticPtr& each : earlier.analytics_) {
+    Analytic& former = *each;
+    const auto is_alike = [&](const AnalyticPtr& own) {
+      const Analytic& candidate = *own;
+      return typeid(candidate) == typeid(former);
+    };
+    const auto successor = std::ranges::find_if(analytics_, is_alike);
+    successor != analytics_.end() ? (*successor)->take_over(former, events) : former.lose_sight(0, events);
+  }
 }
 
 }  // namespace inferry::pipeline

@@ -25,6 +25,7 @@ class AnalyticChain {
              std::span<const Sight> sights = {});
   bool keeps(const std::string& model, const Detection& found, Size picture) const;
   void lose_sight(double later, Events& events);
+  void take_over(AnalyticChain& earlier, Events& events);  ///< One that has no successor loses sight.
 
  private:
   std::size_t place_of(const std::string& model) const {

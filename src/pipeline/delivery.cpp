@@ -70,12 +70,13 @@ bool Delivery::add(const std::vector<StreamPtr>& streams) {
 }
 
 void Delivery::retune(Stream& stream, SetupPtr setup) {
-  lose_sight(stream, stream.last_analysed);
+  Events events;
   try {
-    stream.adopt(std::move(setup));
+    stream.adopt(std::move(setup), events);
   } catch (const Error& error) {
     return log::error("{}; it keeps the options that it had", error.what());
   }
+  write_events(events, stream);
   if (stream.has_entered) call_sinks([&](Sink& sink) { sink.change(stream); });
 }
 

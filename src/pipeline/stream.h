@@ -95,7 +95,7 @@ class Stream : public StreamInfo {
   std::weak_ptr<const StreamSetup> proposed;
 
   // The dispatcher's.
-  void adopt(SetupPtr setup);
+  void adopt(SetupPtr setup, Events& events);
   void let_go();  ///< Of all that it needed to run.
 
   AnalyticChain analytics;

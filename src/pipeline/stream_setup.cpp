@@ -118,8 +118,9 @@ SetupPtr Stream::propose(const SourceOptions* wanted, const std::vector<SlotPtr>
   return made;
 }
 
-void Stream::adopt(SetupPtr setup) {
+void Stream::adopt(SetupPtr setup, Events& events) {
   AnalyticChain chain = open_analytics(*setup, *this);
+  chain.take_over(analytics, events);
   const SourceOptions& now = *setup->options;
   exchange(std::move(setup), std::move(chain));
   use(now);

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from helpers import call, colour_model, error_of, inferry, lines_of, run, save_model
+from helpers import call, colour_model, error_of, ffmpeg, inferry, lines_of, run, save_model
 from map_models import doubler
 from media import encode, played, save
+from mjpeg import camera_fixture  # noqa: F401
 from servers import free_port, site_fixture, spot_model, wait_for  # noqa: F401
 from test_plugins import build
 
@@ -138,6 +139,17 @@ def test_an_object_stays_hidden_on_its_way_while_the_model_misses_it():
     assert state_of(shown[-1], boxes[-1]) == "bare"
 
 
+def test_an_object_stays_hidden_for_ten_seconds_while_it_is_taken_for_another_class():
+    boxes = [(16 + 8 * min(frame, 12), 64, 80 + 8 * min(frame, 12), 128) for frame in range(36)]
+    frames = [scene((int(frame > 2), 0.9, box), (2, 0.9, ELSEWHERE)) for frame, box in enumerate(boxes)]
+    source = ffmpeg("-r", 3, "-i", clip(frames), *H264.split(), "slow.mp4")
+    run(finder(), source, "--blur", "person", "-o", "coco:out.json")
+    shown = sorted(Path("out-frames").iterdir())
+    states = [state_of(*pair) for pair in zip(shown, boxes, strict=True)]
+    assert (states[:32], states[-2:]) == (["hidden"] * 32, ["bare"] * 2)
+    assert {state_of(picture, ELSEWHERE) for picture in shown} == {"bare"}
+
+
 @pytest.mark.parametrize(
     ("leader", "follower", "source", "body"),
     [
@@ -221,6 +233,29 @@ def test_still_frames_keep_objects_hidden_and_hide_the_motion_masks():
     for picture in played("out.mp4")[1:]:
         assert_hides_person(picture)
         assert state_of(picture, (200, 16, 240, 56)) == "hidden"
+
+
+def test_an_object_that_the_model_misses_stays_hidden_through_a_reload(site, camera):
+    def looks():
+        return [len(line["detections"]) for line in watcher.lines() if "still" not in line]
+
+    keys = f"source = '{camera.url}'\nblur = 'person'\nmotion = true\nmotion_recheck = 0\n"
+    Path("site.toml").write_text(keys)
+    camera.show(scene((0, 0.9, PERSON)))
+    watcher = site.watch("-m", finder(), "--config", "site.toml", "--reload", "--serve", 0)
+    watcher.wait_for(looks)
+    camera.show(scene())
+    watcher.wait_for(lambda: looks() == [1, 0])
+    Path("site.toml").write_text(keys + "line.door = [0, 0.01, 0.1, 0.01]")
+    watcher.wait_for(lambda: looks() == [1, 0, 0])
+    assert_hides_person(io.BytesIO(watcher.get("pictures/0.jpg")[1]))
+
+
+def test_a_series_of_photos_that_is_counted_is_followed_too():
+    photos = save("a.png", scene((0, 0.9, PERSON))), save("b.png", scene())
+    for flags, state in (([], "bare"), (["--line", "door=0,0.01,0.1,0.01"], "hidden")):
+        run(finder(), *photos, "--blur", "person", *flags, "-o", "out/")
+        assert state_of("out/b.png", PERSON) == state
 
 
 def test_mqtt_rtsp_and_the_page(site):

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 
 from helpers import error_of, fixed_model, picture
 from mjpeg import Camera, camera_fixture  # noqa: F401
-from servers import free_port, site_fixture  # noqa: F401
+from servers import free_port, site_fixture, spot_model  # noqa: F401
 
 
 def pets():
@@ -97,6 +98,64 @@ def test_thresholds_lines_and_zones_change_without_a_new_connection(site, camera
     assert not gate.get("lines")
     assert gate["zones"]["lawn"]["entered"] == 1
     assert sorted(calls) == ["/gate", "/yard"]
+
+
+def test_who_is_in_sight_is_neither_told_nor_counted_again(site, camera):
+    def gate(**zones):
+        return "events = true\nappear_after = 0\n" + "".join(
+            f"zone.{n} = {keys}\n" for n, keys in zones.items()
+        )
+
+    def told():
+        return [(event["event"], event.get("zone")) for event in site_file.run.lines("gate")]
+
+    low, high = "[0, 0.5, 1, 1]", "[0, 0, 1, 0.1]"
+    site_file = Following(site, camera, yard="")
+    site_file.edit(yard="", gate=gate(kept=low, nudged=low, moved=low, narrowed=low, removed=low))
+    site_file.run.wait_for(lambda: len(told()) == 6)
+    cats = f'{{points = {low}, classes = "cat"}}'
+    zones = gate(added=low, kept=low, nudged="[0, 0.4, 1, 1]", moved=high, narrowed=cats)
+    site_file.edit(yard="", gate=zones)
+    site_file.run.wait_for(lambda: ("left", "moved") in told())
+    site_file.edit("iou = 0.6", yard="conf = 0.1", gate=zones)
+    site_file.wait_for_labels("yard", ["dog", "cat"])
+    assert told()[6:] == [("left", "narrowed"), ("left", "removed"), ("entered", "added"), ("left", "moved")]
+
+    counts = site_file.run.stop()["sources"][1]["zones"]
+    assert {name: zone["entered"] for name, zone in counts.items()} == dict.fromkeys(
+        ["added", "kept", "moved", "narrowed", "nudged"], 1
+    )
+    assert set(Counter(event["id"] for event in site_file.run.lines("gate")).values()) == {2}
+
+
+def test_who_is_on_a_line_during_a_reload_counts_only_by_going_on(site, camera):
+    def stand_at(foot):
+        pixels = np.zeros((64, 64, 3), np.uint8)
+        pixels[foot - 32 : foot, 16:48] = 230
+        camera.show(pixels)
+        return lambda: (
+            [found["box"][3] for line in run.lines()[-1:] for found in line["detections"]] == [foot]
+        )
+
+    def configure(keys=""):
+        Path("site.toml").write_text(f"source = '{camera.url}'\nline.door = [0, 0.625, 1, 0.625]\n{keys}")
+
+    def counts():
+        return json.loads(run.get("status")[1])["sources"][0]["lines"]
+
+    configure()
+    is_above = stand_at(32)
+    run = site.watch(
+        "-m", spot_model(), "--classes", "red", "--config", "site.toml", "--reload", "--serve", 0
+    )
+    run.wait_for(is_above)
+    for name, foot, crossings in (("back", 32, 0), ("onwards", 50, 1)):
+        run.wait_for(stand_at(42))
+        configure(f"line.{name} = [0, 0.1, 1, 0.1]")
+        run.wait_for(lambda name=name: name in counts())
+        run.wait_for(stand_at(foot))
+        assert counts()["door"] == {"in": crossings, "out": 0}
+    assert {found["track"] for line in run.lines() for found in line["detections"]} == {1}
 
 
 def test_a_models_conf_changes_and_flags_still_win(site, camera, calls):

@@ -101,6 +101,15 @@ void Counter::lose_sight(double later, Events& events) {
   totals_.flush();
 }
 
+void Counter::take_objects(Counter& former) {
+  objects_ = std::move(former.objects_);
+  updates_ = former.updates_;
+  latest_ = former.latest_;
+  picture_ = former.picture_;
+  album_ = std::move(former.album_);
+  publish();
+}
+
 Counter::MomentPtr Counter::moment_of(std::vector<Detection> detections) {
   const Result& result = present_->result;
   if (!snapshot_ && has_events_ && present_->needs_snapshots && !result.picture.empty())

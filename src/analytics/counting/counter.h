@@ -53,6 +53,9 @@ class Counter : public Analytic {
   /// Shows the counts to the run, and returns them as they are drawn.
   virtual std::vector<detail::Overlay::Mark> publish() = 0;
 
+  /// The rest of `take_over`, once the lines or zones have what they need of `former`.
+  void take_objects(Counter& former);
+
   /// The present picture, with those detections.
   MomentPtr moment_of(std::vector<Detection> detections);
 

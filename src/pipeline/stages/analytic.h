@@ -80,6 +80,10 @@ class Analytic {
   /// The source has ended, or has been away for so long that nothing is known to be there.
   /// That is `later` seconds after its last picture.
   virtual void lose_sight(double /*later*/, Events& /*events*/) {}
+
+  /// A reload has made it to replace `earlier`, which is of its own type and is not called again. It goes on
+  /// with the objects in sight, so that none is told or counted twice.
+  virtual void take_over(Analytic& /*earlier*/, Events& /*events*/) {}
 };
 
 using AnalyticPtr = std::unique_ptr<Analytic>;
