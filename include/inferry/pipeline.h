@@ -63,7 +63,7 @@ struct PipelineOptions {
   std::filesystem::path tls_cert{};  ///< With its key, `serve` speaks HTTPS.
   std::filesystem::path tls_key{};
 
-  /// The classes to hide in requests' annotated pictures, besides those that any source hides.
+  /// Hidden in each added source that names none, and in requests' pictures beside those of any source.
   std::vector<std::string> blur{};
 };
 

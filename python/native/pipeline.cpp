@@ -230,7 +230,14 @@ void bind_pipeline(nb::module_& module) {
           "withdraw", [](const Ticket& ticket) { ticket.withdraw(); }, WithoutGil());
 
   nb::class_<Run>(module, "Run")
-      .def_static("empty", [](const RunFile& file) { return new Run(Pipeline(file.options)); })
+      .def_static(
+          "empty",
+          [](const RunFile& file) {
+            PipelineOptions options = file.options;
+            options.blur =
+                file.source_defaults.blur;  // It holds for requests too, also while there is no source.
+            return new Run(Pipeline(options));
+          })
       .def_static(
           "of", [](const RunFile& file) { return new Run(file.make_pipeline()); }, WithoutGil())
       .def("add_model", [](Run& run, const Model& model,

@@ -82,6 +82,7 @@ std::vector<pipeline::StreamPtr> Pipeline::Impl::join(pipeline::SourceRequest so
 
 Pipeline::Pipeline(const PipelineOptions& options) : impl_(std::make_unique<Impl>()) {
   impl_->request.options = options;
+  impl_->blur = options.blur;
 }
 Pipeline::Pipeline(const Model& model, const PipelineOptions& options) : Pipeline(options) {
   add_model(model);
@@ -105,19 +106,19 @@ void Pipeline::add_model(const Model& model, const std::string& name) {
 
 void Pipeline::add_source(const std::string& source, const SourceOptions& options) {
   if (impl_->run) {
-    impl_->join({source, options});
+    impl_->join({source, impl_->with_blur(options)});
   } else {
-    impl_->unstarted().sources.push_back({source, options});
+    impl_->unstarted().sources.push_back({source, impl_->with_blur(options)});
   }
 }
 
 Feed Pipeline::add_feed(const std::string& name, const SourceOptions& options) {
   const auto feed = std::make_shared<Feed::Impl>();
   if (impl_->run) {
-    feed->stream = impl_->join({name, options, true}).at(0);
+    feed->stream = impl_->join({name, impl_->with_blur(options), true}).at(0);
     feed->run = impl_->run;
   } else {
-    impl_->unstarted().sources.push_back({name, options, true});
+    impl_->unstarted().sources.push_back({name, impl_->with_blur(options), true});
     impl_->feeds.push_back(feed);
   }
   return Feed(feed);

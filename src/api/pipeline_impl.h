@@ -13,10 +13,17 @@ struct Pipeline::Impl {
   std::shared_ptr<pipeline::Run> run;
   std::atomic<const pipeline::Run*> started = nullptr;  // For signal handlers.
   std::unique_ptr<Reloader> reloader;
+  std::vector<std::string> blur;  // The run's, which outlasts `request`.
   bool used = false;
 
   pipeline::RunRequest& unstarted();
   pipeline::Run& running() const;
+
+  /// What the run hides must not show in a source that the application adds.
+  SourceOptions with_blur(SourceOptions options) const {
+    if (options.blur.empty()) options.blur = blur;
+    return options;
+  }
 
   /// To a run that is under way. Returns its streams.
   std::vector<pipeline::StreamPtr> join(pipeline::SourceRequest source) const;

@@ -63,7 +63,9 @@ Pipeline RunFile::make_pipeline() const {
     pipeline.add_model(opened, model.name);
     if (options.reload) pipeline.impl_->reloader->add_model(opened);
   }
-  for (const SourceEntry& source : sources) pipeline.add_source(source.source, source.options);
+  // Not by `add_source`, since one of them may have turned the file's blur off.
+  for (const SourceEntry& source : sources)
+    pipeline.impl_->request.sources.push_back({source.source, source.options});
   for (const std::string& sink : sinks) pipeline.add_sink(sink);
   return pipeline;
 }

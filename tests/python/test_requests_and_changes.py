@@ -2,6 +2,8 @@ import io
 import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from PIL import Image
 import inferry
 from helpers import picture, video
 from models import COLOURS, detector, python, solid, wait_until
+from servers import free_port
 
 
 def primary(index):
@@ -135,6 +138,37 @@ def test_lines_zones_and_filters_are_keywords():
     counts = inferry.Pipeline(inferry.Model(detector()), frames, **keys).run().sources[0]
     assert (counts.lines, counts.zones["till"].entered) == ({"door": inferry.LineCounts(0, 0)}, 1)
     assert (counts.processed, counts.still) == (10, 9)
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+def test_a_run_files_blur_holds_for_added_sources_but_not_for_its_own_that_turn_it_off(is_late):
+    noise = np.random.default_rng(1).integers(0, 256, (64, 64, 3), np.uint8)
+    for name in ("own.png", "added.png"):
+        Image.fromarray(noise).save(name)
+    own = "[[source]]\npath = 'own.png'\nblur = []"
+    Path("run.toml").write_text(f"model = '{detector()}'\nblur = ['dog']\n{own}")
+    with inferry.Pipeline.from_file("run.toml", until_stopped=True) as pipeline:
+        if is_late:
+            pipeline.start(keep_results=True)
+        pipeline.add_source("added.png")
+        pipeline.add_source([noise], name="fed")
+        drawn = {Path(result.source).stem: result.draw() for result in itertools.islice(pipeline, 3)}
+    assert np.array_equal(drawn["added"], drawn["fed"])
+    assert (drawn["added"] == noise).mean() < (drawn["own"] == noise).mean() - 0.05
+
+
+def test_blur_holds_for_requests_while_there_is_no_source():
+    noise = np.random.default_rng(1).integers(0, 256, (64, 64, 3), np.uint8)
+
+    def share_kept(**keys):
+        port = free_port()
+        with inferry.Pipeline(inferry.Model(detector()), until_stopped=True, serve=port, **keys) as pipeline:
+            pipeline.start()
+            with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as server:
+                server.request("POST", "/v1/predict?format=png", encoded(noise, "PNG"))
+                return (np.asarray(Image.open(io.BytesIO(server.getresponse().read()))) == noise).mean()
+
+    assert share_kept(blur="dog") < share_kept() - 0.05
 
 
 def test_memory_stays_flat_while_sources_come_and_go():
