@@ -86,6 +86,17 @@ def test_two_run_files_may_name_their_sources_alike():
         assert counters()[0]["lines"]["door"]["in"] == total
 
 
+def test_two_live_sources_of_one_name_do_not_count_into_one_total():
+    scripted_video(COMES_AND_STAYS + STAYS * 5)
+    source = '[[source]]\npath = "scene.mkv"\n'
+    command = "run", "-m", "reader.onnx", "--config", "run.toml", "--live", *MARKS, "--stats", "stats.json"
+    Path("run.toml").write_text(source * 2)
+    assert "give each its own `name`" in error_of(*command, status=2)
+    Path("run.toml").write_text(source * 2 + 'name = "other"')
+    inferry(*command)
+    assert [each["lines"]["door"]["in"] for each in counters()] == [1, 1]
+
+
 def test_a_source_that_a_reload_removes_and_adds_again_goes_on_under_its_topics(site):
     site.broker(port := free_port())
     messages = site.subscribe(port)

@@ -14,6 +14,13 @@
 
 namespace inferry::pipeline {
 
+/// The source that counts into a file. One that takes over from it has the same place in the run.
+struct TotalsUser {
+  const PipelineOptions* run;
+  std::string name;
+  std::size_t place;
+};
+
 /// Each change is written at once, by a thread that lives until the file is up to date.
 class TotalsFile : public std::enable_shared_from_this<TotalsFile> {
  public:
@@ -43,6 +50,17 @@ class TotalsFile : public std::enable_shared_from_this<TotalsFile> {
     made->load();
     opened[path] = made;
     return made;
+  }
+
+  /// For as long as the answer is held, a namesake in the same run is refused.
+  std::shared_ptr<const TotalsUser> claim(const TotalsUser& wanted) {
+    const std::lock_guard lock(mutex_);
+    std::shared_ptr<const TotalsUser> user = user_.lock();
+    if (!user || user->run != wanted.run || user->name != wanted.name)
+      user_ = user = std::make_shared<const TotalsUser>(wanted);
+    if (user->place != wanted.place)
+      fail_usage("two live sources have this name, so their counts would be mixed; give each its own `name`");
+    return user;
   }
 
   std::int64_t get(const Totals::Key& key) {
@@ -135,6 +153,7 @@ class TotalsFile : public std::enable_shared_from_this<TotalsFile> {
   std::mutex mutex_;
   std::condition_variable idle_;
   std::map<Totals::Key, std::int64_t> totals_;
+  std::weak_ptr<const TotalsUser> user_;
   Clock::time_point changed_{};
   bool is_stale_ = false;
   bool is_saving_ = false;
@@ -158,6 +177,7 @@ Totals::Totals(const AnalyticContext& context)
   const std::string source =
       is_path ? fs::absolute(stream_->plan.file).lexically_normal().string() : stream_->name();
   file_ = TotalsFile::open(fs::absolute(folder).lexically_normal() / (digest_of(source) + ".json"), source);
+  user_ = file_->claim({context.run, stream_->name(), stream_->place});
   is_kept_ = true;
 }
 

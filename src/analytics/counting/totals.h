@@ -5,9 +5,10 @@
 namespace inferry::pipeline {
 
 class TotalsFile;
+struct TotalsUser;
 
-/// What one source has counted. A live source's totals are kept in a file, and all that count for a source of
-/// that name share them. No call but the constructor and `flush` waits for the disk.
+/// What one source has counted. A live source's totals are kept in a file, which its lines, its zones and
+/// its successor of that name share. No call but the constructor and `flush` waits for the disk.
 class Totals {
  public:
   /// Where a number stands in the file, such as {"lines", "door", "in"}.
@@ -27,6 +28,7 @@ class Totals {
   const StreamInfo* stream_;
   bool is_kept_ = false;
   std::shared_ptr<TotalsFile> file_;
+  std::shared_ptr<const TotalsUser> user_;
 };
 
 }  // namespace inferry::pipeline
