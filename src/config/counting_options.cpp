@@ -134,7 +134,7 @@ std::vector<OptionRow> counting_options() {
     /// The default is under the first of `$STATE_DIRECTORY`, which systemd sets, `$XDG_STATE_HOME/inferry`
     /// and `~/.local/state/inferry`. Each run file has a folder of its own there, and runs without one share
     /// a folder. In a container, name a volume.
-    row<&PipelineOptions::totals, path>({group, "totals", "FOLDER/",
+    row<&PipelineOptions::totals, output_folder>({group, "totals", "FOLDER/",
         "For live sources' totals; default in ~/.local/state/inferry", file}),
   };
   // clang-format on

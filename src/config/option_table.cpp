@@ -189,7 +189,7 @@ std::vector<OptionRow> make_table() {
     row<&Run::keep_for, age>({storage, "keep_for", "TIME",
         "Delete a folder's recordings at this age, such as 30d"}),
     /// If no source has `events`, all get them. Otherwise only those that have them get clips.
-    row<&Run::clips, path>({storage, "clips", "FOLDER/", "Write a video around each event", file}),
+    row<&Run::clips, output_folder>({storage, "clips", "FOLDER/", "Write a video around each event", file}),
     /// Up to 600. It counts from the object's sighting, and not from when the event is told.
     row<&Run::clip_before, seconds>({storage, "clip_before", "SECONDS", "Before the event; default 3"}),
     /// Up to 600. It counts from when the event is told.

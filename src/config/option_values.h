@@ -31,6 +31,13 @@ inline double seconds(const Setting& setting) { return setting.as_seconds(); }
 inline std::int64_t bytes(const Setting& setting) { return setting.as_bytes(); }
 inline float fraction(const Setting& setting) { return setting.as_number<float>(0, 1); }
 
+/// Whoever writes `clips = false` does not mean to record into a folder of that name.
+inline fs::path output_folder(const Setting& setting) {
+  if (const std::string given = lower(setting.text); given == "true" || given == "false")
+    setting.expect("a folder, or else no such key");
+  return setting.as_path();
+}
+
 /// In a list, a name may hold commas, and a word may not.
 inline std::vector<std::string> names(const Setting& setting) { return setting.as_texts(); }
 inline std::vector<std::string> words(const Setting& setting) {

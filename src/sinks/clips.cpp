@@ -17,18 +17,15 @@ constexpr int longest_clip_side = 600;  // In seconds, like the next two.
 constexpr double longest_shared_clip = 120;
 constexpr double between_scenes = 1e5;
 
-bool is_departure(const Event& event) {
-  return event.kind == Event::Kind::gone || event.kind == Event::Kind::left;
+/// When it happened. An event is told only once it is sure.
+double moment_of(const Event& event) {
+  using enum Event::Kind;
+  if (event.kind == appeared || event.kind == entered) return event.first_seen;
+  if (event.kind == gone || event.kind == left) return event.last_seen;
+  return event.kind == crossed ? event.best_seen : event.result.time;
 }
 
-/// How long after it happened an event is told, since it had to be sure.
-double delay_of(const Event& event) {
-  const bool is_arrival = event.kind == Event::Kind::appeared || event.kind == Event::Kind::entered;
-  const double moment = is_departure(event) ? event.last_seen
-                        : is_arrival        ? event.first_seen
-                                            : event.result.time;
-  return std::max(event.result.time - moment, 0.0);
-}
+double delay_of(const Event& event) { return std::max(event.result.time - moment_of(event), 0.0); }
 
 /// One time for the recorder, where a source's starts again: with each video of a piped list, or as a feed
 /// likes. Scenes lie so far apart in it that no clip has two.
@@ -36,7 +33,7 @@ class SceneClock {
  public:
   /// Returns false for another model's result of the same frame.
   bool step(const Result& result) {
-    if (source_ == result.source && frame_ == result.frame && time_ == result.time) return false;
+    if (is_present(result)) return false;
     last_offset_ = offset_;
     settled_ = time_ + offset_;
     if (source_ && (source_ != result.source || result.time < time_)) {
@@ -55,12 +52,16 @@ class SceneClock {
   /// That of the frame before, whose events have all been told.
   double settled() const { return settled_; }
 
-  /// What leaves with a scene's first frame was in the last scene.
+  /// A scene's first frame also brings the events that end the last scene, with that one's last frame.
   double time_of(const Event& event) const {
-    return event.result.time + (is_departure(event) ? last_offset_ : offset_);
+    return event.result.time + (is_present(event.result) ? offset_ : last_offset_);
   }
 
  private:
+  bool is_present(const Result& result) const {
+    return source_ == result.source && frame_ == result.frame && time_ == result.time;
+  }
+
   std::optional<std::string> source_;
   std::int64_t frame_ = 0;
   std::int64_t scene_ = 0;

@@ -220,6 +220,8 @@ def test_in_a_run_file_only_the_sources_with_events_get_clips():
 def test_wrong_requests_and_a_full_disk_say_what_to_do():
     command = "run", "-m", spot_model(), passing((1, 3), seconds=6)
     assert "it is no folder" in error_of(*command, "--clips", "plain.mp4", status=2)
+    Path("off.toml").write_text("clips = false")
+    assert "expected a folder" in error_of(*command, "--config", "off.toml", status=2)
     assert "it holds inputs" in error_of(*command, "--clips", ".", status=2)
     assert "0 to 600 seconds" in error_of(*command, "--clips", "clips/", "--clip-after", 601, status=2)
     inferry(*command, *BRIEF)
@@ -352,3 +354,22 @@ def test_events_of_lines_and_zones_have_clips_pictures_and_rows():
     assert rows[1][:6] == ["crossed", "door", "in", "", "", ""]
     assert (rows[3][3], float(rows[3][4]), rows[3][5]) == ("hall", events[3]["dwell"], "0")
     assert [row[6:] for row in rows] == [[event["id"], event["picture"], event["clip"]] for event in events]
+
+
+@pytest.mark.parametrize("is_listed", [False, True])
+def test_a_crossing_that_is_told_late_is_in_its_clip(is_listed):
+    """It reaches the line after six seconds and is lost there, which shows only later, or as its video ends."""
+
+    def spots(frame):
+        return [(0, 0.9, 0.4, min(max(frame - 50, 0) * 0.028, 0.28))] * (frame < 62)
+
+    source = footage("door.mp4", spots, 70 if is_listed else 120, 64, RATE)
+    flags = "--line", "door=0,0.5,1,0.5", "--clips", "clips/", "--clip-before", 1, "--clip-after", 1
+    if is_listed:
+        events = run(spot_model(), "-", *flags, input=f"{source}\n{passing()}\n".encode())
+    else:
+        events = run(spot_model(), source, *flags)
+    _, crossed, gone = events
+    assert (crossed["event"], crossed["clip"]) == ("crossed", gone["clip"])
+    feet = {np.flatnonzero(frame[:, 32, 0] > 128).max(initial=0) for frame in pixels_of(crossed["clip"])}
+    assert {15, 33} <= feet

@@ -10,6 +10,7 @@ import pytest
 from crowds import LINE, RATE, ZONE, paths_of, sightings_of, true_counts
 from helpers import ROOT, call, counters, run
 from scripted import HEIGHT, WIDTH, reading_model, scripted_video
+from test_clips import shown
 
 MARKS = ["--line", "gate=" + ",".join(map(str, LINE)), "--zone", "yard=" + ",".join(map(str, ZONE))]
 SEEDS = range(5)
@@ -93,9 +94,21 @@ def test_two_cars_cross_the_middle_each_way(data, options):
 
 
 @pytest.mark.slow
-def test_six_people_stay_one_by_one(data):
+def test_six_people_stay_one_by_one_and_have_their_clips(data):
     clip, zone = data / "video/one-by-one-person-detection.mp4", ["--zone", "room=0,0,1,1"]
-    events = run(data / "models/yolo11n_320.onnx", clip, *zone, "--count-classes", "person", "--events")
+    events = run(
+        data / "models/yolo11n_320.onnx", clip, *zone, "--count-classes", "person", "--clips", "clips/"
+    )
     stays = [event for event in events if event.get("zone")]
     assert [event["event"] for event in stays] == ["entered", "left"] * 6
     assert all(10 < event["dwell"] < 30 for event in stays[1::2])
+
+    whole = shown(clip)
+    for event in stays:
+        part = shown(event["clip"])
+        start = whole.index(part[0])
+        assert whole[start : start + len(part)] == part
+        moment = event["first_seen" if event["event"] == "entered" else "last_seen"]
+        rate = event["frame"] / event["time"]
+        assert start <= max(moment - 3, 0) * rate + 1
+        assert start + len(part) >= min(event["frame"] + 3 * rate, len(whole)) - 1
