@@ -88,6 +88,8 @@ bench: test-build
 	$(PYTHON) bench/scale.py
 	$(PYTHON) bench/candidates.py
 	$(PYTHON) bench/motion.py $(DATA)/models/yolo11n_320.onnx
+	build/bench/gate $(DATA)/models/yolo11n_320.onnx
+	$(PYTHON) bench/camera_memory.py
 	$(PYTHON) bench/serve.py $(DATA)
 
 docs:

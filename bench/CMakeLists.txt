@@ -1,5 +1,5 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-foreach(name ops overhead)
+foreach(name gate ops overhead)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE inferry fmt::fmt Threads::Threads)
 endforeach()
