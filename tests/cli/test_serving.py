@@ -106,6 +106,12 @@ def test_no_key_or_model_gets_a_picture_past_blur(site, where):
         assert shown[160, 160, 0] > 200
 
 
+def test_no_picture_leaves_of_which_blur_has_seen_only_the_middle(site):
+    served = serve(site, "-m", spot_model(), "--blur", "red", "--resize", "crop")
+    assert "only the middle" in served.ask("/v1/predict?format=png", spots()).refusal(403)
+    assert "detections" in served.ask("/v1/predict", spots()).json()
+
+
 def test_several_models_and_a_cascade_go_by_their_names(site):
     Path("run.toml").write_text(
         f'[[model]]\npath = "{colour_model()}"\n'

@@ -65,6 +65,8 @@ Reply predict_picture(ModelService& service, Call& call, std::string_view name) 
   // What is hidden is found without the caller's keys, which could else leave it out.
   const ModelService::Hidden hidden = service.hidden();
   for (const ServedModel* finder : hidden.finders) {
+    if (finder->recipe().resize == Resize::crop)
+      refuse(403, "the model that finds what --blur hides sees only the middle of a picture; ask for JSON");
     if (!call.memory->resize((requests.size() + 1) * requests[0].encoded.size())) refuse_for_memory();
     Recipe all = pipeline::asked_for_hiding(finder->recipe());
     if (all.classes.empty())
