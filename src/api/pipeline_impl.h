@@ -6,7 +6,8 @@
 
 namespace inferry {
 
-struct Pipeline::Impl {
+/// A nested class would else be exported with its owner.
+struct __attribute__((visibility("hidden"))) Pipeline::Impl {
   pipeline::RunRequest request{.factories = pipeline::builtin_factories()};
   std::shared_ptr<std::atomic<bool>> stop = request.stop;
   std::vector<std::shared_ptr<Feed::Impl>> feeds;  // Until the start.
