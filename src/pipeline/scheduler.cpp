@@ -33,7 +33,7 @@ StreamQueue& Scheduler::add_queue(const QueuePolicy& policy, std::vector<std::si
   queue.models = std::move(models);
   std::ranges::stable_sort(queue.models, std::greater{},
                            [&](std::size_t model) { return models_[model].batch.size; });
-  queue.refusing = queue.closed = stopping_;
+  queue.closed = stopping_;
   if (!stopping_) active_.insert(&queue);
   return queue;
 }
@@ -47,7 +47,6 @@ void Scheduler::resume(StreamQueue& queue) {
 
 void Scheduler::forget(StreamQueue& queue) {
   const Lock lock(mutex_);
-  queue.refusing = true;
   queues_.erase(queue.shared_from_this());
 }
 
@@ -87,7 +86,7 @@ int Scheduler::capacity_of(const StreamQueue& queue) const {
 
 bool Scheduler::wait_for_room(StreamQueue& queue) {
   Lock lock(mutex_);
-  const auto ended = [&] { return stopping_ || queue.refusing; };
+  const auto ended = [&] { return stopping_ || queue.closed; };
   if (queue.policy.flow != Flow::live)
     queue.changed.wait(lock, [&] { return ended() || queue.queued_weight < capacity_of(queue); });
   return !ended();
@@ -97,7 +96,7 @@ bool Scheduler::push(StreamQueue& queue, ItemPtr item) {
   Items overtaken;
   const Lock lock(mutex_);
   if (!abandoned_) ++item->counters->read;
-  if (queue.refusing) {
+  if (queue.closed) {
     if (!abandoned_) ++item->counters->dropped;
     ++counted_;
     overtaken.push_back(std::move(item));
@@ -144,6 +143,7 @@ void Scheduler::close(StreamQueue& queue) {
   const Lock lock(mutex_);
   if (std::exchange(queue.closed, true)) return;
   retire_if_done(queue);
+  queue.changed.notify_all();
   work_.notify_all();  // A batch may have been waiting for this queue.
 }
 
@@ -264,7 +264,6 @@ void Scheduler::notify_if_done() {
 }
 
 void Scheduler::refuse_locked(StreamQueue& queue) {
-  queue.refusing = true;
   while (!queue.items.empty()) drop_front(queue);
   if (std::exchange(queue.in_line, false)) std::erase(models_[queue.models[0]].line, &queue);
   queue.changed.notify_all();

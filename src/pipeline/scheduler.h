@@ -19,9 +19,8 @@
 //            it would repeat was dropped or has failed, it goes to the models in that one's stead.
 // Requests   They wait at their model, and take turns with the streams as a whole. They wait for no batch,
 //            keep no order, and are answered by whoever finishes them, so no sink can hold them up.
-// Stopping   Queues are dropped, but for lossless ones and requests, which drain. `abandon` writes off what
-// is
-//            left. The scheduler is done once no queue, hold or request is left, and then stays so.
+// Stopping   Queues are dropped, but for lossless ones and requests, which drain. `abandon` writes off the
+//            rest. The scheduler is done once no queue, hold or request is left, and then stays so.
 // Counting   Each item is counted once as read and once by its fate, so the counters add up in the end.
 //
 // Items are destroyed, and requests answered, outside the mutex, since that runs plugins' and users' code.
@@ -74,8 +73,7 @@ struct StreamQueue : std::enable_shared_from_this<StreamQueue> {
   bool gap = false;            ///< An item was lost since the last one was taken.
   bool change_dropped = true;  ///< The last frame that the filters passed was not taken.
   bool change_failed = false;  ///< The last such frame that was released has no results.
-  bool refusing = false;
-  bool closed = false;
+  bool closed = false;         ///< What is pushed now is dropped, since its stream may have left.
   std::condition_variable changed{};
 };
 

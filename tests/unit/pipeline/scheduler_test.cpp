@@ -79,6 +79,17 @@ TEST(Scheduler, AShortBatchWaitsOnlyWhileMoreMayComeForItsModel) {
   EXPECT_GE(Clock::now() - start, 30ms);
 }
 
+TEST(Scheduler, APushThatLosesTheRaceWithTheCloseIsDropped) {
+  Scheduler scheduler(1, {{1, 0s}});
+  const Reader reader(scheduler, {});
+  EXPECT_TRUE(scheduler.wait_for_room(reader.queue));
+  scheduler.close(reader.queue);
+  EXPECT_FALSE(reader.push({10}));
+  EXPECT_TRUE(scheduler.is_retired(reader.queue));
+  EXPECT_EQ(reader.counters.dropped, 1);
+  EXPECT_FALSE(scheduler.wait_for_room(reader.queue));
+}
+
 TEST(Scheduler, AModelThatWaitsForItsBatchHoldsUpNoOther) {
   Scheduler scheduler(1, {{4, 1h}, {1, 1h}});
   Reader(scheduler, {}).push({10});
