@@ -161,7 +161,8 @@ def test_an_object_stays_hidden_for_ten_seconds_while_it_is_taken_for_another_cl
     ],
 )
 def test_what_a_cascade_finds_is_hidden(leader, follower, source, body):
-    face = (80, 48, 112, 80)
+    face = (96, 80, 144, 144)
+    chin, arm = (96, 112, 144, 144), (40, 88, 80, 152)  # No label is drawn on these.
     save("still.png", scene((0, 0.9, (32, 32, 160, 160)), (1, 0.6, face)))
     Path("run.toml").write_text(
         f"[[model]]\npath = '{finder()}'\n{leader}\n"
@@ -170,7 +171,7 @@ def test_what_a_cascade_finds_is_hidden(leader, follower, source, body):
     )
     blurred = inferry("run", "--config", "run.toml", "--blur", "face", "-o", "out.png", "-o", "-").stdout
     assert blurred == inferry("run", "--config", "run.toml").stdout
-    assert (state_of("out.png", face), state_of("out.png", (48, 112, 144, 152))) == ("hidden", body)
+    assert (state_of("out.png", chin), state_of("out.png", arm)) == ("hidden", body)
 
 
 def side_by_side(*models):
