@@ -48,6 +48,9 @@ def test_a_flag_a_file_and_python_read_a_value_alike(key):
     assert str(refusal(f"{model}{key} = '{value}'")).removeprefix("run.toml:2: ") == str(in_python)
 
     flag = [flag_of(key), value] if FLAGS[key] else [flag_of(key)]
+    if key == "reload":  # It needs a file to follow.
+        Path("empty.toml").touch()
+        flag += ["--config", "empty.toml"]
     status = 2 if isinstance(in_python, inferry.UsageError) else 1
     assert error_of("run", "-m", "gone.onnx", *flag, status=status) == f"inferry: error: {in_python}"
 
