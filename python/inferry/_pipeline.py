@@ -174,9 +174,11 @@ class Pipeline:
         """
         name = os.fsdecode(name)
         with self._lock:
-            if feeder := self._feeders.get(name) if self._started else None:
+            # First, since a feeder that has ended keeps no attachments for what it still pushes.
+            was_running = self._run.remove_source(name)
+            if feeder := self._feeders.get(name):
                 feeder.has_ended = True
-            return self._run.remove_source(name)
+            return was_running
 
     def submit(
         self,

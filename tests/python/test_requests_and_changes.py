@@ -12,6 +12,7 @@ from PIL import Image
 
 import inferry
 from helpers import picture, video
+from inferry._library import native
 from models import COLOURS, detector, python, solid, wait_until
 from servers import free_port
 
@@ -100,6 +101,25 @@ def test_a_name_may_be_used_again_and_attachments_stay_with_their_inputs(colours
     assert [(r.classes[0].label, r.frame) for r in seen] == [
         (COLOURS[r.attachment[0] % 3], r.attachment[1]) for r in seen
     ]
+
+
+def test_what_is_pushed_during_a_removal_keeps_its_attachment(colours, monkeypatch):
+    def remove_late(run, name):
+        removing.set()
+        wait_until(lambda: run.stats().sources[0].processed == 1)
+        return remove(run, name)
+
+    def visit():
+        removing.wait()
+        yield inferry.Input(picture=primary(0), attachment="mine")
+
+    removing, remove = threading.Event(), native.Run.remove_source
+    monkeypatch.setattr(native.Run, "remove_source", remove_late)
+    with inferry.Pipeline(colours, until_stopped=True) as pipeline:
+        pipeline.start(keep_results=True)
+        pipeline.add_source(visit(), name="door")
+        pipeline.remove_source("door")
+        assert next(pipeline).attachment == "mine"
 
 
 def test_a_late_source_is_kept_from_the_outputs(colours):
