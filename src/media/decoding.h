@@ -25,6 +25,10 @@ struct Decoding {
 
   /// The device memory that some model reads pictures from. A decoder whose frames lie there leaves them.
   MemoryKind memory = MemoryKind::host;
+
+  /// If set, whether a frame at the later of two times is of no use after one at the earlier. A reader may
+  /// then leave it undecoded, and give a frame that has only its time.
+  std::function<bool(double earlier, double later)> is_needless{};
 };
 
 }  // namespace inferry::media

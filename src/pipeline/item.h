@@ -31,6 +31,8 @@ struct Item {
   std::int64_t frame = 0;
   bool still = false;  ///< It stands alone, and is no frame of a stream.
 
+  bool undecoded = false;  ///< A frame that has only its time, since sampling is to leave it out.
+
   double read_seconds = 0;
   std::int64_t skipped = 0;     ///< Pictures before it that a camera's decoder had no time for.
   Clock::time_point arrived{};  ///< The scheduler sets it, unless the source has.
@@ -69,5 +71,10 @@ using ItemPtr = std::unique_ptr<Item>;
 using Items = std::vector<ItemPtr>;
 
 inline ItemPtr make_item(Item item) { return std::make_unique<Item>(std::move(item)); }
+
+inline ItemPtr item_of_frame(Frame picture, std::int64_t number) {
+  const bool undecoded = picture.empty();
+  return make_item({.input = {.picture = std::move(picture)}, .frame = number, .undecoded = undecoded});
+}
 
 }  // namespace inferry::pipeline

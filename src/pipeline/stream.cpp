@@ -25,6 +25,12 @@ QueuePolicy policy_for(const StreamPlan& plan, const std::vector<SlotPtr>& slots
 
 double time_of(const Input& input) { return input.time.value_or(input.picture.time); }
 
+/// Which of `fps` spans a second a time lies in. The first item of each is taken.
+double sample_at(double time, double fps) {
+  constexpr double rounding = 1e-3;  // Matroska and FLV keep times in milliseconds.
+  return std::floor((time + rounding) * fps);
+}
+
 }  // namespace
 
 Stream::Stream(StreamPlan planned)
@@ -59,6 +65,10 @@ void Stream::read(SourceContext context) {
   context.on_recording = [this] {
     context_->scheduler.stop_dropping(*queue);
     found_recording = true;
+  };
+  context.decoding.is_needless = [this](double earlier, double later) {
+    const double fps = options().fps;
+    return fps > 0 && sample_at(earlier, fps) == sample_at(later, fps);
   };
   SourcePtr source;
   try {
@@ -104,9 +114,9 @@ bool Stream::read_items(Source& source) {
 
 bool Stream::is_sampled_out(const Item& item) {
   const double fps = options().fps;
+  if (item.undecoded) return true;  // Even if a reload has just changed the rate.
   if (!(fps > 0) || item.still || !item.error.empty()) return false;
-  constexpr double rounding = 1e-3;  // Matroska and FLV keep times in milliseconds.
-  const double sample = std::floor((time_of(item.input) + rounding) * fps);
+  const double sample = sample_at(time_of(item.input), fps);
   return std::exchange(last_sample_, sample) == sample;
 }
 
@@ -131,7 +141,7 @@ bool Stream::offer(ItemPtr item) {
   if (is_sampled_out(*item)) {
     scheduler.skip(*item->counters, 1, true);
     // Fewer pictures are still a video, but sound with pieces missing is not the same sound.
-    skipped_ |= item->input.picture.empty() || item->input.after_gap;
+    skipped_ |= (item->input.picture.empty() && !item->undecoded) || item->input.after_gap;
     return true;
   }
   item->input.after_gap |= std::exchange(skipped_, false);

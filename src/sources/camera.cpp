@@ -28,6 +28,11 @@ class Timeline {
     return last_;
   }
 
+  /// The time that a timestamp will get, unless it disagrees with the clock.
+  std::optional<double> foresee(double stamp) const {
+    return origin_ ? std::optional(stamp - *origin_) : std::nullopt;
+  }
+
   void interrupt() { origin_.reset(); }
 
  private:
@@ -80,9 +85,20 @@ class CameraSource : public Source {
     if (recorded_) {
       unread_ = std::move(input);
     } else {
-      reader_ = media::codecs().read_live(std::move(input), context_.decoding,
+      reader_ = media::codecs().read_live(std::move(input), decoding_by_stamps(),
                                           std::bind_front(&Heartbeat::beat, context_.heartbeat));
     }
+  }
+
+  /// A camera's reader knows only the camera's own times.
+  media::Decoding decoding_by_stamps() const {
+    media::Decoding decoding = context_.decoding;
+    decoding.is_needless = [this, by_time = decoding.is_needless](double earlier, double later) {
+      const std::optional<double> from = timeline_.foresee(earlier);
+      const std::optional<double> to = timeline_.foresee(later);
+      return by_time && from && to && by_time(*from, *to);
+    };
+    return decoding;
   }
 
   ItemPtr read_recorded() {
@@ -100,18 +116,16 @@ class CameraSource : public Source {
       recording_ = media::codecs().read_recording(std::move(input), context_.decoding);
     }
     std::optional<Frame> frame = recording_ ? recording_->next() : std::nullopt;
-    return frame ? make_item({.input = {.picture = std::move(*frame)}, .frame = count_++}) : nullptr;
+    return frame ? item_of_frame(std::move(*frame), count_++) : nullptr;
   }
 
   ItemPtr item_of(media::CameraReader::Picture& picture) {
     context_.connection->up();
-    auto item = std::make_unique<Item>();
     picture.frame.time = timeline_.time_of(picture);
-    item->input.picture = std::move(picture.frame);
+    ItemPtr item = item_of_frame(std::move(picture.frame), count_ + picture.skipped);
     item->input.after_gap = std::exchange(was_lost_, false) || picture.skipped > 0;
     item->arrived = picture.arrived;
     item->skipped = picture.skipped;
-    item->frame = count_ + picture.skipped;
     count_ = item->frame + 1;
     return item;
   }

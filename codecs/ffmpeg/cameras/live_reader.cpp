@@ -10,6 +10,7 @@
 #include "ffmpeg/cameras/camera_input.h"
 #include "ffmpeg/decoding/codec.h"
 #include "ffmpeg/decoding/frame_converter.h"
+#include "ffmpeg/decoding/skipper.h"
 #include "ffmpeg/writing/packet_tap.h"
 
 namespace inferry::media::ffmpeg {
@@ -129,6 +130,7 @@ class LiveReader : public CameraReader {
         // For these, FFmpeg makes up 25 frames a second.
         has_stamps_(input_->is_recording() || (input_->container().iformat->flags & AVFMT_NOTIMESTAMPS) == 0),
         tap_(input_->track(), decoding.packets, has_stamps_),
+        skipper_(input_->track(), has_stamps_ ? decoding.is_needless : nullptr),
         backlog_(std::move(on_arrival)),
         receiver_([this] { receive(); }) {}
 
@@ -138,6 +140,13 @@ class LiveReader : public CameraReader {
   }
 
   std::optional<Picture> next() override {
+    if (!held_ && skipper_.due() == 0) held_ = next_decoded();
+    if (skipper_.due() == 0) return std::exchange(held_, std::nullopt);
+    return Picture{.arrived = arrived_, .stamp = static_cast<double>(skipper_.take_due()) * tick_};
+  }
+
+ private:
+  std::optional<Picture> next_decoded() {
     int fed = 0;
     std::int64_t skipped = 0;
     // One turn lasts until a picture is ready, and after a long wait for it, until the newest is.
@@ -145,6 +154,7 @@ class LiveReader : public CameraReader {
     Clock::time_point catch_up_to;
     while (!input_->stopped()) {
       const bool has_frame = codec_.receive(*frame_) >= 0;
+      if (has_frame) skipper_.note_shown(*frame_);
       const std::optional<Clock::time_point> waiting = backlog_.oldest();
       if (has_frame && !(waiting && *waiting < catch_up_to)) return picture(skipped);
       if (has_frame) {
@@ -165,12 +175,13 @@ class LiveReader : public CameraReader {
       arrived_ = arrival.time;
       skipped += arrival.skipped;
       draining_ = !arrival.packet;
-      codec_.send(arrival.packet.get());  // Damage passes with the next key frame.
+      if (draining_ || !codec_.is_software() || !skipper_.skips(*arrival.packet))
+        codec_.send(arrival.packet.get());  // Damage passes with the next key frame.
     }
+    skipper_.note_end();
     return std::nullopt;
   }
 
- private:
   Picture picture(std::int64_t skipped) {
     Picture made{.frame = convert_(*frame_), .arrived = arrived_, .skipped = skipped};
     if (has_stamps_ && frame_->best_effort_timestamp != AV_NOPTS_VALUE)
@@ -207,6 +218,8 @@ class LiveReader : public CameraReader {
   Clock::time_point arrived_;
   bool draining_ = false;
   PacketTap tap_;
+  Skipper skipper_;
+  std::optional<Picture> held_;  // Undecoded ones come before it.
   Backlog backlog_;
   std::thread receiver_;
 };

@@ -25,6 +25,8 @@ class Codec {
   int send(AVPacket* packet);
   int receive(AVFrame& frame);
 
+  bool is_software() const { return hardware_.empty(); }
+
  private:
   /// What decoders that are not FFmpeg's own tend to lose or make up.
   struct Tags {

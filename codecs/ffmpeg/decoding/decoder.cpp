@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace inferry::media::ffmpeg {
 
@@ -13,7 +14,10 @@ Decoder::Decoder(const AVFormatContext& container, const AVStream& track, const 
       tick_(av_q2d(track.time_base)),
       is_video_(track.codecpar->codec_type == AVMEDIA_TYPE_VIDEO),
       is_transport_stream_(container.iformat->name == "mpegts"sv || container.iformat->name == "hls"sv),
-      tap_(track, is_video_ ? decoding.packets : nullptr) {}
+      tap_(track, is_video_ ? decoding.packets : nullptr),
+      skipper_(track, [this, by_time = decoding.is_needless](double earlier, double later) {
+        return by_time && origin_ && by_time(earlier - *origin_, later - *origin_);
+      }) {}
 
 void Decoder::note_damage(std::string cause) {
   if (damage_.empty()) damage_ = std::move(cause);
@@ -41,19 +45,22 @@ void Decoder::send(AVPacket* packet) {
   if (!draining_ && is_video_) {
     note_flags(*packet);
     tap_.take(*packet, time_of(*packet));
+    if (codec_.is_software() && skipper_.skips(*packet)) return;
   }
   take_logged_error();
   if (const int status = codec_.send(packet); status < 0) note_damage(describe_status(status));
 }
 
-const AVFrame* Decoder::next(PacketSource& packets) {
+const AVFrame* Decoder::next_decoded(PacketSource& packets) {
   constexpr int most_errors_in_a_row = 64;
   for (int errors = 0; !packets.stopped();) {
     const int status = codec_.receive(*frame_);
     if (status >= 0) {
       // A recording of a stream starts between key frames, which is no fault.
-      if (frames_++ == 0 && !starts_at_key_) damage_.clear();
-      if (frame_->decode_error_flags != 0) note_damage(fmt::format("frame {} has errors", frames_ - 1));
+      if (frames_ == 0 && !starts_at_key_) damage_.clear();
+      skipper_.note_shown(*frame_);
+      const std::int64_t number = frames_ + skipper_.due();
+      if (frame_->decode_error_flags != 0) note_damage(fmt::format("frame {} has errors", number));
       return frame_.get();
     }
     if (status != AVERROR(EAGAIN) && status != AVERROR_EOF) {
@@ -64,6 +71,25 @@ const AVFrame* Decoder::next(PacketSource& packets) {
     errors = 0;
     send(packets.read());
   }
+  skipper_.note_end();
+  return nullptr;
+}
+
+const AVFrame* Decoder::next(PacketSource& packets) {
+  if (!holds_frame_ && !has_ended_) {
+    holds_frame_ = next_decoded(packets) != nullptr;
+    has_ended_ = !holds_frame_;
+  }
+  if (skipper_.due() > 0) {
+    ++frames_;
+    stamp_ = skipper_.take_due();
+    return undecoded_.get();
+  }
+  if (std::exchange(holds_frame_, false)) {
+    ++frames_;
+    stamp_ = frame_->best_effort_timestamp;
+    return frame_.get();
+  }
   if (incomplete_at_) note_damage("a frame is incomplete");
   if (frames_ == 0) note_damage("it has no frames");
   packets.check_whole(frames_, damage_);
@@ -72,8 +98,8 @@ const AVFrame* Decoder::next(PacketSource& packets) {
 
 double Decoder::advance_time(double frame_rate) {
   const double expected = frames_ > 1 ? time_ + 1 / frame_rate : 0;
-  if (frame_->best_effort_timestamp == AV_NOPTS_VALUE) return time_ = expected;
-  const double stamp = static_cast<double>(frame_->best_effort_timestamp) * tick_;
+  if (stamp_ == AV_NOPTS_VALUE) return time_ = expected;
+  const double stamp = static_cast<double>(stamp_) * tick_;
   if (!origin_ || stamp - *origin_ < time_) origin_ = stamp - expected;
   return time_ = stamp - *origin_;
 }

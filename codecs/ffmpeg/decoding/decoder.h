@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ffmpeg/decoding/codec.h"
+#include "ffmpeg/decoding/skipper.h"
 #include "ffmpeg/writing/packet_tap.h"
 
 namespace inferry::media::ffmpeg {
@@ -20,13 +21,14 @@ class PacketSource {
   virtual void check_whole(std::int64_t frames, const std::string& damage) const = 0;
 };
 
-/// Decodes every packet of a track. It copies what it needs, so another thread may go on reading the
+/// Decodes a track. It copies what it needs, so another thread may go on reading the
 /// container.
 class Decoder {
  public:
   Decoder(const AVFormatContext& container, const AVStream& track, const Decoding& decoding);
 
   /// Valid until the next call; null at the end. Damage is skipped, and thrown once the rest has been read.
+  /// A frame that `Decoding::is_needless` allowed it to leave undecoded has no size.
   const AVFrame* next(PacketSource& packets);
 
   /// Seconds from the first frame to the one that `next` has just given. Ask once for each. Where timestamps
@@ -34,6 +36,7 @@ class Decoder {
   double advance_time(double frame_rate);
 
  private:
+  const AVFrame* next_decoded(PacketSource& packets);
   void send(AVPacket* packet);
   double time_of(const AVPacket& packet) const;
   void note_flags(const AVPacket& packet);
@@ -44,7 +47,12 @@ class Decoder {
   const bool is_video_;
   const bool is_transport_stream_;
   PacketTap tap_;
+  Skipper skipper_;
   Owned<AVFrame> frame_ = own(av_frame_alloc());
+  Owned<AVFrame> undecoded_ = own(av_frame_alloc());
+  bool holds_frame_ = false;  // Undecoded ones come before it.
+  bool has_ended_ = false;
+  std::int64_t stamp_ = AV_NOPTS_VALUE;  // Of the frame that was given last.
   bool draining_ = false;
   std::int64_t frames_ = 0;
   std::int64_t packets_ = 0;

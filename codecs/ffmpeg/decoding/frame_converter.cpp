@@ -75,6 +75,7 @@ Orientation FrameConverter::orientation_of(const AVFrame& decoded) {
 }
 
 Frame FrameConverter::operator()(const AVFrame& decoded) {
+  if (decoded.width == 0) return {};  // It was left undecoded.
   if (decoded.hw_frames_ctx == nullptr) {
     const Frame frame = convert(decoded);
     return is_host_copy(decoded) || frame.planes[0].data != decoded.data[0] ? counted_as_copy(frame) : frame;

@@ -43,7 +43,7 @@ class VideoSource : public Source {
 
   ItemPtr read() override {
     std::optional<Frame> frame = reader_->next();
-    return frame ? make_item({.input = {.picture = std::move(*frame)}, .frame = count_++}) : nullptr;
+    return frame ? item_of_frame(std::move(*frame), count_++) : nullptr;
   }
   std::int64_t expected() const override { return reader_->expected_frames(); }
   bool is_recording() const override { return is_file_; }
