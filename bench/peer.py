@@ -1,22 +1,28 @@
 """What the peers do in the comparison. It runs in their own environment."""
 
 import json
+import shutil
 import statistics
+import subprocess
 import sys
 import time
-from pathlib import Path
 
 
-def predict(model: str, source: str) -> None:
-    """One line for each frame, as inferry gives."""
+def predict(model: str, task: str, source: str) -> None:
+    """One line for each frame, as inferry gives. Masks go as the outlines that its own JSON has."""
     from ultralytics import YOLO
 
-    for result in YOLO(model, task="detect").predict(source, stream=True, verbose=False):
-        print(json.dumps(result.boxes.data.tolist()), flush=True)
+    for result in YOLO(model, task=task).predict(source, stream=True, verbose=False):
+        line = {"boxes": result.boxes.data.tolist()}
+        if result.masks is not None:
+            line["masks"] = [outline.tolist() for outline in result.masks.xy]
+        if result.keypoints is not None:
+            line["keypoints"] = result.keypoints.data.tolist()
+        print(json.dumps(line), flush=True)
 
 
-def export(model: str, family: str, height: str, width: str) -> None:
-    """Puts the ONNX file's weights back into its PyTorch model, and exports that at another size, both ways."""
+def export(model: str, family: str, height: str, width: str, kind: str) -> None:
+    """Puts the ONNX file's weights back into its PyTorch model, and exports that at another size."""
     import onnx
     import torch
     from ultralytics import YOLO
@@ -38,8 +44,38 @@ def export(model: str, family: str, height: str, width: str) -> None:
     ]
     if missing:
         raise SystemExit(f"{model} lacks {len(missing)} weights of {family}, such as {missing[0]}")
-    for kind in ("onnx", "openvino"):
-        print(Path(network.export(format=kind, imgsz=(int(height), int(width)), verbose=False)).resolve())
+    network.export(format=kind, imgsz=(int(height), int(width)), verbose=False)
+
+
+def to_ncnn(model: str, shape: str) -> None:
+    """Writes model.ncnn.param and model.ncnn.bin, in float32."""
+    import pnnx
+
+    shutil.copy(model, "model.onnx")
+    subprocess.run([pnnx.EXEC_PATH, "model.onnx", f"inputshape={shape}", "fp16=0"], check=True)
+
+
+def time_ncnn(folder: str, shape: str, seconds: str) -> None:
+    """Prints the median milliseconds of an execution on one thread, in float32."""
+    import ncnn
+    import numpy as np
+
+    net = ncnn.Net()
+    net.opt.num_threads = 1
+    for option in ("bf16_storage", "fp16_packed", "fp16_storage", "fp16_arithmetic", "vulkan_compute"):
+        setattr(net.opt, f"use_{option}", False)
+    if net.load_param(f"{folder}/model.ncnn.param") or net.load_model(f"{folder}/model.ncnn.bin"):
+        raise SystemExit(f"ncnn cannot load {folder}")
+    picture = np.zeros(json.loads(shape)[1:], np.float32)
+    times: list[float] = []
+    while len(times) < 3 or sum(times[1:]) < float(seconds):
+        start = time.perf_counter()
+        with net.create_extractor() as extractor:
+            extractor.input(net.input_names()[0], ncnn.Mat(picture))
+            if any(extractor.extract(name)[0] for name in net.output_names()):
+                raise SystemExit(f"ncnn cannot run {folder}")
+        times.append(time.perf_counter() - start)
+    print(1e3 * statistics.median(times[1:]))
 
 
 def preprocess(video: str) -> None:

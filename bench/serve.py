@@ -17,7 +17,7 @@ from pathlib import Path
 from PIL import Image
 
 from common import BUILD, ROOT
-from compare import INFERRY, Command, interleaved, output_of, ratio, spread
+from measuring import INFERRY, Command, interleaved, output_of, ratio, spread
 from serve_load import LEFT, UNANSWERED, Load, Request, post
 
 WARM_UP = 10
