@@ -40,7 +40,7 @@ std::vector<runtime::VariantKey> variants_of(const predict::Plan& plan, runtime:
   if (const auto& fast = plan.specialisation) {
     for (const Size size : fast->sizes())
       keys.push_back(fast->main_variant(size, std::max<std::int64_t>(plan.batch, 1), concurrency));
-    for (const predict::BoxBranch& branch : fast->record().branches)
+    for (const predict::MapBranch& branch : fast->record().branches)
       keys.push_back(fast->branch_variant(branch, concurrency));
   } else if (plan.variant(true, false, concurrency) != keys[0]) {
     keys.push_back(plan.variant(true, false, concurrency));
@@ -138,7 +138,13 @@ Recipe save_for_converter(const Model& model, const std::filesystem::path& file)
   const predict::Plan& plan = loaded_model.plan(concurrency);
   Recipe recipe = model.recipe();
   runtime::VariantKey variant = plan.variant(true, false, concurrency);
-  if (plan.specialisation) {
+  // A model with masks or keypoints goes to a converter with its tail, which is made for one size.
+  const bool has_parts = plan.specialisation && plan.specialisation->record().form.parts > 0;
+  if (const Size own = has_parts ? predict::size_of_picture(predict::picture_port(plan.ports)->info) : Size{};
+      own.width > 0 && own.height > 0 && own != plan.recipe.size)
+    fail_usage("{}: it can be converted only at {}x{}; export it at the size that you want", onnx.name,
+               own.width, own.height);
+  if (plan.specialisation && !has_parts) {
     const predict::Specialisation& cut = *plan.specialisation;
     variant = cut.main_variant(cut.sizes()[0], std::max<std::int64_t>(plan.batch, 1), concurrency);
     variant.outputs = cut.record().maps;  // With their box branches, which an accelerator computes whole.

@@ -38,17 +38,22 @@ std::string behind_quantization(const Index& index, std::string tensor) {
   return tensor;
 }
 
-/// The padding of a convolution that keeps its input's size; empty for any other.
-std::optional<int> same_padding(const Node& conv) {
+/// Empty for a convolution of another kind.
+std::optional<BranchLayer> layer_of(const Node& conv) {
   const auto all = [&](const char* name, std::int64_t wanted, bool if_absent) {
     const auto* attribute = find_attribute(conv, name);
     return attribute == nullptr ? if_absent
                                 : std::ranges::count(attribute->ints(), wanted) == attribute->ints_size();
   };
+  if (!all("dilations", 1, true)) return std::nullopt;
+  if (conv.op_type() == "ConvTranspose") {
+    const bool doubles = all("kernel_shape", 2, false) && all("strides", 2, false) && all("pads", 0, true) &&
+                         all("output_padding", 0, true) && find_attribute(conv, "output_shape") == nullptr;
+    return doubles ? std::optional(BranchLayer{.scale = 2}) : std::nullopt;
+  }
   for (const int pad : {0, 1, 2}) {
-    if (all("kernel_shape", 2 * pad + 1, false) && all("pads", pad, pad == 0) && all("strides", 1, true) &&
-        all("dilations", 1, true))
-      return pad;
+    if (all("kernel_shape", 2 * pad + 1, false) && all("pads", pad, pad == 0) && all("strides", 1, true))
+      return BranchLayer{.pad = pad};
   }
   return std::nullopt;
 }
@@ -74,13 +79,13 @@ bool resize_shape(std::vector<double>& shape, Size from, Size to) {
 
 }  // namespace
 
-std::vector<std::string> head_maps(const Graph& graph) {
+std::vector<std::string> head_maps(const Graph& graph, int output) {
   const onnx::GraphProto& proto = graph.proto().graph();
   const Index index(proto);
   std::vector<std::string> maps;
-  std::vector<std::string> pending{proto.output(0).name()};
+  std::vector<std::string> pending{proto.output(output).name()};
   std::set<std::string> seen;
-  while (!pending.empty() && proto.output_size() == 1) {
+  while (!pending.empty()) {
     const std::string tensor = pending.back();
     pending.pop_back();
     const Node* node = index.producer(tensor);
@@ -106,18 +111,20 @@ std::optional<Branch> branch_of(const Graph& graph, const std::string& map,
   std::string tensor = map;
   for (int steps = 0; steps < 64 && !shared.contains(tensor); ++steps) {
     const Node* node = index.producer(tensor);
-    if (is_one_of(node, {"Conv"})) {
-      const std::optional<int> pad = same_padding(*node);
-      if (!pad) return std::nullopt;
-      branch.pads.insert(branch.pads.begin(), *pad);
+    if (is_one_of(node, {"Conv", "ConvTranspose"})) {
+      const std::optional<BranchLayer> layer = layer_of(*node);
+      if (!layer) return std::nullopt;
+      branch.layers.insert(branch.layers.begin(), *layer);
       branch.features = node->input(0);
     } else if (!is_one_of(node, {"Clip", "DequantizeLinear", "HardSigmoid", "HardSwish", "LeakyRelu", "Mul",
                                  "QuantizeLinear", "Relu", "Sigmoid"})) {
-      return std::nullopt;
+      // YOLO26 adds its grids up before it makes prototypes of them.
+      if (!is_one_of(node, {"Add"})) return std::nullopt;
+      break;
     }
     tensor = node->input(0);
   }
-  return branch.pads.size() > 1 && shared.contains(tensor) ? std::optional(branch) : std::nullopt;
+  return branch.layers.size() > 1 ? std::optional(branch) : std::nullopt;
 }
 
 std::string mask_name(std::size_t index) { return fmt::format("inside_{}", index); }
@@ -135,13 +142,15 @@ void keep_branch(Graph& graph, const TensorInfo& features) {
   remove_if(*proto.mutable_node(),
             [&](const Node& node) { return std::ranges::count(node.output(), features.name) > 0; });
   select_outputs(graph, {proto.output(0).name()});
+  if (proto.output(0).type().has_tensor_type())
+    proto.mutable_output(0)->mutable_type()->mutable_tensor_type()->clear_shape();
 
   google::protobuf::RepeatedPtrField<Node> nodes;
   nodes.Swap(proto.mutable_node());
   std::size_t convolutions = 0;
   for (Node& node : nodes) {
-    const std::size_t position = is_one_of(&node, {"Conv"}) ? convolutions++ : 0;
-    if (position > 0 && same_padding(node) != 0) {
+    const std::size_t position = is_one_of(&node, {"Conv", "ConvTranspose"}) ? convolutions++ : 0;
+    if (position > 0 && layer_of(node).value_or(BranchLayer{}).pad > 0) {
       add_input(mask_name(position), 1);
       Node& masking = *proto.add_node();
       masking.set_op_type("Mul");

@@ -6,13 +6,19 @@
 
 namespace inferry::graph {
 
-/// The feature maps from which the only output is computed without further weights; empty if there are none.
-std::vector<std::string> head_maps(const Graph& graph);
+/// The feature maps from which that output is computed without further weights; empty if there are none.
+std::vector<std::string> head_maps(const Graph& graph, int output = 0);
+
+/// A convolution that keeps its input's size, or a transposed one that makes a square of each cell.
+struct BranchLayer {
+  int pad = 0;
+  int scale = 1;
+};
 
 /// A chain of convolutions that only one head map needs, so that it can be computed for some cells alone.
 struct Branch {
-  std::string features{};   ///< What its first convolution reads.
-  std::vector<int> pads{};  ///< Of each convolution, in order.
+  std::string features{};  ///< What its first convolution reads.
+  std::vector<BranchLayer> layers{};
 };
 
 std::optional<Branch> branch_of(const Graph& graph, const std::string& map,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <tuple>
 
 #include "core/data/mask.h"
 #include "core/data/tensor.h"
@@ -27,20 +28,91 @@ struct Axis {
 };
 
 /// The picture from `from` to `to` lies on the grid from `start` to `end`, in cells.
-Axis axis_of(float low, float high, float from, float to, double start, double end, int cells) {
-  Axis axis{static_cast<int>(std::ceil(low))};
-  for (int pixel = axis.first_pixel; static_cast<float>(pixel) < high; ++pixel) {
-    const double place =
-        std::clamp(std::lerp(start, end, (pixel + 0.5 - from) / (to - from)) - 0.5, 0.0, cells - 1.0);
-    const int cell = static_cast<int>(place);
-    if (axis.places.empty()) axis.first_cell = cell;
-    axis.places.push_back({cell - axis.first_cell, static_cast<float>(place - cell)});
-    axis.cells = std::min(cell + 2, cells) - axis.first_cell;
+struct Mapping {
+  float from, to;
+  double start, end;
+  int cells;
+
+  double place_of(int pixel) const {
+    return std::clamp(std::lerp(start, end, (pixel + 0.5 - from) / (to - from)) - 0.5, 0.0, cells - 1.0);
   }
-  return axis;
+
+  /// The first of the cells that the pixels from `low` to `high` read, and their number.
+  std::pair<int, int> cells_under(float low, float high) const {
+    const auto first = static_cast<int>(std::ceil(low));
+    const auto last = static_cast<int>(std::ceil(high)) - 1;
+    if (last < first) return {};
+    const auto cell = static_cast<int>(place_of(first));
+    return {cell, std::min(static_cast<int>(place_of(last)) + 2, cells) - cell};
+  }
+
+  Axis axis_of(float low, float high) const {
+    Axis axis{static_cast<int>(std::ceil(low))};
+    std::tie(axis.first_cell, axis.cells) = cells_under(low, high);
+    for (int pixel = axis.first_pixel; static_cast<float>(pixel) < high; ++pixel) {
+      const double place = place_of(pixel);
+      const int cell = static_cast<int>(place);
+      axis.places.push_back({cell - axis.first_cell, static_cast<float>(place - cell)});
+    }
+    return axis;
+  }
+};
+
+Mapping across(const ImageTransform& transform, Size grid) {
+  const double scale = 1.0 * grid.width / transform.tensor.width;
+  return {transform.source.x1, transform.source.x2, transform.target.x * scale,
+          (transform.target.x + transform.target.width) * scale, grid.width};
+}
+
+Mapping down(const ImageTransform& transform, Size grid) {
+  const double scale = 1.0 * grid.height / transform.tensor.height;
+  return {transform.source.y1, transform.source.y2, transform.target.y * scale,
+          (transform.target.y + transform.target.height) * scale, grid.height};
+}
+
+/// Pixels of a column, which are all inside, or else lie between one row of cells and the next.
+struct Stretch {
+  int top, bottom;
+  int row;
+  bool is_inside;
+};
+
+/// Where a mask may be between two columns of cells. All columns of pixels there share it.
+void find_stretches(std::span<const float> sums, const Axis& columns, int cell, const Axis& rows,
+                    std::span<const int> starts, std::vector<Stretch>& stretches) {
+  const auto inside_in = [&](std::ptrdiff_t row) {
+    const float* line = sums.data() + row * columns.cells;
+    return (line[cell] > 0 ? 1 : 0) + (line[columns.after(cell)] > 0 ? 1 : 0);
+  };
+  stretches.clear();
+  for (int row = 0; row < rows.cells; ++row) {
+    const int corners = inside_in(row) + inside_in(rows.after(row));
+    if (corners == 0 || starts[row] == starts[row + 1]) continue;
+    if (corners == 4 && !stretches.empty() && stretches.back().is_inside &&
+        stretches.back().bottom == starts[row]) {
+      stretches.back().bottom = starts[row + 1];
+    } else {
+      stretches.push_back({starts[row], starts[row + 1], row, corners == 4});
+    }
+  }
+}
+
+/// The part of a stretch that is inside, given the sums at its two rows. Those between rise or fall steadily.
+Stretch trimmed(Stretch stretch, float upper, float lower, const Axis& rows) {
+  const auto is_outside = [&](int y) { return !(upper + rows.places[y].fraction * (lower - upper) > 0); };
+  if (!(upper > 0) && !(lower > 0)) return {};
+  while (stretch.top < stretch.bottom && is_outside(stretch.top)) ++stretch.top;
+  while (stretch.top < stretch.bottom && is_outside(stretch.bottom - 1)) --stretch.bottom;
+  return stretch;
 }
 
 }  // namespace
+
+Rect cells_under(const Box& box, const ImageTransform& transform, Size grid) {
+  const auto [x, width] = across(transform, grid).cells_under(box.x1, box.x2);
+  const auto [y, height] = down(transform, grid).cells_under(box.y1, box.y2);
+  return {x, y, width, height};
+}
 
 bool has_channels_last(const Shape& map, Size size) {
   return map[2] * size.width != map[3] * size.height && map[1] * size.width == map[2] * size.height;
@@ -73,14 +145,8 @@ std::vector<float> Prototypes::sum(std::span<const float> weights, const Rect& w
 }
 
 Mask Prototypes::mask(std::span<const float> weights, const Box& box) const {
-  const Box& source = transform_.source;
-  const Rect& target = transform_.target;
-  const double across = 1.0 * grid_.width / transform_.tensor.width;
-  const double down = 1.0 * grid_.height / transform_.tensor.height;
-  const Axis columns = axis_of(box.x1, box.x2, source.x1, source.x2, target.x * across,
-                               (target.x + target.width) * across, grid_.width);
-  const Axis rows = axis_of(box.y1, box.y2, source.y1, source.y2, target.y * down,
-                            (target.y + target.height) * down, grid_.height);
+  const Axis columns = across(transform_, grid_).axis_of(box.x1, box.x2);
+  const Axis rows = down(transform_, grid_).axis_of(box.y1, box.y2);
   const std::vector<float> sums =
       sum(weights, {columns.first_cell, rows.first_cell, columns.cells, rows.cells});
 
@@ -90,22 +156,21 @@ Mask Prototypes::mask(std::span<const float> weights, const Box& box) const {
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
 
   MaskBuilder builder(transform_.picture);
+  std::vector<Stretch> stretches;
   int x = columns.first_pixel;
+  int cell = -1;
   for (const Place& column : columns.places) {
+    if (column.cell != cell) find_stretches(sums, columns, cell = column.cell, rows, starts, stretches);
     const auto value = [&](std::ptrdiff_t row) {
       const float* line = sums.data() + row * columns.cells;
-      return line[column.cell] + column.fraction * (line[columns.after(column.cell)] - line[column.cell]);
+      return line[cell] + column.fraction * (line[columns.after(cell)] - line[cell]);
     };
-    const auto add = [&](int top, int bottom) {
-      builder.add(x, rows.first_pixel + top, rows.first_pixel + bottom);
-    };
-    for (int row = 0; row < rows.cells; ++row) {
-      const float upper = value(row);
-      const float lower = value(rows.after(row));
-      if (upper > 0 && lower > 0 && starts[row] < starts[row + 1]) add(starts[row], starts[row + 1]);
-      for (int y = starts[row]; (upper > 0) != (lower > 0) && y < starts[row + 1]; ++y) {
-        if (upper + rows.places[y].fraction * (lower - upper) > 0) add(y, y + 1);
-      }
+    for (const Stretch& stretch : stretches) {
+      const Stretch inside = stretch.is_inside
+                                 ? stretch
+                                 : trimmed(stretch, value(stretch.row), value(rows.after(stretch.row)), rows);
+      if (inside.top < inside.bottom)
+        builder.add(x, rows.first_pixel + inside.top, rows.first_pixel + inside.bottom);
     }
     ++x;
   }

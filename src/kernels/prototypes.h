@@ -26,6 +26,9 @@ class Prototypes {
   Size grid_;
 };
 
+/// The cells of prototypes with that grid which the mask of `box` reads.
+Rect cells_under(const Box& box, const ImageTransform& transform, Size grid);
+
 /// Whether a map of four axes over an input of `size` is NHWC: its rows and columns have the input's
 /// proportions.
 bool has_channels_last(const Shape& map, Size size);

@@ -23,8 +23,13 @@ def steps_of(model, *arguments):
     return json.loads(inferry("inspect", model, "--json", *arguments).stdout)["specialisation"]
 
 
-def tiny_yolo(tail="Identity", shifts=(0, 0, 0), path="model.onnx", oriented=False):
-    """A YOLOv8 of random weights and 3 classes for 384x384, under names that no exporter uses. `tail` spoils its boxes."""
+def tiny_yolo(
+    tail="Identity", shifts=(0, 0, 0), path="model.onnx", oriented=False, task="detect", parts_tail="Identity"
+):
+    """A YOLOv8 of random weights and 3 classes for 384x384, under names that no exporter uses.
+
+    `tail` spoils its boxes, and `parts_tail` the 8 weights of its masks or its 4 keypoints.
+    """
     random = np.random.default_rng(0)
     nodes, weights = [], []
 
@@ -51,9 +56,10 @@ def tiny_yolo(tail="Identity", shifts=(0, 0, 0), path="model.onnx", oriented=Fal
         )
 
     x, boxes, scores = op("AveragePool", "images", kernel_shape=[4, 4], strides=[4, 4]), [], []
-    angles = []
+    angles, grids = [], []
     for level in range(3):
         x = op("Tanh", conv(x, 8 if level else 3, 8, 3, 2))
+        grids.append(x)
         hidden = op("Relu", conv(op("Relu", conv(x, 8, 8, 3)), 8, 8, 3))
         boxes.append(op("Reshape", conv(hidden, 8, 4, 1, bias=3), np.array([1, 4, -1])))
         scores.append(op("Reshape", conv(x, 8, 3, 1, bias=-3), np.array([1, 3, -1])))
@@ -74,16 +80,38 @@ def tiny_yolo(tail="Identity", shifts=(0, 0, 0), path="model.onnx", oriented=Fal
         offsets = op("Concat", across, op("Add", op("Mul", dx, sin), op("Mul", dy, cos)), axis=1)
     centres = op("Add", offsets, cells[:, :2])
     decoded = op("Mul", op("Concat", centres, op("Add", before, after), axis=1), cells[:, 2:])
+    channels, parts, prototypes = {"detect": 0, "segment": 8, "pose": 12}[task], [], []
+    if channels:
+        maps = [conv(op("Relu", conv(op("Relu", conv(x, 8, 8, 3)), 8, 8, 3)), 8, channels, 1) for x in grids]
+        rows = (op("Reshape", one, np.array([1, channels, -1])) for one in maps)
+        parts = [op(parts_tail, op("Concat", *rows, axis=2))]
+    if task == "segment":  # As YOLO26 adds a coarser grid to the finest.
+        coarser = op("Resize", conv(grids[1], 8, 8, 1), "", np.float32([1, 1, 2, 2]))
+        x = op("Relu", conv(op("Relu", conv(op("Add", grids[0], coarser), 8, 8, 3)), 8, 8, 3))
+        kernel = random.normal(0, 0.3, (8, 8, 2, 2)).astype(np.float32)
+        x = op("ConvTranspose", x, kernel, kernel_shape=[2, 2], strides=[2, 2])
+        prototypes = [(op("Relu", conv(op("Relu", conv(x, 8, 8, 3)), 8, 8, 1)), [1, 8, 96, 96])]
+    if task == "pose":
+        points = op("Reshape", *parts, np.array([1, 4, 3, -1]))
+        places, seen = (
+            op("Slice", points, np.array([a]), np.array([b]), np.array([2])) for a, b in ((0, 2), (2, 3))
+        )
+        places = op("Mul", op("Add", places, cells[:, :2]), cells[:, 2:])
+        parts = [op("Reshape", op("Concat", places, op("Sigmoid", seen), axis=2), np.array([1, 12, -1]))]
     output = op(
         "Concat",
         decoded,
         op("Sigmoid", op("Add", op("Concat", *scores, axis=2), np.float32(shifts)[:, None])),
         *angles,
+        *parts,
         axis=1,
     )
     ports = [
-        [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)]
-        for name, shape in (("images", [1, 3, 384, 384]), (output, [1, 7 + oriented, 3024]))
+        [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape) for name, shape in side]
+        for side in (
+            [("images", [1, 3, 384, 384])],
+            [(output, [1, 7 + oriented + channels, 3024]), *prototypes],
+        )
     ]
     onnx.save(
         helper.make_model(

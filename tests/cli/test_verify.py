@@ -210,7 +210,9 @@ def test_the_published_model_with_crushed_scores_is_mended_or_named(data, bus):
 
 @slow
 def test_crushed_scores_that_no_cut_mends_are_named_without_a_reference(data, bus):
-    model = shares_a_scale(Graph(data / "models/yolov8n-seg_320.onnx")).save()
+    g = Graph(data / "models/yolov8n-seg_320.onnx")
+    g.after("/model.22/Concat_2_output_0", lambda weights: g.op("Abs", weights))  # A tail that cannot go.
+    model = shares_a_scale(g).save()
     assert causes(verify(model, bus, agrees=False)) == ["shared_quantization_scale"]
 
 

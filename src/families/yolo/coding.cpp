@@ -144,7 +144,7 @@ KeypointCodings::KeypointCodings(const YoloLevels& arranged, const YoloForm& for
   const Matrix& parts = finest.parts;
   const auto width = static_cast<float>(size.width);
   const bool boxes_on_grid = boxes.unit == BoxCoding::on_grid;
-  on_grid_ = boxes_on_grid && form.head == Head::yolov5face;
+  on_grid_ = form.has_raw_parts || (boxes_on_grid && form.head == Head::yolov5face);
   if (on_grid_) return;
   if (share_of(parts, [&](std::int64_t cell) { return parts.at(cell, 0) > width / 2; }) > 0) {
     coding_.logits =

@@ -98,22 +98,39 @@ BoxCoding YoloDecoder::box_coding(const YoloLevels& arranged, Size size) const {
   return coding;
 }
 
-void YoloDecoder::operator()(std::span<const Tensor> outputs, const ImageTransform& transform,
-                             Result& result) const {
-  const std::optional<YoloLevels> arranged =
-      arrange(form_, outputs.first(outputs.size() - (has_field(task_, ResultField::masks) ? 1 : 0)),
-              transform.tensor);
+YoloDecoder::Found YoloDecoder::find(const YoloForm& form, std::span<const Tensor> outputs, Size size) const {
+  const std::optional<YoloLevels> arranged = arrange(form, outputs, size);
   if (!arranged) fail("the outputs no longer have the shapes of a YOLO head; check --size and --head");
   const bool logits = yolo::has_logits(*arranged, activation_);
-  const BoxCoding coding = box_coding(*arranged, transform.tensor);
-
-  std::vector<kernels::Candidate> candidates;
+  Found found{*arranged, box_coding(*arranged, size)};
   for (const Level& level : arranged->levels)
-    add_candidates(level, logits, coding, transform.tensor, candidates);
+    add_candidates(level, logits, found.coding, size, found.candidates);
+  return found;
+}
 
+std::vector<YoloDecoder::Place> YoloDecoder::locate(std::span<const Tensor> outputs,
+                                                    const ImageTransform& transform) const {
+  YoloForm head = form_;
+  head.parts = head.apart = 0;
+  Found found = find(head, outputs, transform.tensor);
+  std::vector<Place> places;
+  Result unused;
+  selection_.report(found.candidates, transform, unused,
+                    [&](const kernels::Candidate& candidate, const Detection& detection) {
+                      places.push_back({candidate.level, candidate.cell, detection.box});
+                    });
+  return places;
+}
+
+void YoloDecoder::operator()(std::span<const Tensor> outputs, const ImageTransform& transform,
+                             Result& result) const {
+  Found all = find(form_, outputs.first(outputs.size() - (has_field(task_, ResultField::masks) ? 1 : 0)),
+                   transform.tensor);
+  std::vector<kernels::Candidate>& candidates = all.candidates;
   const yolo::KeypointCodings codings =
       has_field(task_, ResultField::keypoints)
-          ? yolo::KeypointCodings(*arranged, form_, coding, keypoint_numbers_, candidates, transform.tensor)
+          ? yolo::KeypointCodings(all.arranged, form_, all.coding, keypoint_numbers_, candidates,
+                                  transform.tensor)
           : yolo::KeypointCodings();
   if (codings.are_on_grid() && !candidates.empty() && form_.head != Head::yolov8 &&
       form_.head != Head::yolov5face) {
@@ -124,7 +141,7 @@ void YoloDecoder::operator()(std::span<const Tensor> outputs, const ImageTransfo
   PartsReader reader(task_, keypoint_numbers_, outputs.back(), transform);
   selection_.report(candidates, transform, result,
                     [&](const kernels::Candidate& found, Detection& detection) {
-                      const Level& level = arranged->levels[found.level];
+                      const Level& level = all.arranged.levels[found.level];
                       reader.add(level.parts, found.cell, codings.at(level, found.cell, anchors_), detection);
                       if (has_field(task_, ResultField::angles)) add_corners(found, transform, detection);
                     });

@@ -25,6 +25,16 @@ class YoloDecoder {
   /// For segmentation, the prototypes come last.
   void operator()(std::span<const Tensor> outputs, const ImageTransform& transform, Result& result) const;
 
+  struct Place {
+    int level;
+    std::int64_t cell;
+    Box box;  ///< In the picture.
+  };
+
+  /// Where the objects are that it would report. `outputs` lack prototypes and the parts, which the
+  /// form must have apart.
+  std::vector<Place> locate(std::span<const Tensor> outputs, const ImageTransform& transform) const;
+
   /// What a score must exceed for its cell's box to be read.
   float threshold(bool logits) const {
     const float conf = selection_.conf();
@@ -38,6 +48,13 @@ class YoloDecoder {
   }
 
  private:
+  struct Found {
+    YoloLevels arranged;
+    yolo::BoxCoding coding;
+    std::vector<kernels::Candidate> candidates{};
+  };
+
+  Found find(const YoloForm& form, std::span<const Tensor> outputs, Size size) const;
   void add_candidates(const Level& level, bool logits, const yolo::BoxCoding& coding, Size size,
                       std::vector<kernels::Candidate>& candidates) const;
   void add_each_class(const kernels::Matrix& logits, kernels::Candidate candidate,

@@ -37,6 +37,7 @@ struct YoloForm {
   int apart = 0;       ///< So many of the last outputs hold the parts. With none, they follow the scores.
   bool boxes_last = false;  ///< Where they have as many channels as the scores.
   AngleCoding angle = AngleCoding::none;
+  bool has_raw_parts = false;  ///< They are known to come straight from the convolutions.
 };
 
 struct YoloLevels {

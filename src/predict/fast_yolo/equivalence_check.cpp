@@ -1,48 +1,29 @@
 // Tries each rewrite against the model as exported. Structure suggests that it is safe, and cannot prove it.
 #include <algorithm>
+#include <limits>
 #include <numeric>
 #include <random>
+#include <set>
 
 #include "core/data/frame.h"
 #include "core/digest.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "families/recognition/competition.h"
-#include "inferry/matching.h"
+#include "families/yolo/outputs.h"
 #include "kernels/preprocess.h"
-#include "predict/fast_yolo/box_patches.h"
+#include "predict/fast_yolo/agreement.h"
+#include "predict/fast_yolo/patches.h"
 #include "predict/fast_yolo/specialise.h"
 #include "runtime/cache.h"
 
 namespace inferry::predict {
 namespace {
 
-using Detections = std::vector<Detection>;
 using Tensors = std::vector<Tensor>;
 
 /// A letterbox's padding on each side in the check of resizing: whole cells at any stride.
 constexpr int margin = 64;
-
-/// Whether the best of each list have a match in the other. `wanted` may stop short of `found`'s weakest.
-bool detections_match(const Detections& wanted, Detections found, Size size, bool quantized) {
-  constexpr std::size_t compared = 24;
-  const float slack = quantized ? 0.02F : 1e-4F;
-  const float reach = (quantized ? 0.012F : 0.002F) * static_cast<float>(size.width);
-  const auto is_match = [&](const Detection& a, const Detection& b) {
-    const float distance = std::max({std::abs(a.box.x1 - b.box.x1), std::abs(a.box.y1 - b.box.y1),
-                                     std::abs(a.box.x2 - b.box.x2), std::abs(a.box.y2 - b.box.y2)});
-    return distance <= reach && std::abs(a.score - b.score) <= (quantized ? 0.2F : 0.03F) * a.score + slack &&
-           (a.class_id == b.class_id || a.score <= slack);
-  };
-  const auto best_are_in = [&](const Detections& these, const Detections& those) {
-    // A head that ends in a top-k lists one cell under several classes, so matches may be shared.
-    const auto best = std::span(these).first(std::min(compared, these.size()));
-    return std::ranges::count(match_detections(best, those, Matching::many_to_one, is_match), nullptr) == 0;
-  };
-  if (wanted.size() < compared || !best_are_in(wanted, found)) return false;
-  std::erase_if(found, [&](const Detection& one) { return one.score <= wanted.back().score + slack; });
-  return best_are_in(found, wanted);
-}
 
 /// Rectangles of many sizes and colours, one over the other, so that no two cells see the same.
 Frame probe_picture(Size size) {
@@ -63,23 +44,30 @@ Frame probe_picture(Size size) {
   return frame;
 }
 
-/// Of a map with the middle of a larger one, in how each channel varies from cell to cell.
+/// Of a map with the middle of a larger one, in how each channel varies from cell to cell. Cells next to
+/// where only one has padding differ by right, and are left out.
 double correlation(const Tensor& small, const Tensor& large) {
   const kernels::Matrix a = kernels::Matrix::of(small, 1, 2, 3);
   const kernels::Matrix b = kernels::Matrix::of(large, 1, 2, 3);
-  const std::int64_t corner =
-      (large.shape[2] - small.shape[2]) / 2 * large.shape[3] + (large.shape[3] - small.shape[3]) / 2;
+  const std::int64_t above = (large.shape[2] - small.shape[2]) / 2;
+  const std::int64_t beside = (large.shape[3] - small.shape[3]) / 2;
+  const std::int64_t top = std::min(above, small.shape[2] / 4);
+  const std::int64_t left = std::min(beside, small.shape[3] / 4);
+  const std::int64_t columns = small.shape[3] - 2 * left;
+  const std::int64_t count = (small.shape[2] - 2 * top) * columns;
   double both = 0;
   double a_alone = 0;
   double b_alone = 0;
   for (std::int64_t channel = 0; channel < a.channels; ++channel) {
     std::array<double, 5> sums{};
-    for (std::int64_t cell = 0; cell < a.cells; ++cell) {
-      const double x = a.at(cell, channel);
-      const double y = b.at(corner + cell / small.shape[3] * large.shape[3] + cell % small.shape[3], channel);
+    for (std::int64_t cell = 0; cell < count; ++cell) {
+      const std::int64_t row = top + cell / columns;
+      const std::int64_t column = left + cell % columns;
+      const double x = a.at(row * small.shape[3] + column, channel);
+      const double y = b.at((above + row) * large.shape[3] + beside + column, channel);
       sums = {sums[0] + x, sums[1] + y, sums[2] + x * y, sums[3] + x * x, sums[4] + y * y};
     }
-    const auto cells = static_cast<double>(a.cells);
+    const auto cells = static_cast<double>(count);
     both += sums[2] - sums[0] * sums[1] / cells;
     a_alone += sums[3] - sums[0] * sums[0] / cells;
     b_alone += sums[4] - sums[1] * sums[1] / cells;
@@ -87,15 +75,55 @@ double correlation(const Tensor& small, const Tensor& large) {
   return both / std::sqrt(a_alone * b_alone);
 }
 
-/// The tensor that the graph's last nodes quantize into its output.
-std::string before_quantization(const graph::Graph& graph) {
+double mean_error(const Tensor& found, const Tensor& wanted, std::span<const Rect> areas) {
+  if (found.shape != wanted.shape) return std::numeric_limits<double>::infinity();
+  const kernels::Matrix a = kernels::Matrix::of(found, 1, 2, 3);
+  const kernels::Matrix b = kernels::Matrix::of(wanted, 1, 2, 3);
+  double error = 0;
+  double count = 0;
+  for (const Rect& area : areas) {
+    for (std::int64_t i = 0; i < std::int64_t{area.width} * area.height; ++i) {
+      const std::int64_t cell = (area.y + i / area.width) * wanted.shape[3] + area.x + i % area.width;
+      for (std::int64_t channel = 0; channel < a.channels; ++channel, ++count)
+        error += std::abs(a.at(cell, channel) - b.at(cell, channel));
+    }
+  }
+  return error / count;
+}
+
+/// Coarse noise. With it a mask shows every weight, where a probe's own prototypes may leave all masks empty.
+Tensor noisy_prototypes(std::int64_t channels, Size size) {
+  Tensor noise = Tensor::allocate({.shape = {1, channels, size.height / 32 + 1, size.width / 32 + 1}});
+  std::minstd_rand random(1);
+  for (float& value : noise.values<float>()) value = static_cast<float>(random() % 2001) / 1000 - 1;
+  return noise;
+}
+
+/// The tensor that the graph's last nodes quantize into that output.
+std::string before_quantization(const graph::Graph& graph, std::string tensor) {
   const std::vector<Layer> layers = graph.layers();
-  std::string tensor = graph.outputs().at(0).name;
   for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) {
     if (layer->op.ends_with("uantizeLinear") && layer->outputs == std::vector{tensor})
       tensor = layer->inputs.at(0);
   }
   return tensor;
+}
+
+/// In strides. A model whose weights were once stored in 8 bits has the distances 0 to 15 rounded too, by up
+/// to half a step. Any greater difference is no rounding, and gives 0.
+float rounding_of_bins(const graph::Graph& graph) {
+  std::set<std::string> shares;
+  for (const Layer& layer : graph.layers()) {
+    if (layer.op == "Softmax") shares.insert(layer.outputs.begin(), layer.outputs.end());
+    if (layer.op != "Conv" || layer.inputs.size() < 2 || !shares.contains(layer.inputs[0])) continue;
+    const std::optional<Tensor> bins = graph.weight(layer.inputs[1]);
+    if (!bins || bins->shape != Shape{1, 16, 1, 1}) continue;
+    float most = 0;
+    float distance = 0;
+    for (const float weight : bins->to_floats()) most = std::max(most, std::abs(weight - distance++));
+    return most <= 15.0F / 127 / 2 ? most : 0;
+  }
+  return 0;
 }
 
 class EquivalenceCheck {
@@ -107,7 +135,11 @@ class EquivalenceCheck {
         picture_(picture_port(plan.ports)->info),
         size_(facts.size),
         quantized_(facts.traits.ops.contains("QuantizeLinear")),
+        parts_(plan.recipe.keypoints || facts.outputs.size() > 1 ? families::parts_of(facts, plan.recipe, {})
+                                                                 : families::ObjectParts{}),
+        table_(parts_.prototypes == std::size_t{0} ? 1 : 0),
         recipe_(plan.recipe) {
+    recipe_.task = TaskKind::detect;
     // Every cell is reported, so that each of the original's best can be looked for.
     recipe_.conf = 0;
     recipe_.iou = 1;
@@ -121,19 +153,22 @@ class EquivalenceCheck {
   }
 
   EquivalenceRecord run() {
-    record_.maps = graph::head_maps(*request_.target.artifact->graph);
+    record_.maps = graph::head_maps(*request_.target.artifact->graph, static_cast<int>(table_));
     if (record_.maps.size() < 2 || record_.maps.size() > 15)
       return {"no convolutions end in a head that inferry knows"};
+    if (parts_.prototypes) record_.maps.push_back(facts_.outputs[*parts_.prototypes].name);
+    record_.has_prototypes = parts_.prototypes.has_value();
     const Frame picture = probe_picture(size_);
     const Tensors original = execute_original(picture);
     maps_ = execute(cut(size_), picture, size_);
-    if (!find_form(original)) return {"cutting off its tail changed the results"};
+    if (!put_parts_last() || !find_form(original) || !parts_agree(original))
+      return {"cutting off its tail changed the results"};
     record_.resizes = passes("resizing", [&] {
       return resizes({size_.width, size_.height - 2 * margin}) &&
              resizes({size_.width - 2 * margin, size_.height});
     });
-    if (!passes("computing boxes on patches", [&] { return find_branches() && branches_agree(picture); }))
-      record_.branches.clear();
+    find_branches();
+    keep_agreeing_branches(picture);
     return record_;
   }
 
@@ -174,16 +209,48 @@ class EquivalenceCheck {
   /// Scores that the output's quantization crushes are taken from just before it, so that the cut mends them.
   Tensors execute_original(const Frame& picture) const {
     runtime::VariantKey key = plan_.variant(true, false, request_.concurrency);
-    if (plan_.score_step > 0) key.outputs = {before_quantization(*request_.target.artifact->graph)};
+    if (plan_.score_step > 0) {
+      for (const Tensor& output : facts_.outputs) key.outputs.push_back(output.name);
+      key.outputs[table_] = before_quantization(*request_.target.artifact->graph, key.outputs[table_]);
+    }
     Tensors outputs = execute(key, picture, size_);
-    outputs[0].name = facts_.outputs[0].name;
+    outputs[table_].name = facts_.outputs[table_].name;
     return outputs;
   }
 
-  Detections decode(const families::Decoder& decoder, const Tensors& outputs) const {
+  Detections decode(const families::Decoder& decoder, std::span<const Tensor> outputs) const {
     Result result;
     decoder(outputs, ImageTransform::from_recipe(recipe_, size_, size_), result);
     return result.detections;
+  }
+
+  /// Without the prototypes.
+  std::span<const Tensor> grids_in(const Tensors& maps) const {
+    return std::span(maps).first(maps.size() - (record_.has_prototypes ? 1 : 0));
+  }
+
+  /// On each grid, the last of three maps holds the parts. They go behind the others, the finest first.
+  bool put_parts_last() {
+    if (parts_.channels == 0) return true;
+    std::vector<std::size_t> order;
+    std::map<std::int64_t, std::size_t, std::greater<>> parts;
+    std::map<std::int64_t, int> maps_on_grid;
+    for (std::size_t i = 0; i < grids_in(maps_).size(); ++i) {
+      const Shape& shape = maps_[i].shape;
+      if (shape.size() != 4) return false;
+      if (++maps_on_grid[shape[2]] == 3) {
+        parts[shape[2]] = i;
+      } else {
+        order.push_back(i);
+      }
+    }
+    for (const auto& entry : parts) order.push_back(entry.second);
+    if (record_.has_prototypes) order.push_back(maps_.size() - 1);
+    const std::vector<std::string> names = record_.maps;
+    for (std::size_t i = 0; i < order.size(); ++i) record_.maps[i] = names[order[i]];
+    maps_ = families::picked(maps_, order);
+    record_.form.apart = static_cast<int>(parts.size());
+    return parts.size() == maps_on_grid.size();
   }
 
   /// An anchor is what the tail multiplies a cell's width and height by.
@@ -206,12 +273,17 @@ class EquivalenceCheck {
 
   /// Every class in every cell, since a tail may hide or boost classes that the probe's best cells lack.
   bool scores_agree(const Tensors& original, const families::YoloLevels& raw) const {
-    const auto origins = facts_.origins(original[0]);
+    const Tensor& table = original[table_];
+    const auto origins = facts_.origins(table);
     families::YoloForm form = record_.form;
     form.box_channels = 4;
-    const auto decoded = families::arrange(form, original, size_);
-    if (origins.empty() || !origins.back().ends_with("Sigmoid") || !decoded) return false;
-    const float slack = quantized_ ? 0.02F : original[0].type == DataType::float32 ? 2e-6F : 1e-4F;
+    form.apart = 0;
+    const auto decoded = families::arrange(form, std::span(&table, 1), size_);
+    const auto is_sigmoid = [](const std::string& op) { return op.ends_with("Sigmoid"); };
+    if (origins.empty() || !decoded ||
+        !(form.parts > 0 ? std::ranges::any_of(origins, is_sigmoid) : is_sigmoid(origins.back())))
+      return false;
+    const float slack = quantized_ ? 0.02F : table.type == DataType::float32 ? 2e-6F : 1e-4F;
     const auto agree = [&](const kernels::Matrix& scores, const kernels::Matrix& logits) {
       bool same = scores.cells == logits.cells && scores.channels == logits.channels;
       for (std::int64_t i = 0; same && i < scores.cells * scores.channels; ++i) {
@@ -228,26 +300,44 @@ class EquivalenceCheck {
                               });
   }
 
-  Detections decode_original(const Tensors& original) const {
+  Detections decode_original(const Tensors& original, Recipe everything) const {
     const log::Mute mute(true);  // The plan has said it all.
-    Recipe everything = recipe_;
     everything.conf = -1;  // A quantized tail rounds the probe's scores to 0, and its boxes still count.
     return decode(families::recognise(facts_, everything).decode, original);
   }
 
   bool find_form(const Tensors& original) {
-    const Detections wanted = decode_original(original);
+    const Detections wanted = decode_original(original, recipe_);
     const Head head = recipe_.head == Head::end2end ? Head::yolov8 : recipe_.head.value();
     for (const int box_channels : {64, 4}) {
-      record_.form = {head, box_channels, head == Head::yolov5 ? 3 : 1, 0, true};
-      const auto arranged = families::arrange(record_.form, maps_, size_);
+      record_.form = {head, box_channels,      head == Head::yolov5 ? 3 : 1, parts_.channels,
+                      true, record_.form.apart};
+      record_.form.has_raw_parts = parts_.channels > 0;
+      const auto arranged = families::arrange(record_.form, grids_in(maps_), size_);
       if (!arranged || arranged->flat || (box_channels == 64 && head != Head::yolov8)) continue;
       record_.classes = arranged->classes();
       if (recipe_.head != Head::end2end && !scores_agree(original, *arranged)) continue;
       if (head == Head::yolov5) record_.anchors = anchors_in(original, *arranged);
-      if (detections_match(wanted, decode(applied().decoder(), maps_), size_, quantized_)) return true;
+      if (detections_match(wanted, decode(applied().decoder(), grids_in(maps_)), size_, rounding_))
+        return true;
     }
     return false;
+  }
+
+  bool parts_agree(Tensors original) const {
+    if (parts_.channels == 0) return true;
+    Tensors maps = maps_;
+    if (parts_.prototypes)
+      original[*parts_.prototypes] = maps.back() = noisy_prototypes(parts_.channels, size_);
+    Recipe recipe = recipe_;
+    recipe.task = parts_.task();
+    // Where a quantized tail has rounded all scores alike, the original's best may be any cells.
+    const int cells = size_.width * size_.height / 48;
+    recipe.max_detections = quantized_ ? cells : 100;
+    const Detections wanted = decode_original(original, recipe);
+    recipe.max_detections = quantized_ ? cells : 500;
+    const Specialisation fast(record_, recipe, picture_);
+    return parts_match(wanted, decode(fast.decoder(), maps), size_, rounding_);
   }
 
   /// The same picture with less padding. Deep layers see all of the padding, so the maps can only be alike;
@@ -257,56 +347,76 @@ class EquivalenceCheck {
     const Frame picture = probe_picture(size);
     const auto padded = execute(cut(size_), picture, size_);
     const auto tight = execute(cut(size), picture, size);
-    if (!families::arrange(record_.form, tight, size)) return false;
-    const double sum =
-        std::transform_reduce(tight.begin(), tight.end(), padded.begin(), 0.0, std::plus{}, correlation);
-    return sum > 0.7 * static_cast<double>(tight.size());
+    const std::span grids = grids_in(tight);
+    if (!families::arrange(record_.form, grids, size)) return false;
+    if (record_.has_prototypes && tight.back().element_count() * size_.width * size_.height !=
+                                      padded.back().element_count() * size.width * size.height)
+      return false;
+    std::vector<double> likeness(grids.size());
+    std::transform(grids.begin(), grids.end(), padded.begin(), likeness.begin(), correlation);
+    log::debug("at {}x{}, its maps correlate by {:.2f}", size.width, size.height, fmt::join(likeness, ", "));
+    // Quantization adds noise of its own to each.
+    return std::reduce(likeness.begin(), likeness.end()) >
+           (quantized_ ? 0.6 : 0.7) * static_cast<double>(likeness.size());
   }
 
-  bool find_branches() {
-    for (std::size_t boxes = 0; record_.form.head == Head::yolov8 && boxes < maps_.size(); ++boxes) {
-      const auto same_grid = [&](const Tensor& other) {
-        return other.shape[2] == maps_[boxes].shape[2] && other.shape[3] == maps_[boxes].shape[3];
-      };
-      const auto scores =
-          std::find_if(maps_.begin() + static_cast<std::ptrdiff_t>(boxes) + 1, maps_.end(), same_grid);
-      if (scores == maps_.end() || maps_[boxes].shape[1] != record_.form.box_channels) continue;
-      const auto branch =
-          graph::branch_of(*request_.target.artifact->graph, record_.maps[boxes], record_.maps);
-      if (branch)
-        record_.branches.push_back(
-            {boxes, static_cast<std::size_t>(scores - maps_.begin()), {branch->features}, branch->pads});
+  /// The scores on the grid of a map of boxes; empty for another map.
+  std::optional<std::size_t> scores_beside(std::size_t boxes) const {
+    const Shape& shape = maps_[boxes].shape;
+    for (std::size_t i = boxes + 1; shape[1] == record_.form.box_channels && i < record_.head_count(); ++i) {
+      if (maps_[i].shape[2] == shape[2] && maps_[i].shape[3] == shape[3]) return i;
     }
-    return !record_.branches.empty();
+    return std::nullopt;
+  }
+
+  void find_branches() {
+    for (std::size_t map = 0; record_.form.head == Head::yolov8 && map < maps_.size(); ++map) {
+      const auto scores = map < record_.head_count() ? scores_beside(map) : std::optional<std::size_t>(0);
+      const auto branch =
+          scores ? graph::branch_of(*request_.target.artifact->graph, record_.maps[map], record_.maps)
+                 : std::nullopt;
+      if (!branch) continue;
+      const MapBranch found{map, *scores, {branch->features}, branch->layers};
+      if (record_.allows(found)) record_.branches.push_back(found);
+    }
   }
 
   /// On patches at the corners, where the padding counts, and on the whole grid.
-  bool branches_agree(const Frame& picture) {
-    const Tensors outputs = execute(cut(size_), picture, size_);
-    for (BoxBranch& branch : record_.branches) {
-      const Tensor& features = outputs[branch.boxes];
-      if (features.type != DataType::float32) return false;
-      branch.features.shape = {dynamic, features.shape[1], dynamic, dynamic};
-      BoxPatches patches(branch, compile(applied().branch_variant(branch, request_.concurrency)));
-      const kernels::Matrix wanted = kernels::Matrix::of(maps_[branch.boxes], 1, 2, 3);
-      const std::int64_t columns = features.shape[3];
-      std::vector<std::int64_t> all(wanted.cells);
-      std::iota(all.begin(), all.end(), 0);
-      for (const auto& cells :
-           {std::vector{std::int64_t{0}, columns - 1, columns + 1, wanted.cells / 2 + 3, wanted.cells - 1},
-            all}) {
-        const kernels::Matrix found =
-            kernels::Matrix::of(patches.compute(features, cells, wanted.channels), 1, 2, 3);
-        double error = 0;
-        for (const std::int64_t cell : cells) {
-          for (std::int64_t channel = 0; channel < wanted.channels; ++channel)
-            error += std::abs(found.at(cell, channel) - wanted.at(cell, channel));
-        }
-        if (!(error <= (quantized_ ? 0.05 : 1e-3) * static_cast<double>(std::ssize(cells) * wanted.channels)))
-          return false;
-      }
+  bool branch_agrees(MapBranch& branch, const Tensor& features) const {
+    const Tensor& map = maps_[branch.map];
+    if (features.type != DataType::float32 || map.type != DataType::float32) return false;
+    branch.features.shape = {dynamic, features.shape[1], dynamic, dynamic};
+    Patches patches(branch, compile(applied().branch_variant(branch, request_.concurrency)));
+    const auto [columns, rows] = patches.grid_for(features);
+    if (map.shape[2] != rows || map.shape[3] != columns) return false;
+    const std::vector<Rect> cells{{0, 0, 1, 1},
+                                  {columns - 1, 0, 1, 1},
+                                  {std::min(1, columns - 1), std::min(1, rows - 1), 1, 1},
+                                  {columns / 3, rows / 2, 1, 1},
+                                  {columns - 1, rows - 1, 1, 1}};
+    for (const auto& areas : {cells, std::vector{Rect{0, 0, columns, rows}}}) {
+      if (!(mean_error(patches.compute(features, areas, map.shape[1]), map, areas) <=
+            (quantized_ ? 0.05 : 1e-3)))
+        return false;
     }
     return true;
+  }
+
+  /// Branches of one kind stand or fall together.
+  void keep_agreeing_branches(const Frame& picture) {
+    Tensors maps;
+    const bool has_features = !record_.branches.empty() && passes("cutting off its branches", [&] {
+      maps = families::picked(execute(cut(size_), picture, size_), applied().output_of_maps());
+      return true;
+    });
+    std::set<MapKind> failed;
+    for (MapBranch& branch : record_.branches) {
+      if (!has_features ||
+          !passes("computing a branch on patches", [&] { return branch_agrees(branch, maps[branch.map]); }))
+        failed.insert(record_.kind_of(branch));
+    }
+    std::erase_if(record_.branches,
+                  [&](const MapBranch& branch) { return failed.contains(record_.kind_of(branch)); });
   }
 
   const PlanRequest& request_;
@@ -315,6 +425,10 @@ class EquivalenceCheck {
   const TensorInfo picture_;
   const Size size_;
   const bool quantized_;
+  const Rounding rounding_{quantized_,
+                           quantized_ ? 0 : 32 * rounding_of_bins(*request_.target.artifact->graph)};
+  const families::ObjectParts parts_;
+  const std::size_t table_;  // Among the original's outputs.
   Recipe recipe_;
   EquivalenceRecord record_;
   Tensors maps_;
@@ -336,7 +450,8 @@ EquivalenceRecord check_equivalence(const PlanRequest& request, const Plan& plan
                      .mean = its.mean,
                      .std = its.std,
                      .head = its.head,
-                     .anchors = its.anchors};
+                     .anchors = its.anchors,
+                     .keypoints = its.keypoints};
   const std::string key = digest_of(fmt::format(
       "verdict {} {} {} {} {} {}", INFERRY_VERSION, plan.score_step, artifact.graph->digest(),
       request.target.name, static_cast<int>(request.network.options().precision), tried.to_toml()));

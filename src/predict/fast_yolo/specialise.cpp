@@ -4,15 +4,22 @@
 #include "core/text.h"
 #include "families/yolo/graph_clues.h"
 #include "kernels/peaks.h"
-#include "predict/fast_yolo/box_patches.h"
+#include "kernels/prototypes.h"
+#include "predict/fast_yolo/patches.h"
 #include "predict/fast_yolo/sifting.h"
 #include "predict/runner.h"
 
 namespace inferry::predict {
 namespace {
 
+Rect cell_of(const Tensor& map, std::int64_t cell) {
+  return {static_cast<int>(cell % map.shape[3]), static_cast<int>(cell / map.shape[3]), 1, 1};
+}
+
 /// Pictures go through the model that is cut and resized; tensors still go through the whole one.
 class FastYoloRunner : public Runner {
+  using Place = families::YoloDecoder::Place;
+
  public:
   using Runner::Runner;
 
@@ -34,20 +41,23 @@ class FastYoloRunner : public Runner {
   std::vector<Tensor> outputs_of(const Item& item, std::span<const Tensor> all, Slot slot) override {
     if (!item.has_picture) return Runner::outputs_of(item, all, slot);
     std::vector<Tensor> maps;
-    maps.reserve(all.size());
-    for (const Tensor& map : all) maps.push_back(slot.share_of(map));
-    for (const BoxBranch& branch : fast_.record().branches) {
-      std::optional<BoxPatches>& patches = patches_[&branch];
-      if (!patches)
-        patches.emplace(branch,
-                        context_.network.compile(target, fast_.branch_variant(branch, context_.concurrency)));
-      const kernels::Matrix scores = kernels::Matrix::of(maps[branch.scores], 1, 2, 3);
-      std::vector<std::int64_t> cells;
-      for (const kernels::Peak& peak :
-           kernels::find_peaks(scores, plan_for(item).specialisation->decoder().threshold(true)))
-        cells.push_back(peak.cell);
-      maps[branch.boxes] = patches->compute(maps[branch.boxes], cells, fast_.record().form.box_channels);
+    for (const std::size_t output : fast_.output_of_maps()) maps.push_back(slot.share_of(all[output]));
+    const families::YoloDecoder& decoder = plan_for(item).specialisation->decoder();
+    for (const MapBranch& branch : record_.branches) {
+      if (record_.kind_of(branch) == MapKind::head) compute_boxes(branch, decoder.threshold(true), maps);
     }
+    const TaskKind task = plan.recipe.task.value();
+    const bool wants_masks = has_field(task, ResultField::masks);
+    const std::vector<Place> objects =
+        wants_masks || has_field(task, ResultField::keypoints)
+            ? decoder.locate(std::span(maps).first(record_.head_count()), item.transform)
+            : std::vector<Place>{};
+    for (const MapBranch& branch : record_.branches) {
+      if (record_.kind_of(branch) == MapKind::parts) compute_parts(branch, objects, maps);
+      if (record_.kind_of(branch) == MapKind::prototypes && wants_masks)
+        compute_prototypes(branch, objects, item.transform, maps);
+    }
+    if (record_.has_prototypes && !wants_masks) maps.pop_back();
     return maps;
   }
 
@@ -57,10 +67,55 @@ class FastYoloRunner : public Runner {
   }
 
  private:
+  Patches& patches_for(const MapBranch& branch) {
+    std::optional<Patches>& patches = patches_[&branch];
+    if (!patches)
+      patches.emplace(branch,
+                      context_.network.compile(target, fast_.branch_variant(branch, context_.concurrency)));
+    return *patches;
+  }
+
+  /// Each of these puts a branch's map in the place of its features.
+  void compute_boxes(const MapBranch& branch, float threshold, std::vector<Tensor>& maps) {
+    std::vector<Rect> cells;
+    const Tensor& scores = maps[branch.scores];
+    for (const kernels::Peak& peak : kernels::find_peaks(kernels::Matrix::of(scores, 1, 2, 3), threshold))
+      cells.push_back(cell_of(scores, peak.cell));
+    maps[branch.map] = patches_for(branch).compute(maps[branch.map], cells, record_.form.box_channels);
+  }
+
+  void compute_parts(const MapBranch& branch, std::span<const Place> objects, std::vector<Tensor>& maps) {
+    std::vector<Rect> cells;
+    for (const Place& object : objects) {
+      if (record_.head_count() + object.level == branch.map)
+        cells.push_back(cell_of(maps[branch.map], object.cell));
+    }
+    maps[branch.map] = patches_for(branch).compute(maps[branch.map], cells, record_.form.parts);
+  }
+
+  void compute_prototypes(const MapBranch& branch, std::span<const Place> objects,
+                          const ImageTransform& transform, std::vector<Tensor>& maps) {
+    Patches& patches = patches_for(branch);
+    const Size grid = patches.grid_for(maps[branch.map]);
+    std::vector<Rect> areas;
+    areas.reserve(objects.size());
+    for (const Place& object : objects) areas.push_back(kernels::cells_under(object.box, transform, grid));
+    maps[branch.map] = patches.compute(maps[branch.map], areas, record_.form.parts);
+  }
+
   const Specialisation& fast_ = plan.specialisation.value();
+  const EquivalenceRecord& record_ = fast_.record();
   std::map<std::pair<int, int>, std::optional<runtime::Execution>> by_size_;
-  std::map<const BoxBranch*, std::optional<BoxPatches>> patches_;
+  std::map<const MapBranch*, std::optional<Patches>> patches_;
 };
+
+/// One table, and for a head that has mask weights in maps of their own, maybe prototypes.
+bool has_known_outputs(const families::ModelFacts& facts, const Recipe& recipe) {
+  const bool may_have_parts = recipe.head == Head::yolov8 || recipe.head == Head::end2end;
+  if (facts.outputs.size() == 1) return !recipe.keypoints || may_have_parts;
+  return facts.outputs.size() == 2 && may_have_parts && families::parts_of(facts, recipe, {}).prototypes &&
+         std::ranges::any_of(facts.outputs, [](const Tensor& output) { return output.shape.size() == 3; });
+}
 
 }  // namespace
 
@@ -75,9 +130,9 @@ void specialise(const PlanRequest& request, const families::ModelFacts& facts, P
              plan.score_step == 0) {
     plan.unspecialised = request.target.name + " would not gain from it";
   } else if (!artifact.graph || !recipe.outputs.empty() || !recipe.shape.empty() || recipe.activation ||
-             plan.ports.size() > 1 || artifact.graph->outputs().size() > 1 || recipe.keypoints) {
+             plan.ports.size() > 1 || !has_known_outputs(facts, recipe)) {
     plan.unspecialised =
-        "that takes an ONNX detector with one input, one output and no keypoints, and no --outputs, "
+        "that takes an ONNX detector with one input and one table for its output, and no --outputs, "
         "--shape or --activation";
   } else if (recipe.task == TaskKind::obb || families::yolo::turns_boxes(facts)) {
     plan.unspecialised = "its boxes are oriented";

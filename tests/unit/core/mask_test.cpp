@@ -87,5 +87,27 @@ TEST(Prototypes, AMaskIsThePlainBilinearSumOfEachPixelInItsBox) {
   }
 }
 
+TEST(Prototypes, AMaskReadsOnlyTheCellsUnderItsBox) {
+  std::mt19937 random(2);
+  for (int trial = 0; trial < 200; ++trial) {
+    const int side = std::uniform_int_distribution(3, 300)(random);
+    const ImageTransform transform = ImageTransform::stretch({side, side}, {64, 64});
+    const auto place = [&] {
+      return std::uniform_real_distribution<float>(0, static_cast<float>(side))(random);
+    };
+    const auto [x1, x2] = std::minmax({place(), place()});
+    const auto [y1, y2] = std::minmax({place(), place()});
+    const Box box{x1, y1, x2, y2};
+    const Rect under = kernels::cells_under(box, transform, {16, 16});
+    const Tensor maps = Tensor::allocate({.shape = {1, 1, 16, 16}});
+    std::ranges::fill(maps.values<float>(), -1e9F);
+    for (int y = under.y; y < under.y + under.height; ++y)
+      std::ranges::fill(maps.values<float>().subspan(y * 16 + under.x, under.width), 1.0F);
+    const float area = (std::ceil(x2) - std::ceil(x1)) * (std::ceil(y2) - std::ceil(y1));
+    EXPECT_EQ(kernels::Prototypes(maps, transform).mask(std::array{1.0F}, box).area(), std::lround(area));
+    EXPECT_LE(static_cast<float>(under.width), (x2 - x1) * 16 / static_cast<float>(side) + 3);
+  }
+}
+
 }  // namespace
 }  // namespace inferry::test

@@ -15,7 +15,36 @@ TEST(EquivalenceRecord, KeepsItsStoredForm) {
   const EquivalenceRecord record = EquivalenceRecord::from_json(stored_record).value();
   EXPECT_EQ(record.form.head, Head::yolov8);
   EXPECT_EQ(record.to_json(), stored_record);
-  EXPECT_FALSE(EquivalenceRecord::from_json(R"({"revision":2})"));
+  EXPECT_FALSE(EquivalenceRecord::from_json(R"({"revision":3})"));
+}
+
+constexpr const char* record_with_masks =
+    R"({"anchors":[],"anchors_a_cell":1,"box_channels":64,"branches":[)"
+    R"({"boxes":0,"channels":32,"features":"f","pads":[1,1,0],"scores":1},)"
+    R"({"boxes":3,"channels":32,"doubling":[1],"features":"f","pads":[1,0,1,0],"scores":0}],)"
+    R"("classes":80,"head":1,"maps":["b","s","w","p"],"maps_of_parts":1,"parts":32,"prototypes":true,)"
+    R"("refusal":"","resizes":true,"revision":2})";
+
+TEST(EquivalenceRecord, KeepsMasksInARevisionThatEarlierReleasesPassOver) {
+  const EquivalenceRecord record = EquivalenceRecord::from_json(record_with_masks).value();
+  EXPECT_EQ(record.to_json(), record_with_masks);
+  EXPECT_EQ(record.kind_of(record.branches[1]), MapKind::prototypes);
+  const Specialisation fast(record, {.size = Size{640, 640}},
+                            {"x", DataType::float32, {1, 3, 640, 640}, Layout::nchw});
+  EXPECT_THAT(fast.main_variant({640, 640}, 1, {}).outputs, testing::ElementsAre("f", "s", "w"));
+  EXPECT_THAT(fast.output_of_maps(), testing::ElementsAre(0, 1, 2, 0));
+}
+
+TEST(EquivalenceRecord, IsPassedOverIfItIsDamaged) {
+  using Change = std::pair<std::string, std::string>;
+  for (const auto& [right, wrong] : {Change{R"(_parts":1)", R"(_parts":3)"},
+                                     {R"("boxes":3)", R"("boxes":4)"},
+                                     {R"("boxes":3)", R"("boxes":2)"},
+                                     {R"("scores":1)", R"("scores":2)"},
+                                     {"[1,1,0]", "[1,-1,0]"}}) {
+    std::string text = record_with_masks;
+    EXPECT_FALSE(EquivalenceRecord::from_json(text.replace(text.find(right), right.size(), wrong))) << wrong;
+  }
 }
 
 TEST(Specialisation, RunsAPictureAtTheLeastSizeThatHoldsIt) {
