@@ -10,22 +10,19 @@ FRAMES, RATE = 12, 5
 SCALE = 3  # It is drawn larger and then shrunk, which smooths the edges.
 
 # Each car's colour, the row of its wheels, and its first and last column.
-CARS = [("#2f6fbf", 285, 600, 130), ("#c8372d", 385, 270, 630), ("#e9b824", 385, 70, 435)]
+CARS = [("#2f6fbf", 200, 600, 130), ("#c8372d", 282, 270, 615), ("#e9b824", 364, 100, 450)]
 
 
 def street() -> Image.Image:
     picture = Image.new("RGB", (WIDTH, HEIGHT), "#bfe0f5")
     pen = ImageDraw.Draw(picture)
-    for index, colour in enumerate(["#d9b99b", "#b9c4cc", "#e3d3a5", "#c9a79c", "#b7c9ae", "#d5c6b8"]):
-        left, top = 120 * index, 40 + 25 * (index * 2 % 3)
-        pen.rectangle((left + 4, top, left + 116, 190), colour)
-        for x in range(left + 18, left + 100, 32):
-            for y in range(top + 14, 160, 36):
-                pen.rectangle((x, y, x + 18, y + 22), "#6f8ba0")
-    pen.rectangle((0, 190, WIDTH, 212), "#c9c9c4")
-    pen.rectangle((0, 212, WIDTH, HEIGHT), "#74787d")
+    for left, top, colour in ((-150, 60, "#a9c79a"), (330, 45, "#9bbd8b"), (130, 85, "#8db37c")):
+        pen.ellipse((left, top, left + 520, top + 200), colour)
+    pen.rectangle((0, 110, WIDTH, HEIGHT), "#7fa86d")
+    pen.rectangle((0, 132, WIDTH, 378), "#8d9196")
     for x in range(10, WIDTH, 90):
-        pen.rectangle((x, 304, x + 45, 308), "#f2f2ee")
+        for y in (210, 292):
+            pen.rectangle((x, y, x + 45, y + 2), "#f2f2ee")
     return picture
 
 
@@ -37,6 +34,7 @@ def car(colour: str) -> Image.Image:
     def shape(fill: str, *numbers: int) -> None:
         pen.polygon([SCALE * number for number in numbers], fill)
 
+    pen.ellipse((0, 54 * SCALE, 170 * SCALE, 62 * SCALE), "#00000070")
     shape(colour, 2, 48, 2, 26, 26, 21, 46, 4, 70, 1, 102, 3, 126, 21, 158, 26, 168, 35, 168, 50, 10, 51)
     shape("#22303c", 35, 21, 50, 8, 75, 5, 75, 21)
     shape("#22303c", 79, 21, 79, 5, 100, 7, 118, 21)

@@ -11,6 +11,9 @@ LIBRARY = """# C++ API
 Include `<inferry/inferry.h>` and link `inferry::inferry`; [the guide](../guides/cpp.md) builds a first program. All names are in
 the namespace `inferry`. Nothing is freed by hand. Every failure throws an `Error`, or its subclass `UsageError` if the request itself
 is wrong. Members of the structs of options are explained under [Options](options.md).
+
+A result shares its picture's pixels, so borrowed ones must still be there when it is saved. A `Session` runs the graph as exported.
+With static shapes it allocates nothing in inferry's code, and the buffers that you bind may have no gaps between their rows.
 """
 
 PLUGINS = """# Plugin API

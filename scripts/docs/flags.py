@@ -8,7 +8,8 @@ Json = dict[str, Any]
 
 OPTIONS = """# Options
 
-Each option has one name and four forms:
+Most runs need only a few: [`conf`, `classes` and `labels`](#recipe-how-outputs-are-read), [`runtime`](#runtime), [`fps`](#scheduling),
+[`track` and `events`](#tracking-and-events), and [`line`](#lines-and-zones). Each option has one name and four forms:
 
 | As | For example |
 |---|---|

@@ -46,13 +46,13 @@ def counting(site: Site, browser: Browser) -> None:
     ffmpeg("-i", "street.gif", "-pix_fmt", "yuv444p", "street.y4m")
     os.mkfifo("camera")  # The page shows a source only while it lasts.
     Path("gate.toml").write_text(
-        '[[source]]\nname = "gate"\npath = "camera"\nline.gate = [0.5, 1, 0.5, 0.4]\n'
+        '[[source]]\nname = "gate"\npath = "camera"\nline.gate = [0.5, 0.98, 0.5, 0.25]\n'
     )
-    options = ["--classes", "car", "--events", "--serve", 0, "-o", "counted.mp4", *PATIENTLY]
+    options = ["--agnostic", "--events", "--serve", 0, "-o", "counted.mp4", *PATIENTLY]
     run = site.watch("-m", MODEL, "--config", "gate.toml", *options)
     with Path("camera").open("wb", buffering=0) as camera:
         feeding = site.start("cat.log", "cat", "street.y4m", stdout=camera)
-        browser.resize(1100, 600)
+        browser.resize(1100, 590)
         browser.send("Page.navigate", url=run.url())
         while run.metric("frames_processed_total") < 11:
             time.sleep(1)

@@ -1,10 +1,10 @@
 """The package's public names as a page. It reads the source, so neither the library nor Ray is needed."""
 
 import ast
-import inspect
 import re
 from itertools import zip_longest
 from pathlib import Path
+from typing import TypeGuard
 
 Definition = ast.ClassDef | ast.FunctionDef
 FIRST = ["Model", "Result", "Detection", "Pipeline", "Event", "Session", "Input"]
@@ -52,13 +52,16 @@ def is_property(function: ast.FunctionDef) -> bool:
     return any(ast.unparse(decorator) == "property" for decorator in function.decorator_list)
 
 
+def is_text(node: ast.stmt | None) -> TypeGuard[ast.Expr]:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
 def attributes(body: list[ast.stmt]) -> list[tuple[str, str, str]]:
     """Each with its type and meaning: fields, properties, and what `__init__` annotates."""
     found = []
     for node, following in zip_longest(body, body[1:]):
         if isinstance(node, ast.AnnAssign):
-            has_text = isinstance(following, ast.Expr) and isinstance(following.value, ast.Constant)
-            meaning = inspect.cleandoc(following.value.value) if has_text else ""
+            meaning = ast.literal_eval(following.value) if is_text(following) else ""
             found.append((ast.unparse(node.target).removeprefix("self."), type_of(node.annotation), meaning))
         elif isinstance(node, ast.FunctionDef) and node.name == "__init__":
             found += attributes(node.body)
@@ -106,4 +109,5 @@ def page(folder: Path) -> str:
         "# Python API\n\n[The guide](../guides/python.md) is the tour, and this page has every public name.\n"
     )
     names = sections(package, "") + sections(package / "ray", "inferry.ray.")
-    return opening + prose(parsed(package / "__init__.py")) + names
+    _summary, _, rules = prose(parsed(package / "__init__.py")).partition("\n\n")
+    return f"{opening}\n{rules}{names}"

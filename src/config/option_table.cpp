@@ -36,7 +36,6 @@ std::vector<OptionRow> make_table() {
   std::vector<OptionRow> table{
     row<&ModelOptions::runtimes, words>({runtime, "runtime", "LIST",
         "In order of preference, each runtime[:device]; default auto", list, 'r'}),
-    /// Without it, the CPU takes over when none of the listed runtimes works.
     row<&ModelOptions::strict, flag>({runtime, "strict", "",
         "Only the listed runtimes: no fallback to the CPU"}),
     /// `latency` puts all threads on one execution, and `throughput` gives each execution one. `power_saving`
@@ -164,9 +163,9 @@ std::vector<OptionRow> make_table() {
     /// as `sampled`.
     row<&Source::fps, amount<double>>({pace, "fps", "RATE", "Take only this many frames from each second"}),
     row<&Source::max_frames, amount<int>>({pace, "max_frames", "N", "Stop after N results a source"}),
-    /// In a live run, and for a request, the default is 20 seconds, or three times what the model has lately
-    /// taken if that is more. Compiling does not count. A run over files has no limit unless you set one,
-    /// since an input may rightly take long; it only warns.
+    /// That holds for a request too, and grows to three times what the model has lately taken if that is
+    /// more. Compiling does not count. A run over files has no limit unless you set one, since an input may
+    /// rightly take long; it only warns.
     row<&Run::worker_timeout, seconds>({pace, "worker_timeout", "SECONDS",
         "Replace a worker that hangs; default 20 with a live source"}),
     row<&Run::stats, path>({pace, "stats", "FILE.json", "Write the run's counters", file}),

@@ -87,7 +87,7 @@ def yolo(request, reader):
 
 def car_finder(name):
     """Finds the drawn cars by their colours."""
-    model = onnx.load(spot_model(["car"] * 3))
+    model = onnx.load(spot_model(["car", "truck", "bus"]))
     colours = [level / 255 for one in ("#2f6fbf", "#c8372d", "#e9b824") for level in ImageColor.getrgb(one)]
     likeness = onnx.parser.parse_graph(f"""g (float[1,3,64,64] picture) => (float[1,3,64,64] x)
         <float[3,3,1,1] colours = {{{", ".join(map(str, colours))}}}, float one = {{1}}, float steep = {{4}},
@@ -109,7 +109,9 @@ def differs_from_the_photo(name):
 
 def test_every_guide_has_a_test():
     tested = {name.removeprefix("test_").replace("_", "-") for name in globals()}
-    assert {page.stem for page in GUIDES.glob("*.md")} - tested == {"coming-from"}  # It has only tables.
+    assert {page.stem for page in GUIDES.glob("*.md")} - tested == {
+        "coming-from"
+    }  # Its notes name other tests.
 
 
 def test_output_that_a_guide_does_not_show_is_noticed():
