@@ -69,7 +69,8 @@ Program compile(const Model& model, Values constants, const std::vector<Shape>& 
   for (const TensorInfo& output : model.outputs) {
     const auto found = values.find(output.name);
     require(found != values.end(), "it cannot compute \"{}\"", output.name);
-    require(found->second.type == output.type, "\"{}\" is declared as {}, and is {}", output.name,
+    const bool is_free = is_float(found->second.type) && std::ranges::count(model.untyped, output.name) > 0;
+    require(found->second.type == output.type || is_free, "\"{}\" is declared as {}, and is {}", output.name,
             to_string(output.type), to_string(found->second.type));
     outputs.push_back(Call::view_of(builder, found->second));
   }

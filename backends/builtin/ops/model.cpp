@@ -121,7 +121,11 @@ Model read_model(std::string_view onnx) {
   for (const onnx::ValueInfoProto& input : graph.input()) {
     if (!model.constants.contains(input.name())) model.inputs.push_back(info_of(input));
   }
-  for (const onnx::ValueInfoProto& output : graph.output()) model.outputs.push_back(info_of(output));
+  for (const onnx::ValueInfoProto& output : graph.output()) {
+    if (!output.has_type()) model.untyped.push_back(output.name());
+    model.outputs.push_back(output.has_type() ? info_of(output)
+                                              : TensorInfo{output.name(), DataType::float32, {dynamic}});
+  }
   model.nodes = take_nodes(graph);
   return model;
 }

@@ -34,6 +34,7 @@ struct Model {
   std::vector<TensorInfo> outputs{};
   std::vector<Node> nodes{};  ///< Those that the outputs need, each as late as its first reader allows.
   Values constants{};
+  std::vector<std::string> untyped{};  ///< Outputs that were picked from inside. Any float gives float32.
 };
 
 Model read_model(std::string_view onnx);
