@@ -39,6 +39,13 @@ target_link_options(inferry PRIVATE -Wl,-z,nodelete)
 set_target_properties(inferry PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
+# The library starts it, to time the CPU runtimes.
+add_executable(time_runtimes time_runtimes.cpp)
+target_link_libraries(time_runtimes PRIVATE inferry inferry_private_headers)
+set_target_properties(time_runtimes PROPERTIES OUTPUT_NAME time-runtimes
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/inferry INSTALL_RPATH "$ORIGIN/..")
+install(TARGETS time_runtimes DESTINATION ${CMAKE_INSTALL_LIBDIR}/inferry)
+
 # The command sees the public headers only.
 add_executable(inferry_cli)
 inferry_add_folder(inferry_cli cli)
@@ -46,6 +53,7 @@ inferry_check_includes(inferry_cli cli cli)
 target_include_directories(inferry_cli PRIVATE .)
 target_link_libraries(inferry_cli PRIVATE inferry CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
 set_target_properties(inferry_cli PROPERTIES OUTPUT_NAME inferry)
+add_dependencies(inferry_cli time_runtimes)
 
 # Only what works on each pixel or cell needs -O3, which takes about twice as long to compile as -O1.
 foreach(name api cli config graph io runtime server sinks sources verify)

@@ -21,6 +21,8 @@ inferry_add_module(faulty_plugin ${modules} faulty support/faulty_plugin.cpp)
 target_link_libraries(faulty_plugin PRIVATE inferry::plugin)
 target_link_libraries(fake_backend PRIVATE inferry_private_headers)
 target_link_libraries(probe_plugin PRIVATE inferry::plugin)
+inferry_add_module(rival_backend ${modules} rival support/rival_backend.cpp)
+target_link_libraries(rival_backend PRIVATE inferry_private_headers)
 
 add_subdirectory(simulators)
 add_subdirectory(simulators/nvidia)
@@ -35,7 +37,7 @@ function(add_suite name)
   add_dependencies(${name}_tests fake_backend probe_plugin)
   add_test(NAME ${name}_tests COMMAND ${name}_tests --gtest_brief=1)
   set_tests_properties(${name}_tests PROPERTIES TIMEOUT 600
-    ENVIRONMENT "INFERRY_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;STATE_DIRECTORY=${CMAKE_CURRENT_BINARY_DIR}/state;INFERRY_BACKEND_PATH=${modules}/backends;INFERRY_PLUGIN_PATH=${modules}")
+    ENVIRONMENT "INFERRY_TIMING=off;INFERRY_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;STATE_DIRECTORY=${CMAKE_CURRENT_BINARY_DIR}/state;INFERRY_BACKEND_PATH=${modules}/backends;INFERRY_PLUGIN_PATH=${modules}")
 endfunction()
 
 # The layers' own archives, which have what the shared library hides.

@@ -126,7 +126,10 @@ class Backend : public runtime::Backend {
 
   /// A lowering may have ops that the engine lacks, and a kernel always runs.
   runtime::Capabilities capabilities(const std::string& /*device*/) const override {
-    return {.prefers_lowering = false, .run_time_settings = {"instructions"}};
+    const bool has_bfloat16 = !available_kernels().empty() && available_kernels()[0].has(Factors::bfloat16);
+    return {.prefers_lowering = false,
+            .run_time_settings = {"instructions"},
+            .lower_precision = has_bfloat16 ? std::optional(Precision::bfloat16) : std::nullopt};
   }
 
   std::vector<std::string> device_names() const override { return {"cpu"}; }

@@ -1,3 +1,6 @@
-.rank = 45,
-.kind = RuntimeFacts::Kind::only_when_named,
+.rank = 70,
+.is_partial = true,
+#ifdef __x86_64__  // Nobody has timed it on Arm.
+.is_first_guess = true,
+#endif
 .when_missing = "its backend is built only for x86-64 and 64-bit Arm",

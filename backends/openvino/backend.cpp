@@ -211,7 +211,9 @@ class Backend : public runtime::Backend {
 
   runtime::Capabilities capabilities(const std::string& device) const override {
     // With signed activations, its 8-bit passes spoil a convolution that follows a Split and a Concat.
-    return {.has_cheap_variants = !is_npu(device), .needs_unsigned_activations = true};
+    return {.has_cheap_variants = !is_npu(device),
+            .needs_unsigned_activations = true,
+            .lower_precision = lower_precision_of(device)};
   }
 
   std::vector<std::string> device_names() const override { return {"cpu", "gpu", "npu"}; }
@@ -259,6 +261,19 @@ class Backend : public runtime::Backend {
   }
 
  private:
+  std::optional<Precision> lower_precision_of(const std::string& device) const {
+    if (is_npu(device)) return std::nullopt;  // It has no other.
+    try {
+      // What it would choose by itself, as it does only where the hardware has it.
+      const ov::element::Type usual = core_.get_property(upper(device), ov::hint::inference_precision);
+      if (usual == ov::element::bf16) return Precision::bfloat16;
+      if (usual == ov::element::f16) return Precision::float16;
+    } catch (const ov::Exception& error) {
+      log_(LogLevel::debug, "openvino", error.what());
+    }
+    return std::nullopt;
+  }
+
   std::shared_ptr<ov::Model> read(const CompileRequest& request) {
     if (request.format == runtime::Format::openvino_ir) {
       const std::filesystem::path weights = std::filesystem::path(request.path).replace_extension(".bin");

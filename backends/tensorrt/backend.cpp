@@ -35,7 +35,8 @@ class Backend : public runtime::Backend {
             .lacks_float32 = device.starts_with("dla"),
             .usual_batch = backends::assumed_most_batch,
             .reads_frames_in = MemoryKind::cuda,
-            .run_time_settings = {"graph", "preprocess", "sift", "timing"}};
+            .run_time_settings = {"graph", "preprocess", "sift", "timing"},
+            .lower_precision = Precision::float16};
   }
 
   void load_plugins(const fs::path& file) override { library_.load_plugins(file); }

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "inferry/attributes.h"
@@ -27,7 +28,16 @@ enum class Profile {
 };
 
 /// What the runtime may compute in. It does not change the types of inputs and outputs.
-enum class Precision { float32, float16, bfloat16 };
+enum class Precision {
+  float32,
+  float16,
+  bfloat16,
+  automatic  ///< The fastest whose results agree with float32's on the first real inputs. Until then,
+             ///< float32.
+};
+
+/// As `--precision` spells it.
+INFERRY_API std::string_view to_string(Precision precision);
 
 /// How a custom operator is computed: by its own code, or as standard ONNX nodes.
 enum class OpForm { kernel, lowering };
@@ -94,6 +104,17 @@ struct RuntimeChoice {
   std::string runtime{};  ///< As "runtime:device".
   std::string version{};
   std::vector<RuntimeAttempt> rejected{};
+  Precision precision = Precision::float32;  ///< What it is asked for now; never `automatic`.
+};
+
+/// What "auto" measured of one CPU runtime in one precision.
+struct RuntimeTime {
+  std::string runtime{};
+  Precision precision = Precision::float32;
+  double seconds = 0;     ///< Of one execution on one thread.
+  std::string problem{};  ///< If set, why it has no time.
+  bool wins =
+      false;  ///< Among those of its precision. The first guess does, unless another is clearly faster.
 };
 
 struct Layer {
@@ -188,6 +209,9 @@ class INFERRY_API Model {
 
   /// Which runtime is in use, and why not the earlier ones. Compiles the network if nothing has yet.
   RuntimeChoice runtime() const;
+
+  /// Empty until a long run under "auto" has had them timed on this machine, and where runtimes are named.
+  std::vector<RuntimeTime> runtime_times() const;
 
  private:
   friend struct detail::ModelAccess;

@@ -25,7 +25,7 @@ from inferry._devices import Device, Runtime, runtimes
 from inferry._errors import Error, UsageError
 from inferry._inputs import Input
 from inferry._library import native as _library
-from inferry._model import Model, RuntimeChoice, TensorInfo
+from inferry._model import Model, RuntimeChoice, RuntimeTime, TensorInfo
 from inferry._pipeline import Pipeline
 from inferry._requests import Overloaded, TooLarge, TooLate
 from inferry._results import (
@@ -67,6 +67,7 @@ __all__ = [
     "Result",
     "Runtime",
     "RuntimeChoice",
+    "RuntimeTime",
     "Segment",
     "Session",
     "SinkStats",

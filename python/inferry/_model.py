@@ -39,6 +39,22 @@ class RuntimeChoice:
     version: str
     rejected: dict[str, str]
     """The runtimes that were passed over, with the reasons."""
+    precision: str = "float32"
+    """What it is asked for now. With `precision="auto"`, float32 until another has agreed with that."""
+
+
+@dataclass(frozen=True)
+class RuntimeTime:
+    """What "auto" measured of one CPU runtime in one precision."""
+
+    runtime: str
+    precision: str
+    seconds: float
+    """Of one execution on one thread."""
+    problem: str
+    """If not empty, why it has no time."""
+    wins: bool
+    """Among those of its precision."""
 
 
 def _paths(model: PathLike | Sequence[PathLike]) -> list[str]:
@@ -200,6 +216,11 @@ class Model:
     def runtime(self) -> RuntimeChoice:
         """Which runtime is in use, and why not the earlier ones. Compiles the network if nothing has yet."""
         return RuntimeChoice(*call(self._native.runtime))
+
+    @property
+    def runtime_times(self) -> list[RuntimeTime]:
+        """Empty until a long run under "auto" has had them timed on this machine."""
+        return [RuntimeTime(*time) for time in self._native.runtime_times()]
 
     def _derived(
         self, made: native.Model, method: Callable[..., "Model"], /, *arguments: Any, **keys: Any

@@ -92,7 +92,16 @@ nb::tuple runtime_of(const Model& model) {
   const RuntimeChoice choice = without_gil([&] { return model.runtime(); });
   nb::dict rejected;
   for (const RuntimeAttempt& attempt : choice.rejected) rejected[nb::cast(attempt.runtime)] = attempt.reason;
-  return nb::make_tuple(choice.runtime, choice.version, rejected);
+  return nb::make_tuple(choice.runtime, choice.version, rejected, std::string(to_string(choice.precision)));
+}
+
+nb::list runtime_times_of(const Model& model) {
+  nb::list times;
+  for (const RuntimeTime& time : model.runtime_times()) {
+    times.append(nb::make_tuple(time.runtime, std::string(to_string(time.precision)), time.seconds,
+                                time.problem, time.wins));
+  }
+  return times;
 }
 
 /// An option's scope and type by name. Both are empty for a key that `RunFile::set` will refuse.
@@ -188,7 +197,8 @@ void bind_model(nb::module_& module) {
       .def("inputs", [](const Model& model) { return to_list(info_of(model).inputs); })
       .def("outputs", [](const Model& model) { return to_list(info_of(model).outputs); })
       .def("metadata", [](const Model& model) { return info_of(model).metadata; })
-      .def("runtime", runtime_of);
+      .def("runtime", runtime_of)
+      .def("runtime_times", runtime_times_of);
   bind_session(module);
 }
 

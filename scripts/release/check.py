@@ -27,7 +27,7 @@ OPTIONAL = {
 
 OUR_SYMBOLS = re.compile(r"inferry_\w+|_Z(N|NK|T[ISV]N)7inferry.*|PyInit__native")
 # A plugin for RknnInferTemplate expects that program's own symbols, and a runtime's library is not ours.
-EXPORTS_FREELY = re.compile(r"bin/.*|lib/inferry/(runtimes|rknn_template)/.*")
+EXPORTS_FREELY = re.compile(r"bin/.*|lib/inferry/(time-runtimes|(runtimes|rknn_template)/.*)")
 
 
 def numbers(version: str) -> list[int]:

@@ -173,4 +173,6 @@ RuntimeChoice Model::runtime() const {
   return network.choice();
 }
 
+std::vector<RuntimeTime> Model::runtime_times() const { return impl_->loaded_model.network().times(); }
+
 }  // namespace inferry

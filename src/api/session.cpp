@@ -1,6 +1,7 @@
 #include "inferry/session.h"
 
 #include <algorithm>
+#include <chrono>
 
 #include "api/model_access.h"
 #include "core/data/tensor.h"
@@ -25,6 +26,8 @@ struct Session::Impl {
   std::string runtime;
   std::string model_name;
   runtime::Execution execution;
+  runtime::Network& network;
+  const runtime::Target& target;
 };
 
 Session::Session(const Model& model) {
@@ -33,7 +36,8 @@ Session::Session(const Model& model) {
   network.attempt([&](const runtime::Target& target) {
     runtime::Execution execution(network.compile(target, loaded_model.stated_variant(*target.artifact)),
                                  runtime::Execution::Strides::dense);
-    impl_ = std::make_unique<Impl>(Impl{model, target.name, target.artifact->name, std::move(execution)});
+    impl_ = std::make_unique<Impl>(
+        Impl{model, target.name, target.artifact->name, std::move(execution), network, target});
   });
 }
 
@@ -70,7 +74,10 @@ void Session::bind(std::string_view name, const Tensor& tensor) {
 
 void Session::execute() {
   try {
+    const auto start = std::chrono::steady_clock::now();
     impl_->execution.execute();
+    const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
+    impl_->network.note_execution(impl_->target, impl_->execution, took.count());
   } catch (const runtime::RuntimeFailure& failure) {
     fail("{}: {} failed to execute it: {}", impl_->model_name, impl_->runtime, one_line(failure.what()));
   }

@@ -43,7 +43,8 @@ std::vector<OptionRow> make_table() {
     row<&ModelOptions::profile>({runtime, "profile", "NAME",
         "latency (default), throughput or power-saving"}, {"latency", "throughput", "power_saving"}),
     row<&ModelOptions::precision>({runtime, "precision", "NAME",
-        "float32 (default), float16 or bfloat16"}, {"float32", "float16", "bfloat16"}),
+        "float32 (default), float16, bfloat16, or auto: the fastest that agrees"},
+        {"float32", "float16", "bfloat16", "auto"}),
     row<&Run::threads, whole<0, 4096>>({runtime, "threads", "N",
         "For workers, runtimes and decoders together; default all cores"}),
     /// This turns off the rewrites that make a YOLO faster. A quantized ONNX model's still pictures are then

@@ -136,7 +136,7 @@ std::string read_extent(const Extent& extent, const WeightFiles& files) {
 
 }  // namespace
 
-bool load_external_weights(onnx::ModelProto& model, const WeightFiles& files) {
+bool load_external_weights(onnx::ModelProto& model, const WeightFiles& files, WeightPlaces& places) {
   ExternalTensors found;
   found.add(*model.mutable_graph());
   found.add(*model.mutable_functions());
@@ -155,7 +155,13 @@ bool load_external_weights(onnx::ModelProto& model, const WeightFiles& files) {
     if (files.folder.empty()) fail("a model in memory can have 2 GB of weights at most; open it by its path");
     return false;
   }
+  constexpr std::size_t most_open_files = 4;  // Some exporters write one for each weight.
+  std::map<std::string, std::shared_ptr<const File>> kept;
   for (const Extent& extent : extents) {
+    if (!files.in_memory.contains(extent.file) && !kept.contains(extent.file) &&
+        kept.size() < most_open_files)
+      kept[extent.file] = keep_open(files.folder / extent.file);
+    if (kept.contains(extent.file)) places[extent.tensor] = {kept.at(extent.file), extent.offset};
     extent.tensor->set_raw_data(read_extent(extent, files));
     extent.tensor->clear_external_data();
     extent.tensor->clear_data_location();

@@ -12,6 +12,7 @@
 #include "graph/index.h"
 #include "graph/soundness.h"
 #include "graph/types.h"
+#include "graph/wire.h"
 
 namespace inferry::graph {
 namespace {
@@ -81,6 +82,59 @@ void hide_initializers_from_inputs(onnx::ModelProto& model) {
   model.set_ir_version(std::max<std::int64_t>(model.ir_version(), 4));
 }
 
+constexpr int graph_field = onnx::ModelProto::kGraphFieldNumber;
+constexpr int initializer_field = onnx::GraphProto::kInitializerFieldNumber;
+constexpr int raw_data_field = onnx::TensorProto::kRawDataFieldNumber;
+
+/// Visits the encoded initializers of the main graph, in their order.
+template <class Visit>
+void for_each_initializer(std::string_view model, const Visit& visit) {
+  wire::for_each_field(model, [&](const wire::Field& graph) {
+    if (!graph.is(graph_field)) return;
+    wire::for_each_field(graph.payload, [&](const wire::Field& tensor) {
+      if (tensor.is(initializer_field)) visit(tensor);
+    });
+  });
+}
+
+WeightPlaces places_in(std::string_view bytes, const onnx::GraphProto& parsed,
+                       const std::shared_ptr<const File>& file) {
+  WeightPlaces places;
+  int count = 0;
+  for_each_initializer(bytes, [&](const wire::Field& tensor) {
+    if (count == parsed.initializer_size()) return;
+    const onnx::TensorProto* initializer = &parsed.initializer(count++);
+    wire::for_each_field(tensor.payload, [&](const wire::Field& field) {
+      if (field.is(raw_data_field) && field.payload.size() >= smallest_shared_weight)
+        places[initializer] = {file, static_cast<std::uint64_t>(field.payload.data() - bytes.data())};
+    });
+  });
+  return places;
+}
+
+/// An encoded initializer, and what it becomes with its weight.
+struct Filling {
+  Filling(const wire::Field& tensor, const Weight& its) : replaced(tensor.whole), weight(&its) {
+    std::size_t before = 0;  // Fields are written in the order of their numbers.
+    bool is_past = false;
+    wire::for_each_field(tensor.payload, [&](const wire::Field& field) {
+      is_past |= field.number > raw_data_field;
+      if (!is_past) before += field.whole.size();
+    });
+    const std::string data_head = wire::head_of(raw_data_field, its.size());
+    head = wire::head_of(initializer_field, tensor.payload.size() + data_head.size() + its.size());
+    head.append(tensor.payload.substr(0, before)).append(data_head);
+    tail = tensor.payload.substr(before);
+  }
+
+  std::size_t growth() const { return head.size() + weight->size() + tail.size() - replaced.size(); }
+
+  std::string_view replaced;
+  const Weight* weight;
+  std::string head;
+  std::string_view tail;
+};
+
 }  // namespace
 
 Graph::Graph(std::string_view bytes, const WeightFiles& weight_files)
@@ -94,13 +148,15 @@ Graph::Graph(std::string_view bytes, const WeightFiles& weight_files)
     fail("the ONNX file is truncated or damaged ({} bytes); copy, download or export it again", bytes.size());
   }
   check_inputs(*proto_);
-  if (!load_external_weights(*proto_, weight_files)) weight_folder_ = fs::absolute(weight_files.folder);
+  WeightPlaces places =
+      weight_files.model ? places_in(bytes, proto_->graph(), weight_files.model) : WeightPlaces{};
+  if (!load_external_weights(*proto_, weight_files, places))
+    weight_folder_ = fs::absolute(weight_files.folder);
   hide_initializers_from_inputs(*proto_);
   for (auto& initializer : *proto_->mutable_graph()->mutable_initializer()) {
     if (initializer.raw_data().size() >= smallest_shared_weight) {
-      std::string digest = digest_of(initializer.raw_data());
-      weights_[initializer.name()] = {std::shared_ptr<const std::string>(initializer.release_raw_data()),
-                                      std::move(digest)};
+      const std::unique_ptr<std::string> data(initializer.release_raw_data());
+      weights_[initializer.name()] = std::make_shared<Weight>(std::move(*data), places[&initializer]);
     }
   }
 }
@@ -161,23 +217,63 @@ std::map<std::string, std::string> Graph::metadata() const {
   return entries;
 }
 
-std::string Graph::serialize_with(bool all_weights) const {
+/// The weights are spliced into the encoded rest, since a message would hold one more copy of them all.
+void Graph::write_with(bool all_weights, const std::function<void(std::string_view)>& take,
+                       const std::function<void(std::size_t)>& expect) const {
   const Index index(proto_->graph());
   const auto keeps = [&](const std::string& name) {
     return all_weights ||
            std::ranges::any_of(index.consumers(name), [](const Node* reader) { return is_custom(*reader); });
   };
-  onnx::ModelProto whole = *proto_;
-  for (auto& initializer : *whole.mutable_graph()->mutable_initializer()) {
-    const auto found = weights_.find(initializer.name());
-    if (found != weights_.end() && keeps(found->first)) initializer.set_raw_data(*found->second.bytes);
-  }
-  return whole.SerializeAsString();
+  const std::string outline = proto_->SerializeAsString();
+  std::vector<Filling> fillings;
+  std::size_t growth = 0;
+  int count = 0;
+  for_each_initializer(outline, [&](const wire::Field& tensor) {
+    const auto found = weights_.find(proto_->graph().initializer(count++).name());
+    if (found != weights_.end() && keeps(found->first))
+      growth += fillings.emplace_back(tensor, *found->second).growth();
+  });
+  constexpr std::size_t longest_head = 16;
+  if (expect) expect(outline.size() + growth + longest_head);
+
+  wire::for_each_field(outline, [&](const wire::Field& field) {
+    if (!field.is(graph_field)) return take(field.whole);
+    take(wire::head_of(graph_field, field.payload.size() + growth));
+    std::string_view rest = field.payload;
+    for (const Filling& filling : fillings) {
+      const auto before = static_cast<std::size_t>(filling.replaced.data() - rest.data());
+      take(rest.substr(0, before));
+      take(filling.head);
+      take(*filling.weight->bytes());
+      take(filling.tail);
+      rest.remove_prefix(before + filling.replaced.size());
+    }
+    take(rest);
+  });
+}
+
+std::string Graph::serialize_with(bool all_weights) const {
+  std::string bytes;
+  write_with(
+      all_weights, [&](std::string_view piece) { bytes += piece; },
+      [&](std::size_t size) { bytes.reserve(size); });
+  return bytes;
+}
+
+void Graph::drop_weights() const {
+  for (const auto& [name, weight] : weights_) weight->drop();
+}
+
+std::size_t Graph::weight_bytes() const {
+  std::size_t bytes = 0;
+  for (const auto& [name, weight] : weights_) bytes += weight->size();
+  return bytes;
 }
 
 std::string Graph::digest() const {
   std::string facts = proto_->SerializeAsString();
-  for (const auto& [name, weight] : weights_) facts += name + weight.digest;
+  for (const auto& [name, weight] : weights_) facts += name + weight->digest();
   return digest_of(facts);
 }
 
@@ -188,7 +284,8 @@ std::optional<Tensor> Graph::weight(const std::string& name) const {
   if (!type || constant->data_location() == onnx::TensorProto::EXTERNAL) return std::nullopt;
   Tensor tensor{{name, *type, {constant->dims().begin(), constant->dims().end()}}};
   check_size(tensor);
-  const std::string& raw = weights_.contains(name) ? *weights_.at(name).bytes : constant->raw_data();
+  const auto large = weights_.contains(name) ? weights_.at(name)->bytes() : nullptr;
+  const std::string& raw = large ? *large : constant->raw_data();
   const std::vector<double> typed = raw.empty() ? index.numbers(name) : std::vector<double>{};
   if (!is_static(tensor.shape) ||
       (raw.empty() ? typed.size() != tensor.element_count() : raw.size() != tensor.byte_size())) {

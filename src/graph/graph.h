@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/weight.h"
 #include "inferry/model.h"
 #include "io/files.h"
 
@@ -15,11 +16,12 @@ class ModelProto;
 
 namespace inferry::graph {
 
-/// Where a model's external weights are.
+/// Where a model's weights are.
 struct WeightFiles {
   fs::path folder{};  ///< Empty for a model in memory.
   std::map<std::string, std::span<const std::byte>> in_memory{};
   std::function<void(const std::string& name)> fetch{};  ///< If set, brings a missing file into `folder`.
+  std::shared_ptr<const File> model{};                   ///< If set, the file that the model's bytes are of.
 };
 
 /// An ONNX model. Large weights are held apart and shared, so a copy to edit costs little.
@@ -43,6 +45,16 @@ class Graph {
   /// The same without the large weights, but for those of custom nodes. It can be read, and not run.
   std::string serialize_outline() const { return serialize_with(false); }
 
+  /// Hands over what `serialize` gives, a piece at a time.
+  void write(const std::function<void(std::string_view)>& take) const { write_with(true, take); }
+
+  /// Frees the large weights that came from files, in all copies of the graph. What needs them later reads
+  /// them again, and throws if they have changed.
+  void drop_weights() const;
+
+  /// Of the large weights.
+  std::size_t weight_bytes() const;
+
   /// Of the graph and all its weights.
   std::string digest() const;
 
@@ -56,14 +68,12 @@ class Graph {
   onnx::ModelProto& proto() { return *proto_; }
 
  private:
-  struct Weight {
-    std::shared_ptr<const std::string> bytes;
-    std::string digest;
-  };
   std::string serialize_with(bool all_weights) const;
+  void write_with(bool all_weights, const std::function<void(std::string_view)>& take,
+                  const std::function<void(std::size_t)>& expect = {}) const;
 
   std::unique_ptr<onnx::ModelProto> proto_;
-  std::map<std::string, Weight> weights_;
+  std::map<std::string, std::shared_ptr<Weight>> weights_;
   fs::path weight_folder_;
 };
 

@@ -209,6 +209,7 @@ std::string serialize_unsigned(const Graph& graph, Unsigned which) {
   onnx::ModelProto whole;
   const bool is_needed = (which.weights || which.activations) && has_signed_constants(graph.proto().graph());
   if (!is_needed || !whole.ParseFromString(bytes)) return bytes;
+  std::string().swap(bytes);
   Rewriter(*whole.mutable_graph(), which, nullptr).run();
   return whole.SerializeAsString();
 }

@@ -105,7 +105,8 @@ void LoadedModel::use_recipe(const Recipe& given) {
 
 const Plan& LoadedModel::plan(const runtime::Target& target, runtime::Concurrency concurrency) {
   const std::lock_guard lock(loaded_->mutex);
-  const Plan& own = unlabelled_plan(target, concurrency);
+  // What a probe or a check finds is kept, so it is not left to a precision that was only tried.
+  const Plan& own = unlabelled_plan(target.exact != nullptr ? *target.exact : target, concurrency);
   if (!labelling_ || !own.decode) return own;
   const auto [entry, is_new] = labelling_->plans.try_emplace(&own, own);
   Plan& labelled = entry->second;

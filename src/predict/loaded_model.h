@@ -5,6 +5,7 @@
 #include "predict/data_inputs.h"
 #include "predict/gallery.h"
 #include "predict/plan/plan.h"
+#include "predict/precision_trial.h"
 
 namespace inferry::predict {
 
@@ -35,6 +36,7 @@ class LoadedModel {
 
   ModelInfo info();
   runtime::Network& network() { return loaded_->network; }
+  PrecisionTrial& precision_trial() { return loaded_->precision_trial; }
   const Plugins& plugins() const { return loaded_->plugins; }
   const std::vector<Follower>& followers() const { return followers_; }
   const Gallery* gallery() const { return labelling_ ? &labelling_->gallery : nullptr; }
@@ -70,6 +72,7 @@ class LoadedModel {
 
     Plugins plugins;
     runtime::Network network;
+    PrecisionTrial precision_trial{network};
     std::mutex mutex;  ///< For what follows, and for the plans of every copy.
     std::vector<std::unique_ptr<PluginHost>> told;
     bool has_told_of_padding = false;

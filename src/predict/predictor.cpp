@@ -128,8 +128,35 @@ Runners& Predictor::runners_for(const runtime::Target& target) {
 }
 
 void Predictor::warm_up() {
-  context_.network.attempt([&](const runtime::Target& target) { runners_for(target).usual().warm_up(); });
+  Runner* runner = nullptr;
+  context_.network.attempt([&](const runtime::Target& target) {
+    runner = &runners_for(target).usual();
+    runner->warm_up();
+  });
+  warm_up_lower_precision(*runner);
   for (Predictor& follower : followers_) follower.warm_up();
+}
+
+/// An accelerator may compile for minutes, which a camera should not wait for in mid-run.
+void Predictor::warm_up_lower_precision(const Runner& exact) {
+  if (!loaded_model_.precision_trial().is_open() || exact.target.capabilities.has_cheap_variants ||
+      !PrecisionTrial::obstacle_for(exact).empty())
+    return;
+  try {
+    if (const auto* lower = context_.network.in_lower_precision(runtime::runtime_of(exact.target.name)))
+      runners_for(*lower).usual().warm_up();
+  } catch (const runtime::RuntimeFailure& failure) {
+    log::debug("its lower precision does not compile: {}", failure.what());  // The trial will say so.
+  }
+}
+
+void Predictor::drop_retired_runners() {
+  runtime::Network& network = context_.network;
+  const int retirements = network.retirements();
+  if (std::exchange(retirements_, retirements) == retirements) return;
+  std::erase_if(runners_, [&](const auto& runners) { return network.is_retired(*runners.first); });
+  context_.last_target.clear();  // A new buffer may get the address of one that was padded.
+  network.release_retired();
 }
 
 void Predictor::predict(std::span<Job* const> jobs) {
@@ -158,8 +185,18 @@ void Predictor::predict(std::span<Job* const> jobs) {
 }
 
 void Predictor::predict_regions(std::vector<Job*> open) {
+  drop_retired_runners();
+  PrecisionTrial& trial = loaded_model_.precision_trial();
+  const bool is_watched = !open.empty() && open[0]->intervention == nullptr;
+  std::vector<Job*> tried;
+  const Runner* runner = nullptr;
   try {
-    context_.network.attempt([&](const runtime::Target& target) { predict_on(runners_for(target), open); });
+    context_.network.attempt([&](const runtime::Target& target) {
+      Runners& runners = runners_for(target);
+      runner = &runners.usual();
+      if (trial.is_open()) tried = open;
+      predict_on(runners, open);
+    });
   } catch (const std::exception&) {
     // One caller's tensors may be what no runtime takes, and that must not cost another its answer.
     const bool goes_alone =
@@ -168,7 +205,14 @@ void Predictor::predict_regions(std::vector<Job*> open) {
       job->error = std::current_exception();
       if (goes_alone) predict_regions({job});
     }
+    return;
   }
+  if (!is_watched) return;
+  trial.advise(*runner);
+  if (tried.empty()) return;
+  trial.consider(*runner, tried, [&](const runtime::Target& lower, std::vector<Job*> repeats) {
+    predict_on(runners_for(lower), repeats);
+  });
 }
 
 void Predictor::predict_on(Runners& runners, std::vector<Job*>& open) {
@@ -291,6 +335,8 @@ void Predictor::execute(std::span<const Item> batch) {
       if (job.state != nullptr) *job.state = next_state(plan, execution.outputs(), {slot, slots});
     });
   }
+  if (first.job->intervention == nullptr)
+    context_.network.note_execution(runner.target, execution, executing * static_cast<double>(batch.size()));
 }
 
 }  // namespace inferry::predict

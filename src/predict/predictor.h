@@ -30,6 +30,8 @@ class Predictor {
  private:
   Runners& runners_for(const runtime::Target& target);
   void predict_regions(std::vector<Job*> open);
+  void drop_retired_runners();
+  void warm_up_lower_precision(const Runner& exact);
   void predict_on(Runners& runners, std::vector<Job*>& open);
   Item prepare(Item item);
   std::int64_t capacity_for(const Item& first);
@@ -50,6 +52,7 @@ class Predictor {
   const CascadeOptions* cascade_ = nullptr;  // Set in a follower, like the next two.
   bool reads_text_ = false;
   std::vector<std::string> object_labels_;
+  int retirements_ = 0;
   bool has_warned_of_limit_ = false;
   bool has_warned_of_pixels_ = false;
 };

@@ -61,7 +61,7 @@ struct CompileRequest {
   bool may_use_cpu = true;  ///< For the nodes that the device does not take.
   Settings settings{};
   Profile profile = Profile::latency;
-  Precision precision = Precision::float32;
+  Precision precision = Precision::float32;  ///< Never `automatic`.
   Concurrency concurrency{};
 
   const OpLibrary* ops = nullptr;  ///< It outlives the executable.
@@ -171,6 +171,9 @@ struct Capabilities {
 
   /// Settings that each make tensors travel another way, and must give the same values.
   Settings other_transfers{};
+
+  /// If set, the device has instructions for this one, and may well be faster in it than in float32.
+  std::optional<Precision> lower_precision{};
 };
 
 /// Any function may throw std::exception with a message for the user, which leads on to the next runtime.

@@ -4,17 +4,22 @@
 
 #include <algorithm>
 
+#include "core/digest.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
 #include "io/files.h"
-#include "io/zip.h"
 
 namespace inferry::runtime::cache {
 namespace {
 
 fs::path folder() { return cache_folder() / "compiled"; }
-fs::path path_of(const std::string& key) { return folder() / (key + ".zip"); }
+fs::path path_of(const std::string& key) { return folder() / (key + ".entry"); }
+
+/// It follows an entry's bytes, so that they are read and written without a copy.
+std::string seal_of(const std::string& key, std::string_view bytes) {
+  return digest_of(key + digest_of(bytes));
+}
 
 double limit_in_bytes() {
   constexpr double usual_megabytes = 2000;
@@ -34,7 +39,7 @@ void make_room() {
     const Entry entry{file->last_write_time(error), static_cast<double>(file->file_size(error)),
                       file->path()};
     if (error) continue;  // Another process has just removed it.
-    if (entry.path.extension() == ".zip") entries.push_back(entry);
+    if (entry.path.extension() == ".entry" || entry.path.extension() == ".zip") entries.push_back(entry);
     if (entry.path.extension() == ".part" && entry.used < an_hour_ago)
       fs::remove(entry.path, error);  // Its writer was killed.
   }
@@ -54,8 +59,10 @@ std::optional<std::string> load(const std::string& key) {
   try {
     path = path_of(key);
     if (!is_file(path) || !(limit_in_bytes() > 0)) return std::nullopt;
-    const std::string archive = read_file(path);
-    std::string bytes = ZipReader(archive).read(key);
+    std::string bytes = read_file(path);
+    const std::string seal = bytes.substr(bytes.size() - std::min(bytes.size(), digest_of("").size()));
+    bytes.resize(bytes.size() - seal.size());
+    if (seal != seal_of(key, bytes)) fail("it is truncated or damaged");
     fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
     return bytes;
   } catch (const std::exception& error) {  // It may even be too large for the memory.
@@ -83,7 +90,10 @@ void store(const std::string& key, std::string_view bytes) {
     const fs::path path = path_of(key);
     if (std::error_code ignored; !fs::is_regular_file(fs::symlink_status(path, ignored)))
       fs::remove_all(path, ignored);
-    write_file(path, make_zip({{key, bytes}}));
+    AtomicFile file(path);
+    file.write(bytes);
+    file.write(seal_of(key, bytes));
+    file.commit();
     make_room();
   } catch (const Error& error) {
     log::debug("it is not cached: {}", error.what());

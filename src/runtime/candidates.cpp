@@ -13,6 +13,12 @@
 namespace inferry::runtime {
 namespace {
 
+bool has_convolutions(const Artifact& artifact) {
+  return artifact.graph && std::ranges::any_of(artifact.graph->layers(), [](const Layer& layer) {
+           return layer.op.find("Conv") != std::string::npos;
+         });
+}
+
 class Lister {
  public:
   Lister(const std::vector<Artifact>& artifacts, const ModelOptions& options)
@@ -68,9 +74,24 @@ class Lister {
       }
     }
     for (const std::string& runtime : known_) {
-      if (std::ranges::count(candidates_, runtime, &Candidate::runtime) == 0 && is_automatic(runtime))
-        add(runtime);
+      if (std::ranges::count(candidates_, runtime, &Candidate::runtime) > 0 || !is_automatic(runtime))
+        continue;
+      add(runtime);
+      candidates_.back().is_rival = is_rival(facts_of(runtime));
     }
+    const auto first = std::ranges::find_if(candidates_, &Candidate::is_rival);
+    const auto guess = std::find_if(first, candidates_.end(), [](const Candidate& candidate) {
+      return candidate.is_rival && facts_of(candidate.runtime).is_first_guess;
+    });
+    if (guess != candidates_.end() && std::ranges::any_of(artifacts_, has_convolutions))
+      std::rotate(first, guess, guess + 1);
+  }
+
+  /// Rivals all run the same graph.
+  bool is_rival(const RuntimeFacts& facts) const {
+    return facts.kind == RuntimeFacts::Kind::cpu &&
+           std::ranges::none_of(artifacts_,
+                                [&](const Artifact& any) { return any.format == facts.own_format; });
   }
 
   void add_last_resorts() {
@@ -111,6 +132,33 @@ std::vector<Candidate> list_candidates(const std::vector<Artifact>& artifacts, c
   return Lister(artifacts, options).list();
 }
 
+bool is_tentative(const Candidate& candidate) {
+  return candidate.is_rival && facts_of(candidate.runtime).is_partial;
+}
+
+void order_by_times(std::vector<Candidate>& candidates, const Times& times, Precision precision) {
+  const RuntimeTime* winner = winner_in(times, precision);
+  if (winner == nullptr) winner = winner_in(times, Precision::float32);
+  if (winner == nullptr) return;
+  const auto place_of = [&](const Candidate& candidate) {
+    const auto own = std::ranges::find_if(
+        times, [&](const RuntimeTime& time) { return runtime_of(time.runtime) == candidate.runtime; });
+    if (own != times.end() && own->problem == gives_other_answers) return 3;
+    // A first guess that could not take the timed variant may well take another.
+    if (own == times.begin() && !own->problem.empty() && is_tentative(candidate)) return 0;
+    return candidate.runtime == runtime_of(winner->runtime) ? 1 : 2;
+  };
+  std::vector<Candidate> rivals;
+  for (int place = 0; place <= 3; ++place) {
+    std::ranges::copy_if(candidates, std::back_inserter(rivals),
+                         [&](const Candidate& any) { return any.is_rival && place_of(any) == place; });
+  }
+  auto next = rivals.begin();
+  for (Candidate& candidate : candidates) {
+    if (candidate.is_rival) candidate = *next++;
+  }
+}
+
 Target find_target(std::span<const Candidate> candidates, const std::vector<Artifact>& artifacts,
                    const ModelOptions& options) {
   const Candidate& first = candidates[0];
@@ -136,6 +184,9 @@ Target find_target(std::span<const Candidate> candidates, const std::vector<Arti
                 capabilities,
                 settings_of(first.runtime, options.settings),
                 !options.strict || lists_cpu};
+  const Precision exact = capabilities.lacks_float32 ? Precision::float16 : Precision::float32;
+  target.precision = options.precision == Precision::automatic ? exact : options.precision;
+  target.is_rival = first.is_rival;
   if (!capabilities.has_own_plugins) return target;
   for (const fs::path& file : Plugin::tensorrt_libraries(options.plugins)) {
     backend.load_plugins(file);

@@ -1,8 +1,9 @@
 #include "runtime/compiler.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <chrono>
-#include <fstream>
 #include <utility>
 
 #include "core/data/tensor.h"
@@ -16,29 +17,13 @@
 #include "graph/precompiled.h"
 #include "graph/signedness.h"
 #include "runtime/cache.h"
+#include "runtime/processor.h"
 
 namespace inferry::runtime {
 namespace {
 
-/// Compiled forms depend on the vector instructions, and not on the processor's make or speed.
-std::string instruction_sets() {
-  std::ifstream processors("/proc/cpuinfo");
-  std::string line;
-  while (std::getline(processors, line) && !line.starts_with("flags") && !line.starts_with("Features"))
-    continue;
-  std::vector<std::string> sets = split(line, " \t:");
-  std::erase_if(sets, [](const std::string& name) {
-    return std::ranges::none_of(
-        std::array{"sse4", "avx", "amx", "fma", "f16c", "asimd", "sve", "sme", "bf16", "i8mm"},
-        [&](const char* family) { return name.starts_with(family); });
-  });
-  std::ranges::sort(sets);
-  return join(sets, " ");
-}
-
 std::string device_of(const Target& target) {
-  static const std::string cpu = instruction_sets();
-  return target.device == "cpu" ? cpu : target.backend->device(target.device).description;
+  return target.device == "cpu" ? instruction_sets() : target.backend->device(target.device).description;
 }
 
 graph::Unsigned unsigned_for(const Target& target) {
@@ -151,9 +136,10 @@ std::shared_ptr<Executable> ask_backend(const Target& target, const CompileReque
   const auto start = std::chrono::steady_clock::now();
   std::shared_ptr<Executable> executable = call_backend([&] { return target.backend->compile(request); });
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
-  log::debug("{} {} on {} {} in {:.2f} s, for {} x {} threads", doing, target.artifact->name, target.name,
+  log::debug("{} {} on {} {} in {:.2f} s, for {} x {} threads{}", doing, target.artifact->name, target.name,
              target.backend->version(), took.count(), request.concurrency.workers,
-             request.concurrency.threads);
+             request.concurrency.threads,
+             target.exact != nullptr ? fmt::format(", in {}", to_string(target.precision)) : "");
   return executable;
 }
 
@@ -203,6 +189,7 @@ std::shared_ptr<Executable> through_cache(const Target& target, const std::strin
     if (auto executable = restore(target, request, *form.bytes, "took from the cache", problem))
       return executable;
     log::debug("the cache's entry is replaced: {}", problem);
+    form.bytes.reset();
   }
   const auto saved = std::make_shared<std::string>();
   request.bytes = model();
@@ -240,6 +227,14 @@ std::shared_ptr<Executable> compile_graph(const Target& target, const graph::Gra
   };
   return through_cache(target, graph.digest(), model, request, form, keep);
 }
+
+/// The allocator would keep, for each thread that compiles, as much as several copies of the model.
+struct Tidying {
+  Tidying() { malloc_trim(0); }
+  Tidying(const Tidying&) = delete;
+  Tidying& operator=(const Tidying&) = delete;
+  ~Tidying() { malloc_trim(0); }
+};
 
 }  // namespace
 
@@ -290,7 +285,7 @@ CompileRequest Compiler::request_for(const Target& target, const VariantKey& key
           .may_use_cpu = target.may_use_cpu,
           .settings = target.settings,
           .profile = options_.profile,
-          .precision = options_.precision,
+          .precision = target.precision,
           .concurrency = key.concurrency,
           .ops = &ops_,
           .warn = warn_once};
@@ -319,6 +314,9 @@ std::shared_ptr<Executable> Compiler::compile(const Target& target, const Varian
 
 std::shared_ptr<Executable> Compiler::compile_onnx(const Target& target, const VariantKey& key, Keep keep,
                                                    CompiledForm* saved) const {
+  // The runtime is about to get the weights, and to make its own copy of them.
+  target.artifact->graph->drop_weights();
+  const Tidying tidying;
   CompileRequest request = request_for(target, key);
   graph::Graph graph = edited_graph(*target.artifact, key);
   const std::vector<graph::BoundOp> ops = bind_ops(graph, target);

@@ -22,7 +22,8 @@ class Compiler {
 
   /// For a variant that will not be needed again, and so is not worth a place in the cache.
   std::shared_ptr<Executable> compile_once(const Target& target, const VariantKey& key) const {
-    return compile_onnx(target, key, Keep::never, nullptr);
+    return with_stand_in(target,
+                         [&](const Target& on) { return compile_onnx(on, key, Keep::never, nullptr); });
   }
 
   /// Binds the graph's custom nodes as `compile` would for that target.

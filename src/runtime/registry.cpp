@@ -83,6 +83,13 @@ bool is_automatic_for(const std::string& runtime, Format format) {
   }
 }
 
+std::string stamp_of(const std::string& runtime) {
+  const fs::path file = installed_modules()[runtime];
+  std::error_code ignored;
+  return fmt::format("{} {}", fs::file_size(file, ignored),
+                     fs::last_write_time(file, ignored).time_since_epoch().count());
+}
+
 Settings settings_of(const std::string& runtime, const Settings& all) {
   Settings own;
   for (const auto& [key, value] : all) {

@@ -25,6 +25,8 @@ struct RuntimeFacts {
   const char* usual_devices = "";      ///< If its bare name stands for several, those in order.
   bool is_last_resort = false;         ///< Its device "cpu" follows whatever was asked for.
   bool is_reference = false;           ///< Its CPU defines ONNX's results, and runs what a provider leaves.
+  bool is_partial = false;             ///< It lacks many ops, so `auto` passes over it without a word.
+  bool is_first_guess = false;         ///< Until the CPU runtimes are timed, it leads them for convolutions.
   const char* when_missing = "its backend is gone; install inferry again";
   const char* wheel_cure = nullptr;  ///< If its module is linked to a library that a wheel of its maker has.
 
@@ -42,6 +44,9 @@ bool is_automatic_for(const std::string& runtime, Format format);
 
 /// Loads the runtime's module on first use. Throws, each time, with the reason why it cannot be used.
 Backend& backend_for(const std::string& runtime);
+
+/// It changes when the runtime's module is installed anew.
+std::string stamp_of(const std::string& runtime);
 
 /// Those of the form "runtime.key", as "key".
 Settings settings_of(const std::string& runtime, const Settings& all);

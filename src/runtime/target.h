@@ -40,7 +40,26 @@ struct Target {
   Settings settings{};
   bool may_use_cpu = true;
   std::string plugin_digests{};  ///< Of the libraries with plugins of the runtime's own.
+
+  Precision precision = Precision::float32;  ///< Never `automatic`.
+  const Target* exact = nullptr;  ///< If `automatic` has lowered that precision, the same device in float32.
+  bool is_rival = false;          ///< One of the CPU runtimes among which "auto" chooses.
+
+  /// Set for a rival that `is_partial`. It gives the next usable runtime, or null.
+  std::function<const Target*()> stand_in{};
 };
+
+/// For what no result is named after, as a probe or a part: if the target cannot, its stand-in does it.
+template <class Body>
+auto with_stand_in(const Target& target, const Body& body) {
+  try {
+    return body(target);
+  } catch (const RuntimeFailure&) {
+    const Target* other = target.stand_in ? target.stand_in() : nullptr;
+    if (other == nullptr) throw;
+    return body(*other);
+  }
+}
 
 // The rewrites of graph/specialise.h, by the names that engine files hold.
 inline constexpr const char* resized_part = "resized";  ///< Constants follow the picture's new shape.

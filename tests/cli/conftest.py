@@ -14,6 +14,7 @@ def _isolated(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith(("HF_", "INFERRY_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("INFERRY_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("INFERRY_TIMING", "off")  # So that a test's second run has its first one's runtime.
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.delenv("STATE_DIRECTORY", raising=False)
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))

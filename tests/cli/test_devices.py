@@ -14,7 +14,7 @@ def _no_vendor_libraries():
     usable = [
         one["name"] for one in json.loads(inferry("devices", "--json").stdout)["runtimes"] if one["usable"]
     ]
-    if set(usable) - set(RUNTIMES):
+    if set(usable) - {*RUNTIMES, "builtin"}:
         pytest.skip("this machine has an accelerator")
 
 

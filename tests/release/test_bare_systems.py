@@ -100,7 +100,7 @@ def test_devices_lists_what_runs_and_why_the_rest_does_not(system):
     listed = json.loads(system.call("inferry", "devices", "--json").stdout)
     runtimes = {runtime["name"]: runtime for runtime in listed["runtimes"]}
     usable = {name for name, runtime in runtimes.items() if runtime["usable"]}
-    assert usable == ({"onnxruntime"} if system.is_arm else {"onnxruntime", "openvino"})
+    assert usable == {"builtin", "onnxruntime", *([] if system.is_arm else ["openvino"])}
     assert "librknnrt.so was not found" in runtimes["rknn"]["problem"]
     assert "libSNPE.so was not found" in runtimes["snpe"]["problem"]
     if system.is_arm:

@@ -47,6 +47,8 @@ Measurement measure_runtime(const RunFile& run, double seconds) {
     sessions.push_back(warm_session(*model, run.options.batch));
   }
   result.runtime = sessions[0].runtime();
+  result.precision = model->runtime().precision;
+  result.runtime_times = model->runtime_times();
   const Shape& first = sessions[0].inputs()[0].shape;
   const std::size_t batch = first.size() > 1 ? first[0] : 1;
 
@@ -70,8 +72,10 @@ Measurement measure_runtime(const RunFile& run, double seconds) {
   return result;
 }
 
-Measurement measure_pipeline(const RunFile& run, double seconds) {
+Measurement measure_pipeline(const RunFile& run, double seconds, bool may_start_again = true) {
   const Model model = run.models[0].open();
+  may_start_again &= model.runtime_times().empty();
+  const int first_frames = run.models[0].options.precision == Precision::automatic ? 32 : 4;
   Measurement result{.stages = {{"read", 0}, {"preprocess", 0}, {"execute", 0}, {"decode", 0}, {"write", 0}}};
   std::array<std::vector<double>, 5> samples;
   double copied_bytes = 0;
@@ -80,7 +84,7 @@ Measurement measure_pipeline(const RunFile& run, double seconds) {
     if (warm) set_log_level(LogLevel::warning);  // Each round would repeat the notes of the first.
     Pipeline pipeline(model, run.options);
     for (RunFile::SourceEntry source : run.sources) {
-      if (!warm) source.options.max_frames = 4;
+      if (!warm) source.options.max_frames = first_frames;
       pipeline.add_source(source.source, source.options);
     }
     Clock::time_point start;
@@ -101,6 +105,9 @@ Measurement measure_pipeline(const RunFile& run, double seconds) {
     const Stats stats = pipeline.run();
     if (!stats.ok() || (warm && result.latencies.empty()))
       throw Error("not all inputs could be processed, so there is no figure");
+    // The runtimes have just been timed, and the winner serves only a model that is opened now.
+    if (may_start_again && !warm && !model.runtime_times().empty())
+      return measure_pipeline(run, seconds, false);
     if (warm) result.seconds += stats.seconds;
     result.workers = stats.workers;
     result.threads = stats.threads;
@@ -109,6 +116,8 @@ Measurement measure_pipeline(const RunFile& run, double seconds) {
     std::ranges::sort(samples[i]);
     result.stages[i].second = samples[i][samples[i].size() / 2];
   }
+  result.precision = model.runtime().precision;
+  result.runtime_times = model.runtime_times();
   result.copied_bytes = copied_bytes / static_cast<double>(result.latencies.size());
   return result;
 }

@@ -16,6 +16,8 @@ struct Measurement {
   std::vector<double> latencies{};                       ///< Of each item, in seconds, sorted.
   std::vector<std::pair<std::string, double>> stages{};  ///< The median seconds an item.
   std::optional<double> copied_bytes{};  ///< The mean of `Timing::copied_bytes`, where there are sources.
+  Precision precision = Precision::float32;
+  std::vector<RuntimeTime> runtime_times{};
 
   double fps() const { return static_cast<double>(latencies.size()) / seconds; }
 };

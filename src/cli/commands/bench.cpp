@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
 #include "cli/benchmark/measure.h"
 #include "cli/commands.h"
 #include "cli/terminal/json.h"
+#include "cli/terminal/runtime_times.h"
 #include "inferry/devices.h"
 #include "inferry/error.h"
 
@@ -18,6 +20,7 @@ Json as_json(const Measurement& result) {
   Json stages;
   for (const auto& [name, seconds] : result.stages) stages[name] = 1e3 * seconds;
   Json report{{"runtime", result.runtime},
+              {"precision", to_string(result.precision)},
               {"workers", result.workers},
               {"threads", result.threads},
               {"frames", result.latencies.size()},
@@ -29,17 +32,19 @@ Json as_json(const Measurement& result) {
                std::ranges::max(result.stages, {}, [](const auto& stage) { return stage.second; }).first}};
   if (result.copied_bytes)
     report["copied_bytes"] = static_cast<std::int64_t>(std::ceil(*result.copied_bytes));
+  if (!result.runtime_times.empty()) report["runtime_times"] = times_as_json(result.runtime_times);
   return report;
 }
 
 std::string as_text(const Json& report) {
   const Json& latency = report["latency_ms"];
   std::string text = fmt::format(
-      "{:.1f} fps on {}, with {} x {} (workers x threads)\nlatency: {:.2f} ms (p50), {:.2f} (p90), {:.2f} "
+      "{:.1f} fps on {}{}, with {} x {} (workers x threads)\nlatency: {:.2f} ms (p50), {:.2f} (p90), {:.2f} "
       "(p99)\n",
-      report["fps"].get<double>(), report["runtime"].get<std::string>(), report["workers"].get<int>(),
-      report["threads"].get<int>(), latency["p50"].get<double>(), latency["p90"].get<double>(),
-      latency["p99"].get<double>());
+      report["fps"].get<double>(), report["runtime"].get<std::string>(),
+      report["precision"] == "float32" ? "" : " in " + report["precision"].get<std::string>(),
+      report["workers"].get<int>(), report["threads"].get<int>(), latency["p50"].get<double>(),
+      latency["p90"].get<double>(), latency["p99"].get<double>());
   for (const auto& stage : report["stages_ms"].items()) {
     text += fmt::format("  {:<11} {:9.3f} ms a frame{}\n", stage.key(), stage.value().get<double>(),
                         report["bottleneck"] == stage.key() ? "  <- the bottleneck" : "");
@@ -114,8 +119,12 @@ int execute_bench(const Arguments& arguments) {
     if (arguments.has("--decoder")) source.options.decoder = arguments["--decoder"].back();
   }
   if (run.sources.empty()) print_note("with no source, this is the runtime alone, on the graph as exported");
-  const Json report = arguments.has("--tune") ? tune(run, given) : as_json(measure(run, given));
-  arguments.has("--json") ? print_json(report) : print(as_text(report));
+  // A timing beside the measurement would disturb it, and the figure should be of the runtime that wins.
+  setenv("INFERRY_TIMING", "wait", 0);  // NOLINT(concurrency-mt-unsafe): no other thread reads it yet.
+  const Measurement measured = arguments.has("--tune") ? Measurement{} : measure(run, given);
+  const Json report = arguments.has("--tune") ? tune(run, given) : as_json(measured);
+  arguments.has("--json") ? print_json(report)
+                          : print(as_text(report) + times_as_text(measured.runtime_times));
   return 0;
 }
 

@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/terminal/json.h"
+#include "cli/terminal/runtime_times.h"
 #include "inferry/error.h"
 
 namespace inferry::cli {
@@ -16,6 +17,7 @@ struct Report {
   std::set<std::string> custom_ops{};
   std::vector<CustomNode> custom_nodes{};
   std::vector<std::string> specialisation{};
+  std::vector<RuntimeTime> times{};
   Recipe recipe{};
   std::string problem{};  ///< Why there is no recipe.
 };
@@ -59,6 +61,7 @@ Json as_json(const Report& report) {
         {{"node", node.node}, {"op", node.op}, {"version", node.version}, {"form", word_for(node.form)}});
   }
   json["specialisation"] = report.specialisation;
+  json["runtime_times"] = times_as_json(report.times);
   json["recipe"] = report.problem.empty() ? Json::parse(report.recipe.to_json()) : Json();
   if (!report.problem.empty()) json["problem"] = report.problem;
   json["layers"] = std::move(layers);
@@ -137,6 +140,7 @@ std::string as_text(const Report& report, bool each_layer) {
   text += "\nA result has\n" + members_for(report.recipe.task.value_or(TaskKind::raw));
   text += "\nFor speed\n";
   for (const std::string& step : report.specialisation) text += "  " + printable(step) + "\n";
+  if (!report.times.empty()) text += "\n" + times_as_text(report.times);
   text += "\nHow `inferry run` reads it (--recipe prints this in full)\n";
   std::istringstream lines(report.recipe.to_toml());
   for (std::string line; std::getline(lines, line);) {
@@ -156,7 +160,7 @@ int execute_inspect(const Arguments& arguments) {
     return 0;
   }
 
-  Report report{model.info()};
+  Report report{.info = model.info(), .times = model.runtime_times()};
   for (const Layer& layer : report.info.layers) {
     if (layer.custom) report.custom_ops.insert(layer.op);
   }

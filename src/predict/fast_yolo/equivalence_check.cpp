@@ -452,9 +452,9 @@ EquivalenceRecord check_equivalence(const PlanRequest& request, const Plan& plan
                      .head = its.head,
                      .anchors = its.anchors,
                      .keypoints = its.keypoints};
-  const std::string key = digest_of(fmt::format(
-      "verdict {} {} {} {} {} {}", INFERRY_VERSION, plan.score_step, artifact.graph->digest(),
-      request.target.name, static_cast<int>(request.network.options().precision), tried.to_toml()));
+  const std::string key = digest_of(fmt::format("verdict {} {} {} {} {} {}", INFERRY_VERSION, plan.score_step,
+                                                artifact.graph->digest(), request.target.name,
+                                                static_cast<int>(request.target.precision), tried.to_toml()));
   if (auto cached = EquivalenceRecord::from_json(runtime::cache::load(key).value_or(""))) return *cached;
   log::info("checking, once, how {} can run faster; --as-exported skips that", artifact.name);
   EquivalenceRecord record;

@@ -66,6 +66,7 @@ class Planner {
     plan_.score_step = crushed_score_step(facts_, plan_);
     if (!request_.is_for_recipe) {
       specialise(request_, facts_, plan_);
+      if (plan_.specialisation) prober_.release();
       if (plan_.score_step > 0) warn_of_crushed_scores(request_, plan_);
     }
     if (recipe_.agnostic == false) recipe_.agnostic.reset();  // Plans that do the same then read the same.

@@ -61,25 +61,37 @@ std::vector<Tensor> Prober::run(runtime::Execution& execution, Size size,
   return outputs;
 }
 
-std::vector<Tensor> Prober::run_fixed(Size size, const families::Pattern& pattern) const {
-  runtime::Execution execution(
-      request_.network.compile(request_.target, plan_.variant_at(size, false, request_.concurrency)));
-  return run(execution, size, pattern);
+std::shared_ptr<runtime::Executable> Prober::compile(const runtime::Target& target,
+                                                     const runtime::VariantKey& key) {
+  compiled_.emplace(&target, key);
+  return request_.network.compile(target, key);
+}
+
+void Prober::release() {
+  for (const auto& [target, key] : compiled_) request_.network.release(*target, key);
+}
+
+std::vector<Tensor> Prober::run_fixed(Size size, const families::Pattern& pattern) {
+  return runtime::with_stand_in(request_.target, [&](const runtime::Target& target) {
+    runtime::Execution execution(compile(target, plan_.variant_at(size, false, request_.concurrency)));
+    return run(execution, size, pattern);
+  });
 }
 
 std::vector<Tensor> Prober::run_open(Size size, const families::Pattern& pattern) {
   const Size own = size_of_picture(picture_port(plan_.ports)->info);
   if ((own.width > 0 && own.width != size.width) || (own.height > 0 && own.height != size.height)) return {};
-  // A runtime that cannot even compile it must give way to the next.
-  if (!open_)
-    open_ = request_.network.compile(request_.target, plan_.variant(false, false, request_.concurrency));
-  runtime::Execution execution(open_);
-  try {
-    return run(execution, size, pattern);
-  } catch (const runtime::RuntimeFailure& failure) {
-    log::debug("it does not run at {}x{}: {}", size.width, size.height, failure.what());
-    return {};
-  }
+  return runtime::with_stand_in(request_.target, [&](const runtime::Target& target) {
+    // A runtime that cannot even compile it must give way to the next.
+    runtime::Execution execution(compile(target, plan_.variant(false, false, request_.concurrency)));
+    try {
+      return run(execution, size, pattern);
+    } catch (const runtime::RuntimeFailure& failure) {
+      if (target.stand_in && target.stand_in() != nullptr) throw;  // The size may not be to blame.
+      log::debug("it does not run at {}x{}: {}", size.width, size.height, failure.what());
+      return std::vector<Tensor>{};
+    }
+  });
 }
 
 std::optional<int> Prober::side_multiple() {

@@ -11,7 +11,7 @@ class Prober {
   Prober(const PlanRequest& request, const Plan& plan) : request_(request), plan_(plan) {}
 
   /// Through the variant that a run at that size would use. Without a pattern, the picture is grey.
-  std::vector<Tensor> run_fixed(Size size, const families::Pattern& pattern = {}) const;
+  std::vector<Tensor> run_fixed(Size size, const families::Pattern& pattern = {});
 
   /// Through the one variant that leaves the size open. Empty if the graph does not accept that size.
   std::vector<Tensor> run_open(Size size, const families::Pattern& pattern = {});
@@ -22,12 +22,16 @@ class Prober {
   /// `first`, or else the first of the usual sizes that the graph accepts.
   std::optional<Size> accepted_size(Size first);
 
+  /// Frees what it has compiled, where the plan runs other variants.
+  void release();
+
  private:
+  std::shared_ptr<runtime::Executable> compile(const runtime::Target& target, const runtime::VariantKey& key);
   std::vector<Tensor> run(runtime::Execution& execution, Size size, const families::Pattern& pattern) const;
 
   const PlanRequest& request_;
   const Plan& plan_;
-  std::shared_ptr<runtime::Executable> open_;
+  std::set<std::pair<const runtime::Target*, runtime::VariantKey>> compiled_;
 };
 
 }  // namespace inferry::predict

@@ -61,6 +61,7 @@ std::vector<Artifact> Artifact::open(const fs::path& location) {
       path = model_in(location);
     }
     weights.folder = path.has_parent_path() ? path.parent_path() : ".";
+    weights.model = graph::keep_open(path);
     return load(location.string(), path, read_model_file(path), weights);
   });
 }

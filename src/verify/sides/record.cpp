@@ -6,10 +6,10 @@
 
 #include "config/documents/json_or_yaml.h"
 #include "config/recipe_keys.h"
+#include "core/comparison/pixels.h"
 #include "core/data/frame.h"
 #include "core/error.h"
 #include "core/unicode.h"
-#include "verify/pixels.h"
 #include "verify/sides/reference.h"
 
 namespace inferry::verification {

@@ -1,11 +1,11 @@
 #include "verify/sides/side.h"
 
 #include "config/recipe_keys.h"
+#include "core/comparison/pixels.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "inferry/task.h"
 #include "predict/cascade/following.h"
-#include "verify/pixels.h"
 
 namespace inferry::verification {
 namespace {
@@ -114,6 +114,8 @@ Answer Side::run(Reader& reader, const Sample& sample, predict::Intervention int
   } catch (const Error& error) {
     return {.error = error.what()};
   }
+  // Under "auto", the first guess may find only now that it cannot take the model.
+  if (target_->stand_in) network().attempt([&](const runtime::Target& chosen) { target_ = &chosen; });
   if (job.result.runtime != target_->name)
     fail("{}: {} failed on it and {} took over, so nothing was checked; see the warning above", sample.source,
          target_->name, job.result.runtime);

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/comparison/agreement.h"
 #include "predict/predictor.h"
-#include "verify/agreement.h"
 #include "verify/sides/samples.h"
 
 namespace inferry::verification {

@@ -1,4 +1,4 @@
-#include "verify/agreement.h"
+#include "core/comparison/agreement.h"
 
 #include <cmath>
 

@@ -3,8 +3,8 @@
 
 #include <cmath>
 
+#include "core/comparison/pixels.h"
 #include "support/support.h"
-#include "verify/pixels.h"
 #include "verify/sides/reference.h"
 
 namespace inferry::verification {

@@ -1,7 +1,7 @@
 // How alike two results are that say something of every pixel.
 #pragma once
 
-#include "verify/agreement.h"
+#include "core/comparison/agreement.h"
 
 namespace inferry::verification {
 

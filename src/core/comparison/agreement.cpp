@@ -1,12 +1,12 @@
-#include "verify/agreement.h"
+#include "core/comparison/agreement.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
+#include "core/comparison/pixels.h"
 #include "core/data/tensor.h"
 #include "inferry/matching.h"
-#include "verify/pixels.h"
 
 namespace inferry::verification {
 namespace {

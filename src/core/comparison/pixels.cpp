@@ -1,4 +1,4 @@
-#include "verify/pixels.h"
+#include "core/comparison/pixels.h"
 
 #include <algorithm>
 #include <cmath>
