@@ -1,4 +1,8 @@
 // inferry's own engine for vision models on the CPU. docs/architecture.md says how it works.
+// - The matrix kernel reads its rows through pointers, so taps, padding, Concat, Split and upsampling need no
+//   copy.
+// - Elementwise ops join the step before them, whatever they are, so no list of patterns is needed.
+// - An attribute that the engine never read refuses the graph, since it might have changed the result.
 #include "runtime/backend.h"
 
 #include <algorithm>

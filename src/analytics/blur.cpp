@@ -1,4 +1,6 @@
 // Hides objects in the pictures of results, before events and sinks get them. What is in doubt is hidden too.
+// The outputs are read a second time for it, with nothing left out. So results are the same with it, and no
+// option uncovers an object.
 #include <algorithm>
 #include <cmath>
 #include <map>

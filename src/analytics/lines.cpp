@@ -1,4 +1,6 @@
 // Counts the objects that cross a source's lines.
+// The margin is a share of the box's size: jitter grows with the box, and a count of frames would depend on
+// the rate.
 #include <tuple>
 
 #include "analytics/counting/counter.h"

@@ -1,4 +1,6 @@
 // Gives each tracked object the way that it has come, to be drawn behind it.
+// Trails travel with the result, as lines and zones do, so every sink draws them without knowing of
+// analytics.
 #include <deque>
 #include <set>
 

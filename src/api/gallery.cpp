@@ -1,4 +1,5 @@
 // From a folder of named photos to a gallery.
+// The photos go through the cascade that uses it, so that crops are compared with crops.
 #include "api/gallery.h"
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// A recipe's TOML is printed from its JSON tree, since toml++ 3.3 cannot print short floats that read back
+// the same.
 #include "config/recipe_keys.h"
 
 #include <nlohmann/json.hpp>

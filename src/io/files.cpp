@@ -1,3 +1,4 @@
+// A file is written without a name, and linked when it is whole, so that even SIGKILL leaves nothing.
 #include "io/files.h"
 
 #include <fcntl.h>

@@ -1,3 +1,5 @@
+// Whether a still frame may repeat a result is decided here, since only the scheduler knows what was dropped
+// or has failed. If its frame was, the still one goes to the model after all.
 #include "pipeline/scheduler.h"
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// A later runtime takes over only once it has succeeded: an input that fails everywhere must not cost a
+// runtime its place.
 #include "predict/predictor.h"
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// A camera's packets are taken by a thread of their own, since only their arrival shows that the decoder is
+// behind.
 #include "ffmpeg/cameras/live_reader.h"
 
 #include <condition_variable>

@@ -1,3 +1,5 @@
+// For a file, FFmpeg gets bytes and a demuxer that we chose, and never a name: some playlist demuxers ignore
+// its list of allowed protocols.
 #include "ffmpeg/decoding/demuxer.h"
 
 #include "core/error.h"

@@ -1,4 +1,5 @@
 // The makers' converters are Python programs, so this command only reads its arguments and hands them on.
+// Help, completions and recipe flags then have one source.
 #include <nlohmann/json.hpp>
 #include <unistd.h>
 

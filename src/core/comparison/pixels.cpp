@@ -1,3 +1,5 @@
+// A map is compared at 48x48 irregular points. Whole maps would fill memory, means would hide noise, and even
+// steps could miss a phase of an upscaling.
 #include "core/comparison/pixels.h"
 
 #include <algorithm>

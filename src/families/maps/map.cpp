@@ -1,3 +1,11 @@
+// Heat maps, feature maps and detectors' grids have a map's shape too, so a reading takes one of these:
+// - Class numbers: an ArgMax at the end; or without a graph, integers up to 255 in regions.
+// - Probabilities: they add up to 1 in each cell.
+// - Logits: the last layer is enlarged to the input's size, or narrows the channels of a graph that enlarges
+//   its maps, or the labels fit; or without a graph, one channel leads over whole regions.
+// - One subject: a last sigmoid that is mostly near 0 or 1, and not as a detector of text has it.
+// - Depth: one channel after a ReLU, or a sigmoid times a distance; or values that are smooth and beyond 1.
+// - A picture: it gives the test picture back.
 #include "families/maps/map.h"
 
 #include <cstdlib>

@@ -1,3 +1,7 @@
+// A match probes only if no stronger one stands, since a probe costs a compile and an execution. One that has
+// only its shape becomes a refusal, since a wrong reading would exit with 0. The exception is a YOLO's table
+// or a list of six columns that is blank on the probe: it is read, and each row that it later reports is
+// checked.
 #include "families/recognition/competition.h"
 
 #include <algorithm>

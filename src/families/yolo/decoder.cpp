@@ -1,3 +1,5 @@
+// How boxes are coded is kept only once the outputs leave no doubt, since an empty frame proves nothing. A
+// table whose boxes could be corners or centres is read as its head's exporter writes them.
 #include "families/yolo/decoder.h"
 
 #include <numbers>

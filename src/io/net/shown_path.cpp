@@ -1,3 +1,4 @@
+// A hidden part leaves no hash behind, since that could be guessed offline. Equal names are numbered instead.
 #include "io/net/shown_path.h"
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// libcurl makes the TLS connection of rtsps, and a relay on loopback carries FFmpeg's session. FFmpeg's RTSP
+// code checks no certificate in most versions, and takes no connection from outside.
 #include "media/rtsp/rtsp_relay.h"
 
 #include <netinet/in.h>

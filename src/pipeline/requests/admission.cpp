@@ -1,3 +1,5 @@
+// A request gets a new decoder and never a new plan, so no value that a caller sends costs a compile. Its
+// worker answers it, and a supervisor thread times it out, so no sink holds up a reply.
 #include "pipeline/requests/admission.h"
 
 #include <algorithm>

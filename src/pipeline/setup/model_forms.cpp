@@ -1,3 +1,6 @@
+// A late source or a reload gets another form of a model, and none is changed, so that each source gets the
+// scores that its analytics were opened for. A lone request runs on a second copy that is compiled for all
+// cores: a runtime fixes its threads as it compiles, and one thread each gives the best rate.
 #include "pipeline/setup/model_forms.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// An engine file names its ops and holds no code, so that opening a model never runs a stranger's library.
 #include "runtime/model_files/engine_file.h"
 
 #include <nlohmann/json.hpp>

@@ -1,3 +1,6 @@
+// The server accepts connections itself, and each has a thread. So it can refuse with 503, drop silent
+// callers, and let a handler wait. One budget covers all bodies and replies, and a reply is encoded on its
+// worker, which bounds the pictures and bytes that callers can make it hold.
 #include "server/http/connections.h"
 
 #include <fcntl.h>

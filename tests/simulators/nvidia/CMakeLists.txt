@@ -1,5 +1,11 @@
 # Stand-ins for CUDA's driver and for TensorRT, and the real backend built against their declarations. All of it
 # stays in this folder of the build, where only LD_LIBRARY_PATH and INFERRY_BACKEND_PATH lead.
+#
+# The GPU's memory cannot be touched from the host, and a stream's work runs only when it is waited for. The
+# kernels are inferry's .cu files, compiled for the host, and ONNX Runtime computes the standard layers. They
+# enforce profiles, named axes, strong typing, the rules of quantization, of the DLA and of graph capture, and
+# the life cycles of plugins and all other objects. The conformance suite, YOLO, dynamic batches, float16 and
+# custom ops run as TensorRT 10.3 and as 11.0; uploads, graphs, sifting, the DLA and failures as 10.3.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(real ${PROJECT_SOURCE_DIR}/backends)
 set(ops ${PROJECT_SOURCE_DIR}/plugins/ops)
