@@ -82,6 +82,7 @@ fuzz:
 bench: test-build
 	@scripts/setup.sh peers
 	$(PYTHON) bench/compare.py $(DATA)
+	build/bench/layers $(DATA)/models/yolov8n.onnx
 	$(PYTHON) bench/ops.py
 	$(PYTHON) bench/tensorrt_op.py
 	$(PYTHON) bench/scheduler.py

@@ -221,6 +221,12 @@ def test_a_terminal_gets_a_table_and_a_progress_bar():
     assert " left" in shown
 
 
+def test_no_progress_bar_gets_between_json_lines_on_a_terminal():
+    shown = on_a_terminal("run", "-m", colour_model(), video(frames=40), "--live", "-o", "-")
+    assert '"source"' in shown
+    assert " left" not in shown
+
+
 def test_boxes_and_labels_are_drawn():
     model = fixed_model({"y": np.float32([[[16, 32, 48, 56, 0.9, 0]]])})
     run(model, picture(colour=(255, 255, 255), size=(640, 640)), "-o", "out.png", "--labels", "person,other")

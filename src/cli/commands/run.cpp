@@ -27,6 +27,11 @@ RunFile describe_run(const Arguments& arguments) {
   return run;
 }
 
+/// What does not go through `print` would land on the bar's line.
+void give_up_bar_on_terminal() {
+  if (isatty(STDOUT_FILENO) != 0) set_progress_callback({});
+}
+
 /// For people, if they are reading and the sources agree on what to tell, now and later; else JSON lines.
 void add_standard_output(Pipeline& pipeline, const RunFile& run) {
   let_printf_reach_stdout(false);
@@ -35,6 +40,7 @@ void add_standard_output(Pipeline& pipeline, const RunFile& run) {
   if (with_events == 0 && !run.options.clips.empty()) with_events = std::ssize(run.sources);
   if (isatty(STDOUT_FILENO) == 0 || run.options.reload ||
       (with_events > 0 && with_events < std::ssize(run.sources))) {
+    give_up_bar_on_terminal();
     pipeline.add_sink("-");
   } else if (with_events > 0) {
     pipeline.add_event_sink([](const Event& event) { print(as_line(event)); });
@@ -46,9 +52,11 @@ void add_standard_output(Pipeline& pipeline, const RunFile& run) {
 int execute_run(const Arguments& arguments) {
   const RunFile run = describe_run(arguments);
   const auto has_plugins = [](const RunFile::ModelEntry& model) { return !model.options.plugins.empty(); };
-  let_printf_reach_stdout(std::ranges::any_of(run.models, has_plugins) &&
-                          std::ranges::count(run.sinks, "-") == 0);
+  const bool prints_json = std::ranges::count(run.sinks, "-") > 0;
+  const bool plugins_may_print = std::ranges::any_of(run.models, has_plugins) && !prints_json;
+  let_printf_reach_stdout(plugins_may_print);
   Pipeline pipeline = run.make_pipeline();
+  if (prints_json || (plugins_may_print && pipeline.has_data_sink())) give_up_bar_on_terminal();
   if (!pipeline.has_data_sink()) add_standard_output(pipeline, run);
   return run_pipeline(pipeline, arguments.has("--quiet"));
 }
