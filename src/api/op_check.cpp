@@ -13,6 +13,7 @@
 #include "inferry/session.h"
 #include "io/plugins/plugin_host.h"
 #include "runtime/registry.h"
+#include "runtime/timing/times.h"
 
 namespace inferry {
 namespace {
@@ -121,7 +122,11 @@ std::vector<OpComparison> check_op(const std::string& op, const std::vector<Shap
       graph::Graph graph = graph::single_node_graph(table, node->inputs, attributes, opset);
       const std::string what = fmt::format("{} lowering, opset {}", runtime, opset);
       if (graph::bind_ops(graph, registry, [](const inferry_op&) { return true; })[0].lowered) {
-        attempt(what, [&] { return run_model(graph, strict, node->inputs); });
+        Tensors outputs;
+        attempt(what, [&] { return outputs = run_model(graph, strict, node->inputs); });
+        // One that has only some of ONNX's ops runs the kernel instead.
+        if (outputs.empty() && runtime::facts_of(runtime::runtime_of(runtime)).is_partial)
+          comparisons.back().ran = false;
       } else {
         comparisons.push_back({.what = what, .problem = "the op has none"});
       }

@@ -215,8 +215,11 @@ def test_52_classes_are_not_taken_for_keypoints():
 
 
 def test_an_engine_keeps_its_task(data):
-    inferry("build", "-m", data / f"models/{SEGMENT}.onnx", "-o", "net.ferry")
-    assert run("net.ferry", data / "images/bus.jpg")[0]["detections"] == whole(data, SEGMENT)
+    model, bus = data / f"models/{SEGMENT}.onnx", data / "images/bus.jpg"
+    inferry("build", "-m", model, "-o", "net.ferry")
+    found = run("net.ferry", bus)[0]["detections"]
+    assert "mask" in found[0]
+    assert found == run(model, bus)[0]["detections"]
 
 
 def striped(size, path="stripes.png"):

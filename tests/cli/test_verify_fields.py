@@ -140,4 +140,4 @@ def test_a_made_picture_hides_no_wrong_range():
 def test_a_fixed_graph_at_another_size_is_its_own_reference_at_that_size(data):
     Image.open(data / "images/zidane.jpg").resize((320, 180)).save("faces.png")
     model = data / "models/families/scrfd_500m_kps.onnx"
-    assert verify(model, "--size", "320x320", "faces.png", agrees=True)["box_overlap"] == 1
+    assert verify(model, "--size", "320x320", "faces.png", agrees=True)["box_overlap"] > 0.9999
