@@ -25,7 +25,7 @@ class Graph {
   std::string list(const Shape& values) {
     return constant({{std::ssize(values)}, numbers(values).numbers}, DataType::int64);
   }
-  std::string node(const std::string& op, std::vector<std::string> inputs,
+  std::string node(const std::string& op, std::vector<std::string> names,
                    std::map<std::string, Attribute> attributes = {}, int outputs = 1);
 
   /// The same values, whose axes lie in memory in a random order.

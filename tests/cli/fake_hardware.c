@@ -24,9 +24,11 @@
 #define TEXT(x) #x
 #define SONAME(major) "libavcodec.so." TEXT(major)
 /* FFmpeg is loaded with a module, where RTLD_NEXT does not look. */
-#define REAL(name) ((__typeof__(&name))dlsym(dlopen(SONAME(LIBAVCODEC_VERSION_MAJOR), RTLD_LAZY), #name))
+#define REAL(name) ((__typeof__(&(name)))dlsym(dlopen(SONAME(LIBAVCODEC_VERSION_MAJOR), RTLD_LAZY), #name))
 #define CUDA(name, ...) \
   must(((int (*)())dlsym(dlopen("libcuda.so.1", RTLD_LAZY), name))(__VA_ARGS__) == 0, name)
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): they differ between versions.
 
 typedef struct {
   AVDRMFrameDescriptor descriptor;
@@ -215,3 +217,5 @@ int av_hwframe_transfer_data(AVFrame* to, const AVFrame* from, int flags) {
   }
   return status;
 }
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -16,7 +16,7 @@ View Epilogue::whole(const std::shared_ptr<Buffer>& buffer) const {
 /// `result` shows all of a buffer of this step. Where `operand` is then a matrix too, that matrix.
 std::optional<View> Epilogue::as_matrix(const View& operand, const View& result) const {
   View matrix = whole(operand.buffer);
-  const std::optional<View> flat = operand.permuted(result.order()).reshaped(matrix.shape);
+  std::optional<View> flat = operand.permuted(result.order()).reshaped(matrix.shape);
   if (!flat) return std::nullopt;
   if (operand.buffer->writer != step_) return flat;
   // Of this step's own results, only the same place is there yet.

@@ -15,6 +15,27 @@ bool is_within(Index at, Index length) {
   return static_cast<std::uint64_t>(at) < static_cast<std::uint64_t>(length);
 }
 
+/// A row of the input. One of padding has no width.
+struct Line {
+  const std::byte* start;
+  Index width;
+  Index pixel_bytes;
+  Index repeat;
+  const std::byte* padding;
+};
+
+inline void point_along(const Line line, Index x, Index step, Index count, const std::byte** out) {
+  Index first = 0;
+  while (first < count && x + first * step < 0) out[first++] = line.padding;
+  while (first < count && x + (count - 1) * step >= line.width) out[--count] = line.padding;
+  if (line.repeat > 1) {
+    for (Index i = first; i < count; ++i)
+      out[i] = line.start + (x + i * step) / line.repeat * line.pixel_bytes;
+  } else {
+    for (Index i = first; i < count; ++i) out[i] = line.start + (x + i * step) * line.pixel_bytes;
+  }
+}
+
 }  // namespace
 
 Taps::Taps(Parts parts, const Window& window, Index groups, std::uint32_t padding, bool may_merge)
@@ -38,34 +59,19 @@ Index Taps::scratch_for(Index pixels) const {
 
 void Taps::point_at(const Work& work, const Run& run, const std::byte** table, Index count) const {
   const auto* padding = reinterpret_cast<const std::byte*>(padding_.data());
-  const Index width = shape_[3];
-  const Index step = window_.stride[1];
-  const Index length = run.length;
   const Index tap_stride = count * std::ssize(parts_);
   for (const auto& [view, repeat_y, repeat_x] : parts_) {
     const auto size = static_cast<Index>(size_of(view.buffer->type));
     const std::byte* image = work.at<std::byte>(view) + run.image * view.strides[0] * size;
-    const Index pixel_bytes = view.strides[3] * size;
     const std::byte** out = table;
     for (Index tap_y = 0; tap_y < window_.kernel[0]; ++tap_y) {
       const Index y = window_.source(0, run.y, tap_y);
       const bool has_row = is_within(y, shape_[2]);
-      const std::byte* row = image + (!has_row       ? 0
-                                      : repeat_y > 1 ? y / repeat_y
-                                                     : y) *
-                                         view.strides[2] * size;
-      for (Index tap_x = 0; tap_x < window_.kernel[1]; ++tap_x, out += tap_stride) {
-        const Index x = window_.source(1, run.x, tap_x);
-        Index first = 0;
-        Index end = length;
-        while (first < end && (!has_row || x + first * step < 0)) out[first++] = padding;
-        while (first < end && x + (end - 1) * step >= width) out[--end] = padding;
-        if (repeat_x > 1) {
-          for (Index i = first; i < end; ++i) out[i] = row + (x + i * step) / repeat_x * pixel_bytes;
-        } else {
-          for (Index i = first; i < end; ++i) out[i] = row + (x + i * step) * pixel_bytes;
-        }
-      }
+      const Index stored_y = repeat_y > 1 ? y / repeat_y : y;
+      const Line line{image + (has_row ? stored_y : 0) * view.strides[2] * size, has_row ? shape_[3] : 0,
+                      view.strides[3] * size, repeat_x, padding};
+      for (Index tap_x = 0; tap_x < window_.kernel[1]; ++tap_x, out += tap_stride)
+        point_along(line, window_.source(1, run.x, tap_x), window_.stride[1], run.length, out);
     }
     table += count;
   }
