@@ -20,8 +20,6 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "builtin/kernels/kernels.cpp"
 #include <hwy/foreach_target.h>
-// These must follow it.
-#include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
 #if HWY_TARGET != HWY_EMU128 && HWY_TARGET != HWY_SCALAR

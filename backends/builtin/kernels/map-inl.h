@@ -22,6 +22,16 @@ HWY_INLINE Vector over_one_plus_exp(Vector top, Vector x) {
   return hn::Div(top, hn::Add(all(1), bounded_exp(x)));
 }
 
+/// For x from 0 to 1, as twice the series of artanh(x / (2 + x)).
+HWY_INLINE Vector log_of_one_plus(Vector x) {
+  const Vector ratio = hn::Div(x, hn::Add(all(2), x));
+  Vector series = all(0);
+#pragma GCC unroll 7
+  for (int power = 13; power > 0; power -= 2)
+    series = hn::MulAdd(hn::Mul(series, ratio), ratio, all(2 / static_cast<float>(power)));
+  return hn::Mul(series, ratio);
+}
+
 /// Abramowitz and Stegun's 7.1.26, which is within 1.5e-7.
 HWY_INLINE Vector error_function(Vector x) {
   const Vector t = hn::Div(all(1), hn::MulAdd(hn::Abs(x), all(0.3275911F), all(1)));
@@ -46,7 +56,7 @@ HWY_INLINE Vector change(Vector a, const Parameters& p) {
   if constexpr (F == Function::tanh)
     return unless_nan(a, hn::Sub(all(1), over_one_plus_exp(all(2), hn::Add(a, a))));
   if constexpr (F == Function::softplus) {
-    const Vector tail = hn::Log1p(Floats(), bounded_exp(hn::Neg(hn::Abs(a))));
+    const Vector tail = log_of_one_plus(bounded_exp(hn::Neg(hn::Abs(a))));
     return hn::Add(hn::IfThenZeroElse(hn::Lt(a, all(0)), a), tail);
   }
   if constexpr (F == Function::erf) return error_function(a);
