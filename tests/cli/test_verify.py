@@ -314,7 +314,8 @@ def test_a_classifiers_faults_are_named(data, flags, cause):
     model = data / "models/mobilenetv2_uint8_qdq.onnx"
     reference = Graph(model).without_rounding().save("float.onnx")
     arguments = [model, "--reference", reference, data / "coco/images", "--max-frames", 12, *flags.split()]
-    assert causes(verify(*arguments, agrees=False)) == [cause]
+    # Its rounding alone nearly uses up the tolerance, and falls differently on each runtime.
+    assert causes(verify(*arguments, "-r", "onnxruntime", agrees=False)) == [cause]
 
 
 @pytest.mark.parametrize(
