@@ -61,7 +61,8 @@ def test_masks_and_keypoints_are_ultralytics(data, name, task):
     peer("ultralytics", model, task, "peer.npz", *pictures)
     theirs, compared = np.load("peer.npz"), 0
     for i, path in enumerate(pictures):
-        (result,) = run(model, path, "--as-exported")
+        # Its runtime, since on another the 8-bit tail may round a keypoint by a step of 18 pixels.
+        (result,) = run(model, path, "--as-exported", "-r", "onnxruntime")
         for (*box, score, number), parts in zip(theirs[f"boxes{i}"], theirs[f"parts{i}"], strict=True):
             if score < 0.5:
                 continue
