@@ -38,6 +38,8 @@ function(add_suite name)
   add_test(NAME ${name}_tests COMMAND ${name}_tests --gtest_brief=1)
   set_tests_properties(${name}_tests PROPERTIES TIMEOUT 600
     ENVIRONMENT "INFERRY_TIMING=off;INFERRY_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;STATE_DIRECTORY=${CMAKE_CURRENT_BINARY_DIR}/state;INFERRY_BACKEND_PATH=${modules}/backends;INFERRY_PLUGIN_PATH=${modules}")
+  set_property(TEST ${name}_tests APPEND PROPERTY ENVIRONMENT
+    LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/support/vendor_leaks.txt)
 endfunction()
 
 # The layers' own archives, which have what the shared library hides.
@@ -120,8 +122,7 @@ foreach(suite sdk_tests conformance_tests)
   if(INFERRY_SANITIZE)
     # OpenCV brings the system's TBB, which loads its helpers in a way that the sanitizers refuse.
     set_property(TEST ${suite} APPEND PROPERTY ENVIRONMENT TBB_ENABLE_SANITIZERS=1
-      LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/lib/inferry/runtimes/openvino
-      LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/vendor_leaks.txt)
+      LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/lib/inferry/runtimes/openvino)
   endif()
 endforeach()
 
