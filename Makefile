@@ -62,7 +62,8 @@ test-memory: test-build
 	ctest --test-dir build/asan --output-on-failure -R unit_tests
 
 test-memory-all: test-memory
-	cmake --build build/asan -j $(JOBS) --target backends_tests builtin_tests conformance_tests fuzz_tests pipeline_tests sdk_tests
+	cmake --build build/asan -j $(JOBS) --target backends_tests builtin_tests conformance_tests fuzz_tests pipeline_tests sdk_tests \
+	  simulated_cuda_tests
 	ctest --test-dir build/asan --output-on-failure -E unit_tests
 
 # The unit, kernel and conformance tests on 64-bit Arm, under qemu.
