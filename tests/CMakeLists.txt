@@ -119,12 +119,12 @@ set_tests_properties(simulated_cuda_tests PROPERTIES ENVIRONMENT LD_LIBRARY_PATH
 foreach(suite sdk_tests conformance_tests)
   add_dependencies(${suite} bundled_ops ${backend_targets})
   target_compile_definitions(${suite} PRIVATE "INFERRY_BACKENDS=\"${cpu_backends}\"")
-  if(INFERRY_SANITIZE)
-    # OpenCV brings the system's TBB, which loads its helpers in a way that the sanitizers refuse.
-    set_property(TEST ${suite} APPEND PROPERTY ENVIRONMENT TBB_ENABLE_SANITIZERS=1
-      LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/lib/inferry/runtimes/openvino)
-  endif()
 endforeach()
+if(INFERRY_SANITIZE)
+  # TBB loads its helpers in a way that the sanitizers refuse, and OpenCV brings the system's.
+  set_property(TEST unit_tests sdk_tests conformance_tests APPEND PROPERTY ENVIRONMENT TBB_ENABLE_SANITIZERS=1
+    LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/lib/inferry/runtimes/openvino)
+endif()
 
 # These use the fake runtime only, so that ThreadSanitizer sees every thread.
 add_suite(pipeline inferry)
