@@ -84,10 +84,10 @@ class EventDetector {
     std::vector<Candidate*> improved;
     for (const Detection& detection : result.detections) {
       Object& object = objects_[detection.track.value()];
-      if (object.sightings == 0) object.first_seen = result.time;
+      if (object.last_update == 0) object.first_seen = result.time;
       object.last_seen = result.time;
       // It may have a box of each of two classes.
-      if (std::exchange(object.last_update, updates_) != updates_)
+      if (std::exchange(object.last_update, updates_) != updates_ && !result.still)
         object.sightings = std::min(object.sightings + 1, least_sightings);
 
       Candidate& candidate = object.candidates[detection.class_id];

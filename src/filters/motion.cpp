@@ -36,7 +36,9 @@ double seconds_between_looks(const SourceOptions& options) {
 
 class MotionGate : public Filter {
  public:
-  explicit MotionGate(const SourceOptions& options) : recheck_(seconds_between_looks(options)) {
+  explicit MotionGate(const SourceOptions& options)
+      : recheck_(seconds_between_looks(options)),
+        looks_at_change_(needs_tracks(options) ? least_sightings : 1) {
     for (const auto& corners : options.motion_masks) masks_.push_back(outline_of_mask(corners));
   }
 
@@ -56,8 +58,10 @@ class MotionGate : public Filter {
     const bool is_new = std::exchange(form_, form) != form || planes_.empty();
     if (is_new) lay_out(picture);
     for (std::size_t i = 0; i < planes_.size(); ++i) planes_[i].read(picture.planes.at(i));
-    const bool is_due = is_new || planes_[0].empty() || !(time >= looked_ && time - looked_ < recheck_);
-    if (!is_due && std::ranges::none_of(planes_, &PlaneCells::has_changed)) return false;
+    if (is_new || planes_[0].empty() || std::ranges::any_of(planes_, &PlaneCells::has_changed))
+      looks_left_ = looks_at_change_;
+    if (looks_left_ == 0 && time >= looked_ && time - looked_ < recheck_) return false;
+    looks_left_ = std::max(looks_left_ - 1, 0);
     for (PlaneCells& plane : planes_) plane.keep();
     looked_ = time;
     return true;
@@ -77,6 +81,8 @@ class MotionGate : public Filter {
   using Form = std::tuple<PixelFormat, Size, Orientation, double>;
 
   double recheck_;
+  int looks_at_change_;  // Enough for what has come to appear, even if it then stands still.
+  int looks_left_ = 0;
   std::vector<PlaneCells::Outline> masks_;
   Form form_;
   std::vector<PlaneCells> planes_;

@@ -42,7 +42,8 @@ std::vector<const Counter::Object*> Counter::update(const Observation& seen) {
     if (std::exchange(object.last_update, updates_) == updates_) return;
     object.detection = found;
     object.last_seen = now();
-    object.sightings = std::min(object.sightings + (is_confident ? 1 : 0), least_sightings);
+    if (is_confident && !seen.result.still)
+      object.sightings = std::min(object.sightings + 1, least_sightings);
     const bool is_due = object.sightings == least_sightings && now() - object.first_seen >= appear_after_;
     object.has_appeared |= is_confident && (is_due || appear_after_ == 0);
     present.push_back(&object);

@@ -6,10 +6,9 @@
 #include <random>
 
 #include "inferry/result.h"
+#include "pipeline/stages/needs_tracks.h"
 
 namespace inferry::pipeline {
-
-inline constexpr int least_sightings = 3;  // Before an object appears. Two stray boxes may be any time apart.
 
 /// Of version 4, as RFC 9562 lays it out.
 inline std::string random_uuid() {

@@ -21,10 +21,11 @@ struct AnalysedScene {
     return {.label = recipe.labels[class_id], .class_id = class_id, .score = score, .box = {x, 0, x + 8, 8}};
   }
 
-  void see(std::vector<Detection> detections) {
+  void see(std::vector<Detection> detections, bool is_repeated = false) {
     const std::vector<std::uint8_t> pixels(static_cast<std::size_t>(size.width) * size.height, frame);
     Result result{.time = frame / 25.0, .size = size, .detections = std::move(detections)};
     result.picture = Frame::wrap(PixelFormat::gray, pixels.data(), size.width, size.height);
+    result.still = is_repeated;
     analytics.apply({&result, 1}, false, needs_snapshots, events);
     ++frame;
   }
@@ -64,6 +65,20 @@ TEST(ObjectEvents, AnObjectGoesWithTheLabelDetectionAndPictureOfItsVote) {
   EXPECT_EQ(gone.id, appeared.id);
   EXPECT_THAT((std::array{scene.events[0].appeared_as, scene.events[1].appeared_as}),
               testing::Each("person"));
+}
+
+TEST(ObjectEvents, ABoxThatStillFramesRepeatIsNoObjectUntilTheModelHasSeenItThreeTimes) {
+  SourceOptions options{.events = true};
+  options.zones = {{.name = "yard", .corners = {{0, 0}, {1, 1}}}};
+  AnalysedScene scene(options);
+  for (int look = 0; look < 3; ++look) {
+    EXPECT_THAT(scene.events, testing::IsEmpty());
+    for (int i = 0; i < 50; ++i) scene.see({scene.at(40, person, 0.9F)}, i > 0);
+  }
+  ASSERT_EQ(scene.events.size(), 2U);
+  EXPECT_EQ(scene.events[0].event.kind, Event::Kind::entered);
+  EXPECT_EQ(scene.events[1].event.kind, Event::Kind::appeared);
+  EXPECT_EQ(scene.events[1].event.first_seen, 0);
 }
 
 TEST(ObjectEvents, CrossedOrientedBoxesAreTwoObjectsThatKeepTheirCorners) {

@@ -87,6 +87,14 @@ TEST(MotionGate, SlowMovementAddsUp) {
   EXPECT_THAT(looks, testing::AllOf(testing::Ge(5), testing::Le(15)));
 }
 
+TEST(MotionGate, ForTracksLooksThreeTimesAtWhatHasCome) {
+  GatedYard yard({.events = true});
+  std::string looks;
+  for (int frame = 0; frame < 10; ++frame)
+    looks += yard.passes_with(frame < 5 ? Rect{} : Rect{40, 32, 24, 24}) ? 'x' : '.';
+  EXPECT_EQ(looks, "xxx..xxx..");
+}
+
 TEST(MotionGate, LooksAgainInTimeAndSoonerForTracks) {
   const auto looks_in_ten_seconds = [](const SourceOptions& options) {
     GatedYard yard(options);
@@ -95,7 +103,7 @@ TEST(MotionGate, LooksAgainInTimeAndSoonerForTracks) {
     return looks;
   };
   EXPECT_EQ(looks_in_ten_seconds({}), 4);
-  EXPECT_EQ(looks_in_ten_seconds({.track = true}), 8);
+  EXPECT_EQ(looks_in_ten_seconds({.track = true}), 10);
   EXPECT_EQ(looks_in_ten_seconds({.motion_recheck = 0}), 1);
 }
 
