@@ -26,8 +26,7 @@ void Roster::seat_after_namesake(Joiner& joiner, const std::function<bool(const 
     joiner.predecessor = holder;
     SourceStats before;
     holder ? holder->counts.copy_to(before) : scheduler_.with_counters([&] { before = *counters_[place]; });
-    for (const auto& [name, line] : before.lines) stream.counts.set(name, line);
-    for (const auto& [name, zone] : before.zones) stream.counts.set(name, zone);
+    stream.counts.set_all(before);
     return;
   }
 }

@@ -96,7 +96,7 @@ class Run : public std::enable_shared_from_this<Run> {
   // run_streams.cpp
   void tend_streams();
   void read_inbox();
-  void enter(const StreamPtr& stream);
+  void enter(const Joiner& joiner);
   void follow(const StreamPtr& stream);
   void start_reader(const StreamPtr& stream);
   void tend_readers();

@@ -33,7 +33,7 @@ void Run::tend_streams() {
       joining_.push_back(std::move(joiner));
       continue;
     }
-    enter(joiner.stream);
+    enter(joiner);
     // Else a name that comes and goes quickly would get one turn a round, and its streams would pile up.
     if (joiner.stream->dismissed) leave_if_done(*joiner.stream);
   }
@@ -54,14 +54,15 @@ void Run::read_inbox() {
 }
 
 /// The sinks hear of one that had to wait for its predecessor only now, when nobody is left to throw to.
-void Run::enter(const StreamPtr& stream) {
-  if (!stream->has_entered && !stream->removed && !*stop_) {
-    try {
-      if (delivery_->add({stream})) scheduler_->resume(*stream->queue);
-    } catch (const Error& error) {
-      log::error("{}", error.what());
-      scheduler_->count_failure(stream->counters(), error.what());
-    }
+void Run::enter(const Joiner& joiner) {
+  const StreamPtr& stream = joiner.stream;
+  try {
+    if (joiner.predecessor) stream->count_on_from(joiner.predecessor->counts);
+    if (!stream->has_entered && !stream->removed && !*stop_ && delivery_->add({stream}))
+      scheduler_->resume(*stream->queue);
+  } catch (const Error& error) {
+    log::error("{}", error.what());
+    scheduler_->count_failure(stream->counters(), error.what());
   }
   if (stream->has_entered) return follow(stream);
   scheduler_->refuse(*stream->queue);

@@ -96,7 +96,8 @@ class Stream : public StreamInfo {
 
   // The dispatcher's.
   void adopt(SetupPtr setup, Events& events);
-  void let_go();  ///< Of all that it needed to run.
+  void count_on_from(const Counts& former);  ///< Before its first result, and after the former's last.
+  void let_go();                             ///< Of all that it needed to run.
 
   AnalyticChain analytics;
   Clock::time_point last_analysed{};  ///< When the last input that `analytics` got had arrived.

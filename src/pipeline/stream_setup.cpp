@@ -30,10 +30,7 @@ void keep_named(Counts& counts, const SourceOptions& options) {
   };
   const auto gone = std::erase_if(before.lines, std::not_fn(stays(options.lines))) +
                     std::erase_if(before.zones, std::not_fn(stays(options.zones)));
-  if (gone == 0) return;
-  counts.clear();
-  for (const auto& [name, line] : before.lines) counts.set(name, line);
-  for (const auto& [name, zone] : before.zones) counts.set(name, zone);
+  if (gone > 0) counts.set_all(before);
 }
 
 }  // namespace
@@ -126,6 +123,16 @@ void Stream::adopt(SetupPtr setup, Events& events) {
   use(now);
   last_results.clear();
   keep_named(counts, now);
+}
+
+void Stream::count_on_from(const Counts& former) {
+  SourceStats last;
+  former.copy_to(last);
+  if (last.lines.empty() && last.zones.empty()) return;
+  counts.set_all(last);
+  const SetupPtr now = setup();
+  keep_named(counts, *now->options);
+  exchange(now, open_analytics(*now, *this));
 }
 
 void Stream::let_go() {

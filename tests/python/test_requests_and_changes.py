@@ -69,9 +69,8 @@ def test_a_source_joins_while_results_wait_and_gets_the_scores_that_it_wants():
     found = {}
     for result in pipeline:
         if not found:
-            wait_until(
-                lambda: pipeline.stats.sources[0].read > 8
-            )  # The dispatcher now waits for this thread.
+            # This result, the four that may wait, and one with which the dispatcher waits for this thread.
+            wait_until(lambda: pipeline.stats.sources[0].read >= 6)
             pipeline.add_source(video(frames=3, size="64x64"), thresholds={"cat": 0.2})
         found.setdefault(result.source, []).append([each.label for each in result.detections])
         if len(found.get("clip.mp4", [])) == 3:
@@ -101,6 +100,24 @@ def test_a_name_may_be_used_again_and_attachments_stay_with_their_inputs(colours
     assert [(r.classes[0].label, r.frame) for r in seen] == [
         (COLOURS[r.attachment[0] % 3], r.attachment[1]) for r in seen
     ]
+
+
+def test_a_name_that_is_used_again_keeps_what_was_counted_while_it_left():
+    def scenes(visit):  # Each change of size is a new scene, and so a new stay.
+        for side in itertools.cycle((64, 66)):
+            yield inferry.Input(picture=solid(0, (side, side)), attachment=visit)
+
+    keys = {"name": "door", "zone": {"all": {"points": (0, 0, 1, 1)}}, "appear_after": 0}
+    with inferry.Pipeline(inferry.Model(detector(), conf=0.5), until_stopped=True) as pipeline:
+        pipeline.start(keep_results=True)
+        told = 0
+        for visit in range(10):
+            pipeline.add_source(scenes(visit) if visit < 9 else [next(scenes(visit))], **keys)
+            told += 1 + len(
+                list(itertools.takewhile(lambda result, now=visit: result.attachment != now, pipeline))
+            )
+            pipeline.remove_source("door")
+        assert pipeline.stats.sources[0].zones["all"].entered == told
 
 
 def test_what_is_pushed_during_a_removal_keeps_its_attachment(colours, monkeypatch):
@@ -157,7 +174,7 @@ def test_lines_zones_and_filters_are_keywords():
     frames = [inferry.Input(picture=solid(0, (64, 64)), time=index / 25) for index in range(10)]
     counts = inferry.Pipeline(inferry.Model(detector()), frames, **keys).run().sources[0]
     assert (counts.lines, counts.zones["till"].entered) == ({"door": inferry.LineCounts(0, 0)}, 1)
-    assert (counts.processed, counts.still) == (10, 9)
+    assert (counts.processed, counts.still) == (10, 7)
 
 
 @pytest.mark.parametrize("is_late", [False, True])

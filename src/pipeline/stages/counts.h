@@ -17,10 +17,10 @@ class Counts {
     const std::lock_guard lock(mutex_);
     zones_[zone] = counts;
   }
-  void clear() {
+  void set_all(const SourceStats& stats) {
     const std::lock_guard lock(mutex_);
-    lines_.clear();
-    zones_.clear();
+    lines_ = stats.lines;
+    zones_ = stats.zones;
   }
   void copy_to(SourceStats& stats) const {
     const std::lock_guard lock(mutex_);
