@@ -16,6 +16,7 @@ constexpr int checked_block = 8;
 constexpr double most_mean_difference = 2.5;
 constexpr double most_block_difference = 40;
 constexpr float least_contrast = 32;
+constexpr double least_colour = 3 * most_mean_difference;
 
 /// A picture tensor's values as levels, less the mean.
 class PictureLevels {
@@ -43,6 +44,16 @@ class PictureLevels {
     return sum / part.width / part.height;
   }
 
+  /// The mean difference of red and blue.
+  double colour() const {
+    std::vector<float> first;
+    each(0, transform_.target, [&](float level) { first.push_back(level + transform_.mean[0]); });
+    double sum = 0;
+    auto next = first.begin();
+    each(2, transform_.target, [&](float level) { sum += std::abs(level + transform_.mean[2] - *next++); });
+    return sum / static_cast<double>(first.size());
+  }
+
   float contrast(int channel) const {
     float lowest = HUGE_VALF;
     float highest = -HUGE_VALF;
@@ -61,7 +72,7 @@ class PictureLevels {
 
 }  // namespace
 
-bool require_as_on_host(const Tensor& prepared, const Frame& picture, const ImageTransform& transform) {
+Proven require_as_on_host(const Tensor& prepared, const Frame& picture, const ImageTransform& transform) {
   const Tensor reference = Tensor::allocate(prepared);
   Preprocessor().run(picture, transform, reference);
   const PictureLevels found(prepared, transform);
@@ -85,7 +96,9 @@ bool require_as_on_host(const Tensor& prepared, const Frame& picture, const Imag
     if (mean > most_mean_difference) fail("its picture differs from the processor's by {:.1f} levels", mean);
     has_contrast |= wanted.contrast(channel) >= least_contrast;
   }
-  return has_contrast;
+  if (!has_contrast) return Proven::nothing;
+  const bool may_have_colours = wanted.channels() == 3 && picture.format != PixelFormat::gray;
+  return may_have_colours && wanted.colour() < least_colour ? Proven::shapes : Proven::colours;
 }
 
 }  // namespace inferry::kernels

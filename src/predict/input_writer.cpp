@@ -27,19 +27,21 @@ InputWriter::Trust& InputWriter::trust_for(const Place& place, const Frame& pict
 InputWriter::Offer InputWriter::offer_to_device(const Place& place, const Item& item) {
   const Frame picture = pinned(item.job->input.picture);
   Trust& trust = trust_for(place, picture, item);
-  if (trust == Trust::refused || item.job->looks_at_inputs()) return Offer::declined;
+  if (trust.is_refused || item.job->looks_at_inputs()) return Offer::declined;
   std::int64_t& copied = item.job->result.timing.copied_bytes;
   try {
     const std::int64_t before = place.execution.copied_bytes();
     if (!place.execution.preprocess(place.input, place.slot, picture, item.transform)) return Offer::declined;
     context_.last_target.erase(place.memory.data);
     copied += place.execution.copied_bytes() - before + take_copied_bytes(picture);
-    if (trust == Trust::trusted) return Offer::taken;
+    if (trust.pictures_until_check-- > 0) return Offer::taken;
 
     place.execution.fetch_input(place.input);
-    if (kernels::require_as_on_host(place.memory, picture, item.transform)) {
-      trust = Trust::trusted;
-      take_copied_bytes(picture);  // A check that is made once is no cost of a frame's.
+    const kernels::Proven proven = kernels::require_as_on_host(place.memory, picture, item.transform);
+    if (proven != kernels::Proven::nothing) {
+      // A camera may be grey all night, or for good.
+      trust.pictures_until_check = proven == kernels::Proven::colours ? INT64_MAX : 100;
+      take_copied_bytes(picture);  // So rare a check is no cost of a frame's.
     }
     return Offer::taken;
   } catch (const Error& error) {
@@ -49,7 +51,7 @@ InputWriter::Offer InputWriter::offer_to_device(const Place& place, const Item& 
                            "`inferry devices --test` gives a report",
                            error.what()));
     context_.last_target.erase(place.memory.data);
-    trust = Trust::refused;
+    trust.is_refused = true;
     return Offer::failed;
   }
 }

@@ -18,7 +18,10 @@ class InputWriter {
             std::size_t slots);
 
  private:
-  enum class Trust { untried, trusted, refused };
+  struct Trust {
+    bool is_refused = false;
+    std::int64_t pictures_until_check = 0;
+  };
   enum class Offer { taken, declined, failed };
 
   /// One item of an input's batch.

@@ -192,6 +192,12 @@ def test_a_flat_first_frame_proves_nothing(faked):
     assert "differs" in on_npu(faked, npu_model(), clip, SIMULATOR_RGA_SWAPS=1)
 
 
+def test_a_grey_night_does_not_prove_the_colours(faked):
+    clip = ffmpeg("-i", video(frames=110, size=SIZE), "-vf", "hue=s=0:enable='lt(n,101)'", "dawn.mp4")
+    assert "differs" in on_npu(faked, npu_model(), clip, SIMULATOR_RGA_SWAPS=1)
+    assert noted("download") < 20
+
+
 def test_with_old_libraries_frames_come_to_the_host(faked, monkeypatch):
     use_simulators(monkeypatch, "old")
     assert "warning" not in on_npu(faked, npu_model(), video(frames=3, size=SIZE))
