@@ -15,6 +15,7 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "io/cgroup.h"
 #include "io/plugins/module.h"
 #include "runtime/cache.h"
 
@@ -27,16 +28,14 @@ constexpr std::int64_t least_microseconds = 1'000'000;
 
 std::atomic<int> waiting_threads;
 
-/// What the machine has left, and at most half of a container's limit.
+/// Past a cgroup's limit, Kubernetes and systemd end the application too, so half of that stays free.
 double spare_bytes() {
   double spare = std::numeric_limits<double>::infinity();
   std::ifstream memory("/proc/meminfo");
   std::string word;
   while (memory >> word && word != "MemAvailable:") continue;
   if (double kilobytes = 0; memory >> kilobytes) spare = 1024 * kilobytes;
-  for (const char* file : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (double limit = 0; std::ifstream(file) >> limit) spare = std::min(spare, limit / 2);
-  }
+  if (const auto left = cgroup_spare_bytes("/")) spare = std::min(spare, *left / 2);
   return spare;
 }
 

@@ -1,6 +1,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "io/cgroup.h"
 #include "io/cpu_budget.h"
 #include "io/files.h"
 #include "support/support.h"
@@ -28,6 +29,23 @@ TEST_F(Cgroup, Version1IsReadToo) {
   write_file(root / "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "150000\n");
   write_file(root / "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
   EXPECT_EQ(cgroup_quota(root), 1.5);
+}
+
+TEST_F(Cgroup, SpareMemoryIsTheLimitLessWhatIsInUse) {
+  const fs::path groups = root / "sys/fs/cgroup";
+  write_file(root / "proc/self/cgroup", "0::/slice/unit\n");
+  write_file(groups / "slice/memory.max", "max\n");
+  EXPECT_EQ(cgroup_spare_bytes(root), std::nullopt);
+  write_file(groups / "slice/unit/memory.max", "1000\n");
+  write_file(groups / "slice/unit/memory.current", "900\n");
+  write_file(groups / "slice/unit/memory.stat", "anon 700\ninactive_file 150\nactive_file 50\n");
+  EXPECT_EQ(cgroup_spare_bytes(root), 250);
+
+  write_file(root / "proc/self/cgroup", "5:memory:/box\n4:cpu,cpuacct:/box\n");
+  write_file(groups / "memory/memory.limit_in_bytes", "500\n");
+  write_file(groups / "memory/memory.usage_in_bytes", "400\n");
+  write_file(groups / "memory/memory.stat", "inactive_file 1\ntotal_inactive_file 20\n");
+  EXPECT_EQ(cgroup_spare_bytes(root), 120);
 }
 
 TEST(CpuBudget, FollowsAffinity) {
