@@ -106,7 +106,7 @@ Values run_seeded(Session& session, unsigned seed) {
 class Checker {
  public:
   Checker(const std::string& device, ModelOptions options)
-      : runtime_(device.substr(0, device.find(':'))),
+      : runtime_(runtime::runtime_of(device)),
         backend_(runtime::backend_for(runtime_)),
         options_(std::move(options)) {
     options_.runtimes = {device};

@@ -13,7 +13,6 @@
 #include "inferry/session.h"
 #include "io/plugins/plugin_host.h"
 #include "runtime/registry.h"
-#include "runtime/timing/times.h"
 
 namespace inferry {
 namespace {
@@ -62,6 +61,14 @@ Tensors run_model(const graph::Graph& graph, const ModelOptions& options, const 
   Tensors outputs;
   for (const Tensor& output : session.outputs()) outputs.push_back(output.clone());
   return outputs;
+}
+
+bool runs_anywhere(const graph::Graph& graph, ModelOptions options, const Tensors& inputs) try {
+  options.runtimes.clear();
+  options.strict = false;
+  return !run_model(graph, options, inputs).empty();
+} catch (const Error&) {
+  return false;
 }
 
 Tensors run_cuda(CudaDevice& gpu, const graph::OpNode& node, const graph::NodeKernel& kernel,
@@ -124,8 +131,9 @@ std::vector<OpComparison> check_op(const std::string& op, const std::vector<Shap
       if (graph::bind_ops(graph, registry, [](const inferry_op&) { return true; })[0].lowered) {
         Tensors outputs;
         attempt(what, [&] { return outputs = run_model(graph, strict, node->inputs); });
-        // One that has only some of ONNX's ops runs the kernel instead.
-        if (outputs.empty() && runtime::facts_of(runtime::runtime_of(runtime)).is_partial)
+        // One that has only some of ONNX's ops runs the kernel instead. What none runs is the op's fault.
+        if (outputs.empty() && runtime::facts_of(runtime::runtime_of(runtime)).is_partial &&
+            runs_anywhere(graph, strict, node->inputs))
           comparisons.back().ran = false;
       } else {
         comparisons.push_back({.what = what, .problem = "the op has none"});

@@ -67,9 +67,11 @@ void add_compiled_forms(predict::LoadedModel& loaded_model, const runtime::Targe
   }
   if (plan.specialisation) engine.specialisation = plan.specialisation->record().to_json();
   if (!target.artifact->graph) return;
+  bool is_proven = false;
   for (const runtime::VariantKey& key : variants_of(plan, concurrency)) {
     runtime::CompiledForm form;
-    network.compiler().compile(target, key, &form);
+    const auto compiled = network.compiler().compile(target, key, &form);
+    is_proven |= runtime::stand_in_for_open_axes(target, *compiled) == nullptr;
     if (form.bytes->empty())
       fail(
           "{}: {} cannot save what it compiles, as on a full disk; free some space, or build for "
@@ -77,6 +79,7 @@ void add_compiled_forms(predict::LoadedModel& loaded_model, const runtime::Targe
           target.artifact->name, target.name);
     engine.compiled.push_back(std::move(form));
   }
+  if (!is_proven) throw runtime::RuntimeFailure("with open axes, it may yet refuse the graph");
   log::info("compiled for {} {}", target.name, target.backend->version());
 }
 

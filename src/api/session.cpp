@@ -33,9 +33,13 @@ struct Session::Impl {
 Session::Session(const Model& model) {
   predict::LoadedModel& loaded_model = detail::ModelAccess::loaded_model(model);
   runtime::Network& network = loaded_model.network();
-  network.attempt([&](const runtime::Target& target) {
-    runtime::Execution execution(network.compile(target, loaded_model.stated_variant(*target.artifact)),
-                                 runtime::Execution::Strides::dense);
+  const auto compile = [&](const runtime::Target& target) {
+    return network.compile(target, loaded_model.stated_variant(*target.artifact));
+  };
+  network.attempt_in_order([&](const runtime::Target& first) {
+    const runtime::Target* other = runtime::stand_in_for_open_axes(first, *compile(first));
+    const runtime::Target& target = other != nullptr ? *other : first;
+    runtime::Execution execution(compile(target), runtime::Execution::Strides::dense);
     impl_ = std::make_unique<Impl>(
         Impl{model, target.name, target.artifact->name, std::move(execution), network, target});
   });

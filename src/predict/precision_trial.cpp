@@ -5,6 +5,7 @@
 
 #include "core/log.h"
 #include "core/text.h"
+#include "runtime/registry.h"
 
 namespace inferry::predict {
 namespace {

@@ -12,6 +12,7 @@
 #include "core/log.h"
 #include "predict/plan/batch_trust.h"
 #include "predict/tiles.h"
+#include "runtime/registry.h"
 
 namespace inferry::predict {
 namespace {

@@ -70,7 +70,7 @@ class Lister {
       }
       if (!artifact.engine) continue;
       for (const CompiledForm& form : artifact.engine->compiled) {
-        if (std::ranges::count(known_, form.target.substr(0, form.target.find(':'))) > 0) add(form.target);
+        if (std::ranges::count(known_, runtime_of(form.target)) > 0) add(form.target);
       }
     }
     for (const std::string& runtime : known_) {

@@ -18,6 +18,7 @@
 #include "graph/signedness.h"
 #include "runtime/cache.h"
 #include "runtime/processor.h"
+#include "runtime/registry.h"
 
 namespace inferry::runtime {
 namespace {
@@ -277,7 +278,7 @@ CompileRequest Compiler::request_for(const Target& target, const VariantKey& key
   const auto warn_once = [this, &target](const std::string& text) {
     const std::lock_guard lock(warned_mutex_);
     if (log::enabled(LogLevel::warning) && warned_.insert(target.name + text).second)
-      log::write(LogLevel::warning, target.name.substr(0, target.name.find(':')), text);
+      log::write(LogLevel::warning, runtime_of(target.name), text);
   };
   return {.format = target.artifact->format,
           .data_inputs = key.data_inputs,

@@ -240,7 +240,7 @@ void Network::for_each_chosen(const std::function<void(const Target&)>& body) {
       log::warning("passing over {}: {}", candidates_[i].runtime, failure.what());
     }
   }
-  if (!any) attempt(body);
+  if (!any) attempt_in_order(body);
 }
 
 RuntimeChoice Network::choice() {

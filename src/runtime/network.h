@@ -28,6 +28,9 @@ class Network {
   /// attempt. A runtime that `is_tentative` gives way without a warning.
   void attempt(const std::function<void(const Target&)>& body);
 
+  /// The same, but never in a precision that `automatic` has lowered.
+  void attempt_in_order(const std::function<void(const Target&)>& body);
+
   /// Calls `body` with each runtime that the options list, or else with the one in use. One that fails is
   /// passed over with a warning, unless the options are strict or it is the last hope.
   void for_each_chosen(const std::function<void(const Target&)>& body);
@@ -82,7 +85,6 @@ class Network {
 
   const Target& resolve(std::size_t candidate);
   const Target* stand_in_for(std::size_t candidate);
-  void attempt_in_order(const std::function<void(const Target&)>& body);
   [[noreturn]] void fail_everywhere(std::vector<RuntimeAttempt> failures);
   std::shared_ptr<Executable> compile_on(const Target& target, const VariantKey& key);
   std::optional<Contest> contest_for(const Target& target, const Execution& execution);

@@ -33,6 +33,9 @@ struct RuntimeFacts {
   bool reads(Format format) const { return format == Format::onnx ? reads_onnx : format == own_format; }
 };
 
+/// "openvino" of "openvino:cpu".
+inline std::string runtime_of(const std::string& target) { return target.substr(0, target.find(':')); }
+
 RuntimeFacts facts_of(const std::string& runtime);
 std::string reference_runtime();
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+
+#include "core/data/tensor.h"
 #include "inferry/error.h"
 #include "runtime/model_files/artifact.h"
 
@@ -59,6 +62,13 @@ auto with_stand_in(const Target& target, const Body& body) {
     if (other == nullptr) throw;
     return body(*other);
   }
+}
+
+/// A runtime that `is_partial` sees all that it lacks only once it knows the shapes. So where nothing could
+/// fail over later, its stand-in takes what has an open axis. Null if the target will do.
+inline const Target* stand_in_for_open_axes(const Target& target, const Executable& compiled) {
+  const auto is_fixed = [](const TensorInfo& input) { return is_static(input.shape); };
+  return target.stand_in && !std::ranges::all_of(compiled.inputs, is_fixed) ? target.stand_in() : nullptr;
 }
 
 // The rewrites of graph/specialise.h, by the names that engine files hold.

@@ -14,7 +14,7 @@ from onnx.backend.test.case import node as node_cases
 from PIL import Image
 
 import inferry
-from helpers import ROOT
+from helpers import ROOT, save_model
 
 # The ops that the engine's source lists, but for the wrapper of custom ones.
 SOURCE = "".join(path.read_text() for path in (ROOT / "backends/builtin/ops").glob("*.cpp"))
@@ -143,3 +143,10 @@ def test_the_number_of_threads_changes_no_bit(data):
         )
         outputs.append(inferry.Session(model).run(picture_for(data, model.inputs[0]))["output0"])
     np.testing.assert_array_equal(*outputs)
+
+
+def test_an_open_axis_hides_no_refusal_from_a_session_or_an_engine_file():
+    path = save_model("g (float[N,1,T] x) => (float[N,1,T] y) <float[1,1,1] w = {2}> { y = Conv(x, w) }")
+    inferry.Model(path).save("sound.ferry", portable=False)
+    for file in (path, "sound.ferry"):
+        assert inferry.Session(inferry.Model(file)).run(np.float32([[[1, 2]]]))["y"].tolist() == [[[2, 4]]]

@@ -5,6 +5,8 @@ import pytest
 
 import inferry
 from helpers import each_runtime, save_model
+from models import python
+from rivals import install, laborious_identity
 
 
 def session_of(graph, **options):
@@ -67,3 +69,16 @@ def test_wrong_tensors_are_refused_and_the_session_goes_on():
         with pytest.raises(inferry.UsageError, match=said):
             session.run(inputs, out=out)
     assert session.run({"a": a, "b": a})["y"].tolist() == [2, 4]
+
+
+def test_a_session_and_an_engine_file_stay_exact_once_precision_auto_has_switched(monkeypatch):
+    install(monkeypatch, "quick")
+    program = """
+        import sys, inferry, numpy as np
+        model = inferry.Model(sys.argv[1], runtime="quick", precision="auto")
+        for x in np.random.default_rng(1).uniform(1, 2, (14, 1, 4)).astype(np.float32):
+            last = model.predict({"x": x}).outputs["y"]
+        model.save("saved.ferry")
+        others = [inferry.Session(each).run(x)["y"] for each in (model, inferry.Model("saved.ferry"))]
+        print([bool(np.allclose(y, x, rtol=1e-5)) for y in (last, *others)])"""
+    assert python(program, laborious_identity()).stdout == "[False, True, True]\n"

@@ -65,11 +65,24 @@ struct Drifted {
   }
 };
 
+/// Its lowering is no valid graph.
+struct Broken : Drifted {
+  static op::Value lower(const op::Lowering& graph) { return graph.add("Add", {graph.value(0)}); }
+};
+
+/// Its lowering has an op that the built-in engine lacks.
+struct Unusual : Drifted {
+  static op::Value lower(const op::Lowering& graph) {
+    return graph.add("Asinh", {graph.add("Sinh", {graph.add("Neg", {graph.value(0)})})});
+  }
+};
+
 const std::vector<inferry_interface>& own_ops() {
   static const auto& ops = *new std::vector{
       op::define<Repeat>(
           {.name = "Repeat", .inputs = 2, .outputs = 2, .attributes = {{"times", 0}}, .required = {"times"}}),
       op::define<TypeCode>({.name = "TypeCode", .types = {DataType::float16, DataType::int8}}),
+      op::define<Broken>({.name = "Broken"}), op::define<Unusual>({.name = "Unusual"}),
       op::define<Drifted>({.name = "HSigmoid"})};
   return ops;
 }
@@ -166,6 +179,17 @@ TEST_P(Op, TheCheckFindsALoweringThatHasDrifted) {
   EXPECT_TRUE(comparisons.at(1).ran);
   EXPECT_FALSE(comparisons[1].agrees);
   EXPECT_GT(comparisons[1].difference, 1);
+}
+
+TEST_P(Op, TheCheckSkipsOnlyALoweringThatAnotherRuntimeCanRun) {
+  const auto lowering_of = [](const char* op) {
+    return check_op(op, {{2, 5}}, {}, {.runtimes = {GetParam()}, .ops = own_ops()}).at(2);
+  };
+  const OpComparison broken = lowering_of("Broken");
+  EXPECT_TRUE(broken.ran && !broken.agrees);
+  const OpComparison unusual = lowering_of("Unusual");
+  EXPECT_EQ(unusual.ran, std::string_view(GetParam()) != "builtin");
+  EXPECT_EQ(unusual.agrees, unusual.ran) << unusual.problem;
 }
 
 }  // namespace

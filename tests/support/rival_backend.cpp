@@ -80,6 +80,7 @@ class Backend : public runtime::Backend {
     auto executable = std::make_unique<Executable>();
     executable->is_lower = request.precision == Precision::bfloat16;
     executable->outputs.push_back({.name = request.output_names.at(0), .shape = {dynamic, dynamic}});
+    if (request.save_to != nullptr) *request.save_to = "rival";
     return executable;
   }
 };

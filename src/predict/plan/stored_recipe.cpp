@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "predict/plugin/plugin_runner.h"
+#include "runtime/registry.h"
 
 namespace inferry::predict {
 namespace {
@@ -74,7 +75,7 @@ void add_converted_recipe(Recipe& stated, const runtime::Target& target,
     log::warning(
         "{} has its mean and deviation built in, so it gets plain pixels; if it was converted without them, "
         "add --set {}.input=float",
-        artifact.name, target.name.substr(0, target.name.find(':')));
+        artifact.name, runtime::runtime_of(target.name));
   }
   stated.mean.reset();
   stated.std.reset();

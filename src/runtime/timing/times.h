@@ -15,9 +15,6 @@ using Times = std::vector<RuntimeTime>;
 /// The `problem` of a runtime that ran the model, and must not be trusted with it.
 inline constexpr std::string_view gives_other_answers = "it gives other answers than the reference";
 
-/// "openvino" of "openvino:cpu".
-inline std::string runtime_of(const std::string& target) { return target.substr(0, target.find(':')); }
-
 /// Of the cache's entry. It changes with the processor, and when one of the runtimes' backends does.
 std::string key_of_times(const std::string& model_digest, const std::vector<std::string>& runtimes);
 
