@@ -118,7 +118,7 @@ fetch_onnxruntime_headers() {
     cp -RL "$(dirname "$header")" "$target"
     pinned onnxruntime-headers >"$target/VERSION"
   else
-    say "found no headers for ONNX Runtime, so inferry will run on OpenVINO alone."
+    say "found no headers for ONNX Runtime, so inferry will lack it and QNN."
     say "To add that backend, put micromamba on PATH or set ONNXRUNTIME_INCLUDE_DIR, and run make again."
   fi
   rm -rf "$scratch"

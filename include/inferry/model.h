@@ -157,7 +157,7 @@ class INFERRY_API Model {
   explicit Model(const std::filesystem::path& path, const ModelOptions& options = {});
   explicit Model(const ModelBytes& bytes, const ModelOptions& options = {});
 
-  /// Opens one network that is stored in several formats; each runtime takes the first that it reads.
+  /// Opens one network that is stored in several formats; each runtime takes its own, or else ONNX.
   static Model from_files(const std::vector<std::filesystem::path>& paths, const ModelOptions& options = {});
 
   Result predict(const std::filesystem::path& image) const;

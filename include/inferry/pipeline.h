@@ -80,7 +80,7 @@ struct SourceOptions {
   std::vector<std::string> models{};  ///< The names of the models that see it; empty for all.
 
   // The rest is explained in docs/reference/options.md.
-  std::string decoder = "auto";  ///< Or "software", "rkmpp", "nvdec", "vaapi" or "v4l2".
+  std::string decoder = "auto";  ///< Or "software", "rkmpp", "jetson", "nvdec", "vaapi" or "v4l2".
   double timeout = 10;           ///< Seconds of silence after which a camera is called again.
   double max_backoff = 10;       ///< The longest pause between two such attempts.
 

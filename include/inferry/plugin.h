@@ -280,7 +280,7 @@ typedef struct inferry_task {
   void (*destroy)(const inferry_host* host, void* state);
 } inferry_task;
 
-/* Results come in order within each source. A failure stops the run. */
+/* Results come in order within each source. A failure stops the run, unless that is live. */
 #define INFERRY_SINK "inferry.sink/1"
 typedef struct inferry_sink {
   uint32_t struct_size;

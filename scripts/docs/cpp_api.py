@@ -24,7 +24,7 @@ are the C ABI beneath them. Start with [Write a plugin](../guides/plugin.md) or 
 
 FIRST = ["model.h", "result.h", "frame.h", "recipe.h", "pipeline.h", "session.h", "tensor.h"]
 FOR_PLUGINS = ["plugin.hpp", "op.hpp", "attributes.h", "plugin.h", "op.h"]
-NOT_SHOWN = ["export.h", "inferry.h", "options.h"]
+NOT_SHOWN = ["coco.h", "export.h", "extensions.h", "inferry.h", "options.h"]
 
 LEFT_OUT = [
     r"^namespace detail \{\n(?:[^\n]*\n\}\n|.*?^\}  // namespace detail\n)",
@@ -39,7 +39,7 @@ BODY = re.compile(
     r"^(?!#| *(?://|/?\*))(?:(?!//).)*?\)((?: const)?(?: noexcept)?)(\s+: [^;\n]+[)}])? \{(?!.*\\$)", re.M
 )
 TYPE = re.compile(r"^(?:typedef )?(?:struct|class|enum class) (\w+)", re.MULTILINE)
-FUNCTION = re.compile(r"^(?![ /#])[^(=\n]*?\b(\w+)\(", re.MULTILINE)
+FUNCTION = re.compile(r"^(?![ /#])(?:__attribute__\S+ )?[^(=\n]*?\b(\w+)\(", re.MULTILINE)
 
 
 def without_bodies(code: str) -> str:

@@ -1,7 +1,7 @@
 # MkDocs, in an environment of its own.
 make_docs() {
   say "installing $*"
-  python3 -m venv "$deps/docs"
+  python3 -m venv --clear "$deps/docs"
   "$deps/docs/bin/python" "${quiet_pip[@]}" install "$@"
 }
 
