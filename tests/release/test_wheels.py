@@ -59,7 +59,7 @@ def test_a_picture_a_video_and_a_camera_from_python(installed, site, name):
     assert_annotated_still("boxes.jpg", results["picture"][0])
     runtimes = ["onnxruntime:cpu"] if name.endswith("arm64") else ["onnxruntime:cpu", "openvino:cpu"]
     assert [result["runtime"] for result in results["runtimes"]] == [*runtimes, "builtin:cpu"]
-    assert_found(results["runtimes"], [BOX] * len(runtimes))
+    assert_found(results["runtimes"], [BOX] * (len(runtimes) + 1))
     assert_found(results["video"], [box_in_clip(frame) for frame in range(FRAMES)])
     assert_annotated_clip("boxes.mp4")
     assert_found(results["camera"] + results["tls"], [box_in_clip(0)] * 10)
