@@ -78,6 +78,11 @@ class Choice {
       match.output_assumptions.emplace_back(
           "is read as giving 52 classes; if it has one class and 17 keypoints, give --task pose");
     }
+    if (rests_on_its_cells(index)) {
+      match.output_assumptions.emplace_back(
+          "is read as a YOLO since it has as many cells, though a test picture shows no box; if it is none, "
+          "give --task raw");
+    }
     if (std::ranges::none_of(left_, [&](std::size_t i) { return clues_[i].doubt().empty(); })) {
       match.clue = Clue::shape;
       match.doubt = clues.doubt();
@@ -110,6 +115,13 @@ class Choice {
     const Guess& guess = guesses_[index];
     return guess.is_usual_v8() && guess.form.parts == 0 && !stated_.task && stated_.labels.empty() &&
            guess.classes() == 1 + coco_keypoints[0] * coco_keypoints[1];
+  }
+
+  /// A model that gives next to nothing for any picture would look the same.
+  bool rests_on_its_cells(std::size_t index) const {
+    const Guess& guess = guesses_[index];
+    return clues_[index].is_idle && !stated_.head && !stated_.task && !metadata_agrees(facts_, guess) &&
+           graph_clue(facts_, guess) == GraphClue::none;
   }
 
   /// A DETR may have as many queries as grids have cells.

@@ -52,6 +52,7 @@ ProbeClues Probed::clues() const {
           .lists_classes = lists_classes(),
           .has_distributions = peaked,
           .has_objectness = has_objectness(),
+          .is_idle = objects_.empty() && !coding_.follows_cells && !peaked,
           .logits = logits_,
           .coding = coding_};
 }
@@ -213,7 +214,10 @@ ProbeClues probe_clues(const ModelFacts& facts, const Recipe& stated, const Gues
   const std::vector<Tensor> outputs = picked(facts.probe(), guess.used.order);
   std::optional<YoloLevels> arranged = arrange(guess.form, outputs, facts.size);
   if (!arranged) return {.scores_doubt = "its outputs do not have the shapes that it declares"};
-  return Probed(facts, stated, guess, std::move(*arranged)).clues();
+  ProbeClues clues = Probed(facts, stated, guess, std::move(*arranged)).clues();
+  if (facts.comes_from(facts.outputs[guess.used.order[0]], "Softmax"))
+    clues.boxes_doubt = "it ends in a softmax";
+  return clues;
 }
 
 }  // namespace inferry::families::yolo

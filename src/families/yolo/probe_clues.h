@@ -22,6 +22,8 @@ struct ProbeClues {
   bool lists_classes = false;  ///< A column holds class numbers, so it is no YOLO head.
   bool has_distributions = false;
   bool has_objectness = false;  ///< Its objects are YOLOX's, with an objectness and a class.
+  bool is_idle =
+      false;  ///< It has no object, and its boxes neither follow their cells nor are distributions.
   bool logits = false;
   BoxCoding coding{};
 

@@ -3,6 +3,7 @@
 
 #include <numeric>
 
+#include "config/recipe_keys.h"
 #include "support/seeded.h"
 #include "unit/families/planted.h"
 
@@ -91,6 +92,29 @@ std::optional<TaskKind> task_read_from(Planted& model) {
   if (refusal.empty()) return model.recipe.task;
   EXPECT_THAT(refusal, testing::HasSubstr("--"));
   return std::nullopt;
+}
+
+/// Small values pass for a detector's in an empty picture, unless the graph shows where they come from.
+TEST(Evidence, WhatIsOnlyIdleIsAnnouncedAndASoftmaxGivesNoBoxes) {
+  int announced = 0;
+  test::for_each_seed(1000, [&](Random& random) {
+    std::vector<Tensor> outputs;
+    for (const Shape& shape : made_up_shapes(random))
+      outputs.push_back(noise(random, shape, 0, 0.2F, outputs.size()));
+    Planted model(outputs);
+    const bool is_softmax = random.one_in(2);
+    if (is_softmax) model.facts.traits = traits_ending_in(outputs, "Softmax");
+    const test::LogCapture log;
+    const std::optional<TaskKind> task = task_read_from(model);
+    if (!task || !finds_objects(*task)) return;
+    ++announced;
+    EXPECT_FALSE(is_softmax) << name_outputs(model.facts) << " are read as " << to_string(*model.recipe.head);
+    EXPECT_GT(
+        log.count("a test picture shows no box") + log.count(" head, so it gets") + log.count("has a DETR"),
+        0)
+        << name_outputs(model.facts) << " are read as " << to_string(*model.recipe.head);
+  });
+  EXPECT_GT(announced, 0);
 }
 
 TEST(Evidence, NoModelIsReadByItsShapesAlone) {

@@ -146,6 +146,15 @@ TEST(Yunet, ItsScoreIsTheGeometricMeanOfTwoInAnyOrder) {
   }
 }
 
+TEST(Yunet, EightBitTensorsGiveTheSameFace) {
+  std::vector<Tensor> outputs = yunet_outputs(Form::nhwc, false);
+  std::ranges::transform(outputs, outputs.begin(), as_int8);
+  const Result result = Model(outputs).open_twice();
+  ASSERT_EQ(result.detections.size(), 1);
+  EXPECT_NEAR(result.detections[0].score, 0.72F, 0.01);
+  EXPECT_NEAR(result.detections[0].box.x2, 112, 0.5);
+}
+
 /// The second prior of that cell is a square of 128 around (88, 56).
 std::vector<Tensor> retinaface_outputs(Form form, bool logits = false,
                                        std::size_t rows = 2UL * (384 + 96 + 24)) {
