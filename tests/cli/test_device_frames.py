@@ -139,6 +139,17 @@ def test_rga_follows_the_video_s_colours_and_the_recipe(faked, tags, options, va
     assert logged().count("improcess") == 3
 
 
+@pytest.mark.parametrize(("side", "jobs"), [(192, 3), (222, 3), (110, 0)], ids=["even", "nearly", "odd"])
+def test_rga_crops_if_even_edges_are_within_half_a_pixel_of_the_input(faked, side, jobs):
+    clip = ffmpeg("-i", video(frames=3, size="384x256"), "-vf", "gblur=sigma=8", "soft.mp4")
+    command = ["run", "-m", npu_model(), clip, "--task", "raw", "--workers", 1]
+    command += ["--resize", "crop", "--crop", side / 256, "--antialias", "false"]
+    wanted, found = inferry(*command), faked(*command)
+    assert "warning" not in found.stderr
+    assert logged().count("improcess") == jobs
+    assert_same_pictures(lines_of(found.stdout), lines_of(wanted.stdout))
+
+
 def test_rga_and_the_processor_share_a_batch(faked):
     clips = [video("wide.mp4", 6, SIZE), video("tall.mp4", 6, "96x128"), video("small.mp4", 6, "64x48")]
     model = npu_model(batch=2)

@@ -165,7 +165,7 @@ def test_a_quantized_graph_finds_the_best_object(data, name, runtime):
         reduce_range=True,
         activation_type=quantization.QuantType.QUInt8,
     )
-    sample.check("int8.onnx", "-r", runtime, "--conf", "0.3", score=0.2, pixels=60, best=1)
+    sample.check("int8.onnx", "-r", runtime, "--conf", "0.3", score=0.2, pixels=25, best=1)
 
 
 def test_ultraface_without_its_decoding_gives_the_same_faces(data):

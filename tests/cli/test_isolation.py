@@ -128,12 +128,11 @@ def test_a_standard_output_that_nobody_reads_holds_up_no_other_sink(site, camera
     assert sink["sent"] + sink["missed"] == len(lines_of(text_of("r.jsonl"))) == processed
 
 
-def test_a_reader_that_leaves_ends_a_live_run_too(camera):
-    command = [INFERRY, "run", "-q", "-m", spot_model(), camera.url]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        process.stdout.readline()
-        process.stdout.close()
-        assert (process.wait(timeout=60), process.stderr.read()) == (128 + signal.SIGPIPE, b"")
+def test_a_reader_that_leaves_ends_a_live_run_too(site, camera):
+    process = site.start("log", INFERRY, "run", "-q", "-m", spot_model(), camera.url, stdout=subprocess.PIPE)
+    process.stdout.readline()
+    process.stdout.close()
+    assert (process.wait(timeout=60), text_of("log")) == (128 + signal.SIGPIPE, "")
 
 
 def test_a_named_pipe_may_get_its_readers_late_and_lose_them(site, camera):

@@ -36,16 +36,16 @@ def observe(data, name):
     return {"model": name, "recipe": recipe, "steps": inspected.get("specialisation"), "result": result}
 
 
-def assert_close(found, wanted, scores, pixels):
+def assert_close(found, wanted, is_place=False):
     if isinstance(wanted, dict):
         assert list(found) == list(wanted)
         for key in wanted:
-            assert_close(found[key], wanted[key], scores, pixels)
+            assert_close(found[key], wanted[key], key in ("box", "corners", "keypoints"))
     elif isinstance(wanted, list):
         for one, other in zip(found, wanted, strict=True):
-            assert_close(one, other, scores, pixels)
+            assert_close(one, other, is_place)
     elif isinstance(wanted, float):
-        assert found == pytest.approx(wanted, abs=scores if 0 <= wanted <= 1 else pixels)
+        assert found == pytest.approx(wanted, abs=1.5 if is_place and not 0 < wanted <= 1 else 0.01)
     else:
         assert found == wanted
 
@@ -57,7 +57,7 @@ def test_a_model_is_read_as_before(data, name):
     if "int8" in name:  # Processors round 8-bit sums differently, so even the best object may be another.
         assert keys_of(found["result"]) == keys_of(wanted["result"])
     else:
-        assert_close(found["result"], wanted["result"], 0.01, 1.5)
+        assert_close(found["result"], wanted["result"])
 
 
 def keys_of(result):

@@ -216,14 +216,15 @@ def test_what_takes_a_restart_is_named_and_the_rest_is_done(site, camera):
     assert not Path("more.jsonl").exists()
 
 
-def test_a_camera_that_comes_back_keeps_its_topics_and_its_place_on_the_page(site, camera):
+def test_a_camera_that_comes_back_keeps_its_topics_and_its_place_on_the_page(site, camera, calls):
     site.broker(port := free_port())
     messages = site.subscribe(port)
     sinks = ["-o", "-", "-o", f"mqtt://127.0.0.1:{port}/site", "-o", "pictures/", "--serve", 0]
     site_file = Following(site, camera, *sinks, gate="", yard="")
-    for timeout in (20, 30):
+    for visit, timeout in enumerate((20, 30), 1):
         site_file.edit(gate="", shed=f"timeout = {timeout}")
-        site_file.run.wait_for(lambda: site_file.next_line("shed")["frame"] < 1000)
+        site_file.run.wait_for(lambda visit=visit: calls.count("/shed") == visit)
+        site_file.next_line("shed")
     site_file.run.wait_for(lambda: any("/shed/" in topic for topic, _ in messages()))
     site_file.run.wait_for(lambda: json.loads(site_file.run.get("healthz")[1])["status"] == "ok")
     assert site_file.run.get("metrics")[1].count(b'source="shed-2"') == 0

@@ -91,7 +91,7 @@ def test_bad_input_gets_its_cause_and_costs_no_other_request(site):
         ("/v1/predict", b"", {}, 400, "no picture"),
         ("/v1/predict", b"photo.png", {}, 400, "picture"),
         ("/v1/predict", b"ffconcat version 1.0\nfile photo.png\n", {}, 400, "picture"),
-        ("/v1/predict", spots()[:60], {}, 400, ""),
+        ("/v1/predict", spots()[:60], {}, 400, "truncated or damaged"),
         ("/v1/predict", *form(image=str(Path("photo.png").resolve())), 400, "picture"),
         ("/v1/predict", *form(image=spots(), file=spots()), 400, "several files"),
         ("/v1/predict", whole[:-30], multipart, 400, "form"),

@@ -16,8 +16,9 @@ NAMES = ["debian11", "debian12", "debian13", "debian11-arm64"]
 
 
 def released(name):
-    if not (RELEASE / name).is_file():
-        pytest.skip(f"{RELEASE / name} is absent; `make release` builds it")
+    if not RELEASE.is_dir():
+        pytest.skip(f"{RELEASE} is absent; `make release` builds it")
+    assert (RELEASE / name).is_file()
     return RELEASE / name
 
 

@@ -1,6 +1,7 @@
 """What the packages weigh, and which libraries they load."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,17 @@ def test_the_tarball_is_small_with_both_runtimes(machine):
     names = call("tar", "-tf", tarball).stdout
     assert "/libonnxruntime.so" in names
     assert "/libopenvino.so" in names
+
+
+@pytest.mark.parametrize("machine", ["x86_64", "aarch64"])
+def test_the_tarball_has_every_ffmpeg_module_and_the_licences(machine):
+    names = call("tar", "-tf", released(f"inferry-{VERSION}-linux-{machine}.tar.gz")).stdout
+    assert re.findall(r"/codecs/ffmpeg-(\w+)\.so", "".join(sorted(names.split()))) == [*"456789", "bundled"]
+    licensed = set(re.findall(r"/third-party/(\w+)/\w", names))
+    assert {"curl", "dejavu", "ffmpeg", "microhttpd", "openssl", "protobuf"} <= licensed
+    assert ("tensorrt" in licensed) == ("/backends/tensorrt/" in names)
+    assert "/runtimes/onnxruntime/LICENSE" in names
+    assert "/runtimes/openvino/LICENSE" in names
 
 
 @pytest.mark.parametrize("name", NAMES)

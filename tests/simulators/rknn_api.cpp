@@ -139,6 +139,7 @@ int apply_op(Context& context, rknn_custom_op::Step step) {
   if (computes) std::memcpy(from.cached(), network.results[0].data, from.described.size);
   rknn_custom_op_context copy = context.op_context;  // Only what `init` sets is sure to be kept.
   const int status = step(computes ? &copy : &context.op_context, &input, 1, &output, 1);
+  require(!computes || copy.priv_data == context.op_context.priv_data, "priv_data is set in init alone");
   if (computes) std::memcpy(network.results[0].data, to.cached(), to.described.size);
   return status;
 }
