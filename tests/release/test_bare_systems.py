@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from helpers import call
+from helpers import assert_same_detections, call
 from scenes import (
     BOX,
     FRAMES,
@@ -19,6 +19,7 @@ from scenes import (
 )
 from servers import certificate_for, spot_model
 from systems import NAMES, System
+from test_specialisation import noise, tiny_yolo
 
 pytestmark = pytest.mark.slow
 
@@ -62,6 +63,19 @@ def test_a_picture_on_each_runtime(system):
     assert_found([result], [BOX])
     assert_annotated_still("boxes.png", result)
     assert result["runtime"] == f"{runtime}:cpu"
+
+
+@pytest.mark.parametrize("package", ["tarball", "wheel"])
+@each_system
+def test_the_built_in_engine_is_timed_and_agrees(system):
+    arguments = [tiny_yolo(), noise((384, 384)), "--as-exported", "--conf", 0.05]
+    [wanted] = system.run(*arguments, "-r", "onnxruntime")
+    [found] = system.run(*arguments, "-r", "builtin", "--strict")
+    assert_same_detections(found["detections"], wanted["detections"])
+
+    system.run(*arguments, INFERRY_TIMING="wait")
+    times = json.loads(system.call("inferry", "inspect", "model.onnx", "--json").stdout)["runtime_times"]
+    assert {"builtin:cpu", "onnxruntime:cpu"} <= {time["runtime"] for time in times if "ms" in time}
 
 
 @each_ffmpeg
