@@ -1,5 +1,7 @@
 #include "families/yolo/probe_clues.h"
 
+#include <fmt/format.h>
+
 #include "config/labels.h"
 #include "families/yolo/probed.h"
 
