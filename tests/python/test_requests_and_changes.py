@@ -218,13 +218,15 @@ def test_memory_stays_flat_while_sources_come_and_go():
         model = inferry.Model(sys.argv[1])
         with inferry.Pipeline(model, sys.argv[2], "/dev/null", until_stopped=True, workers=1, track=True) as pipeline:
             pipeline.start()
-            for visits in (0, 200, 400):
-                for _ in range(visits):
-                    pipeline.add_source(sys.argv[2], zone={"all": (0, 0, 1, 1)})
-                    pipeline.remove_source(sys.argv[2])
-                while not pipeline.stats.sources[0].ended:
-                    time.sleep(0.01)
-                print(mallinfo().used)
+            while not pipeline.stats.sources[0].ended:
+                time.sleep(0.01)
+            limit = mallinfo().used + 400 * 1000  # A stream takes several thousand bytes.
+            for _ in range(400):
+                pipeline.add_source(sys.argv[2], zone={"all": (0, 0, 1, 1)})
+                pipeline.remove_source(sys.argv[2])
+            deadline = time.monotonic() + 60  # The last streams are freed a moment after they have ended.
+            while (not pipeline.stats.sources[0].ended or mallinfo().used > limit) and time.monotonic() < deadline:
+                time.sleep(0.01)
+            print(mallinfo().used - limit)
     """
-    _, warm, later = map(int, python(program, detector(), picture()).stdout.split())
-    assert later - warm < 400 * 1000  # A stream takes several thousand bytes.
+    assert int(python(program, detector(), picture()).stdout) <= 0
