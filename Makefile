@@ -10,6 +10,9 @@ CONFIGURE := cmake -S . -G Ninja --log-level=NOTICE
 FOR_TESTS := -DINFERRY_BUILD_TESTS=ON -DINFERRY_WERROR=ON
 UNOPTIMISED := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-g1
 
+# Up to GCC 13 and LLVM 16, LeakSanitizer may misjudge a module's thread-local block, and crash on it at exit.
+export ASAN_OPTIONS ?= intercept_tls_get_addr=0
+
 .PHONY: all demo release test test-all test-threads test-memory test-memory-all test-arm64 fuzz bench docs reference pictures lint format clean test-build
 .NOTPARALLEL:
 
