@@ -22,8 +22,7 @@ struct ProbeClues {
   bool lists_classes = false;  ///< A column holds class numbers, so it is no YOLO head.
   bool has_distributions = false;
   bool has_objectness = false;  ///< Its objects are YOLOX's, with an objectness and a class.
-  bool is_idle =
-      false;  ///< It has no object, and its boxes neither follow their cells nor are distributions.
+  bool is_idle = false;         ///< It has no object, and nothing in its boxes speaks for a YOLO.
   bool logits = false;
   BoxCoding coding{};
 
