@@ -45,7 +45,7 @@ def assert_close(found, wanted, is_place=False):
         for one, other in zip(found, wanted, strict=True):
             assert_close(one, other, is_place)
     elif isinstance(wanted, float):
-        assert found == pytest.approx(wanted, abs=1.5 if is_place and not 0 < wanted <= 1 else 0.01)
+        assert found == pytest.approx(wanted, abs=1.5 if is_place and not 0 <= wanted <= 1 else 0.01)
     else:
         assert found == wanted
 
